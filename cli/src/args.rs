@@ -1,0 +1,188 @@
+//! The command line.
+
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use jsondrip::{Options, Protocol};
+
+/// Live, validated JSON from language models.
+#[derive(Parser)]
+#[command(name = "jsondrip", version)]
+#[command(
+    after_help = "Exit status: 0 accepted; 1 no acceptable answer; 2 bad usage, file or schema; 3 provider or network."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// What to write to standard output
+    #[arg(long, global = true, value_enum, default_value_t, value_name = "KIND")]
+    pub output: Output,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Find, repair and validate the JSON in a reply or a recorded stream
+    Parse(Parse),
+    /// Ask a model, and ask again until the answer is valid
+    Ask(Box<Ask>),
+    /// Replay a recording of a real model; needs no key and no network
+    Demo,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum Output {
+    /// The accepted value, or nothing
+    #[default]
+    Value,
+    /// A line for each change, with the whole value so far
+    Partials,
+    /// A line for each change, with a list of operations
+    Patches,
+    /// One object with the value or the error, the repairs and the attempts
+    Report,
+}
+
+/// What an answer must be.
+#[derive(Args)]
+pub struct Rules {
+    /// A JSON Schema, bare or wrapped as {name, description, schema}
+    #[arg(long, value_name = "FILE")]
+    pub schema: Option<PathBuf>,
+    /// Forbid properties that the schema does not declare
+    #[arg(long, requires = "schema")]
+    pub no_extra_keys: bool,
+    /// Take standard JSON alone: no prose, repairs or coercions
+    #[arg(long)]
+    strict: bool,
+    /// How deep JSON may nest [default: 128]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(..=512), help_heading = "Limits")]
+    max_depth: Option<u16>,
+    /// How long a reply may be [default: 64 MiB]
+    #[arg(long, value_name = "BYTES", help_heading = "Limits")]
+    max_reply_bytes: Option<usize>,
+    /// How long one event of a stream may be [default: 16 MiB]
+    #[arg(long, value_name = "BYTES", help_heading = "Limits")]
+    max_event_bytes: Option<usize>,
+}
+
+impl Rules {
+    pub fn options(&self) -> Options {
+        let options = Options::new().strict(self.strict);
+        let options = self.max_depth.map_or(options, |depth| options.max_depth(depth.into()));
+        let options = self.max_reply_bytes.map_or(options, |bytes| options.max_reply_bytes(bytes));
+        self.max_event_bytes.map_or(options, |bytes| options.max_event_bytes(bytes))
+    }
+}
+
+#[derive(Args)]
+pub struct Parse {
+    /// The reply; standard input if left out or -
+    pub file: Option<PathBuf>,
+    /// auto, text, openai-chat, openai-responses, anthropic, gemini or ollama
+    #[arg(long, default_value = "auto", value_name = "FORM", value_parser = form)]
+    pub from: Form,
+    /// Feed the input this many bytes at a time
+    #[arg(long, value_name = "BYTES")]
+    pub chunk: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub rules: Rules,
+}
+
+#[derive(Clone, Copy)]
+pub enum Form {
+    Auto,
+    Text,
+    Body(Protocol),
+}
+
+fn form(name: &str) -> Result<Form, String> {
+    match name {
+        "auto" => Ok(Form::Auto),
+        "text" => Ok(Form::Text),
+        _ => name.parse().map(Form::Body).map_err(|error| format!("use auto, text or a protocol; {error}")),
+    }
+}
+
+#[derive(Args)]
+pub struct Ask {
+    /// What to ask. Without --schema, the answer is plain text
+    pub prompt: String,
+    /// openai-chat, openai-responses, anthropic, gemini or ollama
+    #[arg(long, value_name = "PROTOCOL")]
+    pub provider: Protocol,
+    /// The model's name
+    #[arg(long, value_name = "NAME")]
+    pub model: String,
+    /// Another server. It gets a key only through --api-key-env
+    #[arg(long, value_name = "URL")]
+    pub base_url: Option<String>,
+    /// The environment variable that holds the key
+    #[arg(long, value_name = "NAME")]
+    pub api_key_env: Option<String>,
+    /// How to ask for the shape
+    #[arg(long, value_enum, default_value = "auto")]
+    pub mode: Mode,
+    /// How many replies to judge before giving up
+    #[arg(long, value_name = "N", default_value = "3")]
+    pub attempts: NonZeroU32,
+    /// What a retry sends of the attempts before it
+    #[arg(long, value_enum, default_value = "full")]
+    pub history: History,
+    /// The most tokens that a reply may have
+    #[arg(long, value_name = "N")]
+    pub max_tokens: Option<NonZeroU32>,
+    /// The sampling temperature
+    #[arg(long, value_name = "T")]
+    pub temperature: Option<f64>,
+    /// The most words in a plain-text answer
+    #[arg(long, value_name = "N", conflicts_with = "schema")]
+    pub max_words: Option<NonZeroUsize>,
+    /// The most characters in a plain-text answer
+    #[arg(long, value_name = "N", conflicts_with = "schema")]
+    pub max_chars: Option<NonZeroUsize>,
+    /// How long a reply may go without anything new
+    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = seconds)]
+    pub idle_timeout: Duration,
+    /// Ask for one whole body
+    #[arg(long)]
+    pub no_stream: bool,
+    /// Read each reply to its end, even one that is certain to be refused
+    #[arg(long)]
+    pub no_early_stop: bool,
+    /// Show prompts, replies and retries on standard error
+    #[arg(long)]
+    pub verbose: bool,
+    #[command(flatten)]
+    pub rules: Rules,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("give a number of seconds above zero")
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Mode {
+    /// The best that the provider takes
+    Auto,
+    /// The provider's schema output
+    Native,
+    /// JSON mode, with the shape in the prompt
+    Json,
+    /// A function call whose arguments are the answer
+    Tool,
+    /// The shape in the prompt alone
+    Prompt,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum History {
+    /// Every bad answer with its problems
+    Full,
+    /// The last bad answer with its problems
+    Latest,
+    /// The request again with the problems, without the bad answer
+    Restate,
+}

@@ -1,0 +1,225 @@
+//! Why there is no answer.
+
+use std::fmt;
+
+use crate::value::Snapshot;
+
+/// What went wrong, as far as it decides what to do next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The reply stopped inside a document, or did not end normally.
+    Truncated,
+    /// The reply holds no JSON.
+    NoJson,
+    /// The JSON cannot be read without guessing, or breaks the schema or a check.
+    Invalid,
+    /// The reply holds more than one acceptable answer.
+    Ambiguous,
+    /// The model or a content filter declined to answer.
+    Refused,
+    /// A limit on size or depth was passed.
+    Limit,
+    /// The provider or the network failed.
+    Provider,
+    /// The schema or the settings cannot be used.
+    Usage,
+}
+
+impl ErrorKind {
+    /// The name in reports, such as `no_json`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Truncated => "truncated",
+            Self::NoJson => "no_json",
+            Self::Invalid => "invalid",
+            Self::Ambiguous => "ambiguous",
+            Self::Refused => "refused",
+            Self::Limit => "limit",
+            Self::Provider => "provider",
+            Self::Usage => "usage",
+        }
+    }
+}
+
+impl fmt::Display for ErrorKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// One thing that is wrong with a reply, as an instruction that a model can follow.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[non_exhaustive]
+pub struct Problem {
+    /// A JSON Pointer to the value; empty for the reply as a whole.
+    pub path: String,
+    /// The instruction, which names its own place.
+    pub message: String,
+}
+
+impl Problem {
+    /// A problem with the value at the JSON Pointer `path`.
+    pub fn new(path: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { path: path.into(), message: message.into() }
+    }
+}
+
+impl From<String> for Problem {
+    fn from(message: String) -> Self {
+        Self::new("", message)
+    }
+}
+
+impl From<&str> for Problem {
+    fn from(message: &str) -> Self {
+        Self::new("", message)
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+/// A place in a reply's text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[non_exhaustive]
+pub struct Position {
+    /// In bytes, from zero.
+    pub offset: usize,
+    /// From one.
+    pub line: usize,
+    /// In characters, from one.
+    pub column: usize,
+}
+
+impl Position {
+    pub(crate) const START: Self = Self { offset: 0, line: 1, column: 1 };
+
+    /// The position of `offset`, which is not before this one. Costs the distance between them.
+    pub(crate) fn advance(self, text: &str, offset: usize) -> Self {
+        let passed = &text.as_bytes()[self.offset..offset];
+        let (column, line_start) = memchr::memrchr(b'\n', passed).map_or((self.column, 0), |at| (1, at + 1));
+        Self {
+            offset,
+            line: self.line + memchr::memchr_iter(b'\n', &passed[..line_start]).count(),
+            column: column + text[self.offset + line_start..offset].chars().count(),
+        }
+    }
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}, column {}", self.line, self.column)
+    }
+}
+
+/// Why there is no answer, with everything that arrived on the way.
+#[derive(Clone)]
+pub struct Error(pub(crate) Box<Details>);
+
+#[derive(Clone)]
+pub(crate) struct Details {
+    pub kind: ErrorKind,
+    pub message: String,
+    pub problems: Vec<Problem>,
+    pub position: Option<Position>,
+    pub partial: Snapshot,
+    pub text: String,
+    #[cfg(feature = "schema")]
+    pub report: crate::Report,
+    #[cfg(feature = "schema")]
+    pub failure: Option<crate::provider::Failure>,
+}
+
+impl Error {
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details {
+            kind,
+            message: message.into(),
+            problems: Vec::new(),
+            position: None,
+            partial: Snapshot::EMPTY,
+            text: String::new(),
+            #[cfg(feature = "schema")]
+            report: crate::Report::default(),
+            #[cfg(feature = "schema")]
+            failure: None,
+        }))
+    }
+
+    pub(crate) fn with_problems(mut self, problems: impl IntoIterator<Item = Problem>) -> Self {
+        self.0.problems.extend(problems);
+        self
+    }
+
+    pub(crate) fn with_partial(mut self, partial: Snapshot) -> Self {
+        self.0.partial = partial;
+        self
+    }
+
+    /// What kind of failure this is.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// What happened, without the problems. `Display` gives both.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// What the model would have to change.
+    pub fn problems(&self) -> &[Problem] {
+        &self.0.problems
+    }
+
+    /// Where in the text a syntax fault is, or where the text stopped.
+    pub fn position(&self) -> Option<Position> {
+        self.0.position
+    }
+
+    /// The value as far as it got. It was not accepted.
+    pub fn partial(&self) -> &Snapshot {
+        &self.0.partial
+    }
+
+    /// The text that was read, exactly as it came. Empty in an error from [`Parser::push`](crate::Parser::push);
+    /// the one from `finish` has it.
+    pub fn text(&self) -> &str {
+        &self.0.text
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.message())?;
+        for (index, problem) in self.problems().iter().enumerate() {
+            write!(f, "{} {problem}", if index == 0 { "." } else { "" })?;
+        }
+        Ok(())
+    }
+}
+
+/// Leaves out the reply, which may be large and private.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Error")
+            .field("kind", &self.kind())
+            .field("message", &self.message())
+            .field("problems", &self.problems())
+            .finish_non_exhaustive()
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// The start of `text`, for quoting in a message.
+pub(crate) fn excerpt(text: &str, max_chars: usize) -> std::borrow::Cow<'_, str> {
+    match text.char_indices().nth(max_chars) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
+    }
+}

@@ -1,0 +1,176 @@
+//! What is said to the model, and what of it is sent again.
+
+use super::modes::Asking;
+use crate::value::Quoted;
+use crate::{Attempt, Document, ErrorKind, Format, Message, Options, Parser, Problem, Role};
+
+/// What a retry sends of the attempts before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum History {
+    /// Every bad answer, each followed by its problems.
+    #[default]
+    Full,
+    /// The caller's own messages, the last bad answer and its problems.
+    Latest,
+    /// The request again with the problems, and no bad answer.
+    Restate,
+}
+
+/// What there is to tell the model about a bad reply. `Display` gives the default wording.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Feedback<'a> {
+    /// One instruction for each problem.
+    pub problems: &'a [Problem],
+    /// Whether the reply was stopped before its end.
+    pub stopped_early: bool,
+    /// Whether the model will see the bad reply above this feedback.
+    pub follows_reply: bool,
+    /// What to ask for last: the corrected answer, in the form that the mode needs.
+    pub request: &'a str,
+}
+
+impl std::fmt::Display for Feedback<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match (self.follows_reply, self.stopped_early) {
+            (true, true) => "Your reply was stopped before its end, because it needs these changes:",
+            (true, false) => "Your reply needs these changes:",
+            (false, true) => "An earlier reply was stopped before its end, because it needed these changes:",
+            (false, false) => "An earlier reply needed these changes:",
+        })?;
+        self.problems.iter().try_for_each(|problem| write!(f, "\n- {problem}"))?;
+        write!(f, "\n{}", self.request)
+    }
+}
+
+pub(super) struct Conversation {
+    own: Vec<Message>,
+    history: History,
+    /// Each bad reply with the turns that answer it.
+    rounds: Vec<Vec<Message>>,
+    /// The last round as the next request sends it, where that is not how it happened.
+    last: Vec<Message>,
+}
+
+impl Conversation {
+    pub fn new(own: Vec<Message>, history: History) -> Self {
+        Self { own, history, rounds: Vec::new(), last: Vec::new() }
+    }
+
+    fn opening(&self, asking: &Asking) -> Vec<Message> {
+        let mut messages = self.own.clone();
+        asking.instruction.iter().for_each(|instruction| say(&mut messages, instruction));
+        messages
+    }
+
+    /// Everything that was said, whatever the requests left out.
+    pub fn whole(&self, asking: &Asking) -> Vec<Message> {
+        self.opening(asking).into_iter().chain(self.rounds.iter().flatten().cloned()).collect()
+    }
+
+    /// The messages of the next request.
+    pub fn next(&self, asking: &Asking) -> Vec<Message> {
+        if self.history == History::Full {
+            return self.whole(asking);
+        }
+        let mut messages = self.opening(asking);
+        for message in &self.last {
+            if message.role == Role::User { say(&mut messages, &message.text) } else { messages.push(message.clone()) }
+        }
+        messages
+    }
+
+    /// Adds a bad reply and the complaint about it, in the words of `word`.
+    pub fn complain(&mut self, attempt: &Attempt, asking: &Asking, word: &dyn Fn(&Feedback<'_>) -> String) {
+        let has_calls = !attempt.reply.tool_calls.is_empty();
+        let request = match &asking.format {
+            _ if asking.plan.plain.is_some() => "Reply with only the corrected answer.",
+            Format::Tools { .. } if has_calls => "Make the call again, corrected.",
+            // A server may ignore a schema or a tool, and then the model has never seen the shape.
+            Format::Tools { .. } => &asking.reminder,
+            _ if attempt.error == Some(ErrorKind::NoJson) => &asking.reminder,
+            _ => "Reply with only the corrected JSON.",
+        };
+        let feedback = |follows_reply| {
+            word(&Feedback {
+                problems: &attempt.problems,
+                stopped_early: attempt.stopped_early,
+                follows_reply,
+                request,
+            })
+        };
+        let round = round(attempt, feedback(true), true);
+        self.last = match self.history {
+            History::Full => Vec::new(),
+            // Signed reasoning is bound to all that came before it, and some of that is now left out.
+            History::Latest if !self.rounds.is_empty() => self::round(attempt, feedback(true), false),
+            History::Latest => round.clone(),
+            History::Restate => vec![Message::user(feedback(false))],
+        };
+        self.rounds.push(round);
+    }
+
+    /// The whole and the cleaned history, ending with the last attempt.
+    pub fn close(
+        mut self,
+        asking: &Asking,
+        last: Option<&Attempt>,
+        answer: Option<&Document>,
+    ) -> (Vec<Message>, Vec<Message>) {
+        let result = if answer.is_some() { "Accepted." } else { "Not accepted." };
+        let mut ending = last.map(|attempt| round(attempt, result.into(), true)).unwrap_or_default();
+        ending.retain(|message| message.role != Role::User);
+        ending.iter_mut().for_each(|message| message.is_error &= answer.is_none());
+        self.rounds.push(ending);
+        let whole = self.whole(asking);
+        let text = |answer: &Document| {
+            answer
+                .root()
+                .as_str()
+                .filter(|_| asking.plan.plain.is_some())
+                .map_or_else(|| answer.to_string(), str::to_owned)
+        };
+        self.own.extend(answer.map(text).map(Message::assistant));
+        (whole, self.own)
+    }
+}
+
+/// Adds to the user's last message, since not every server takes two in a row.
+fn say(messages: &mut Vec<Message>, text: &str) {
+    match messages.last_mut().filter(|last| last.role == Role::User) {
+        Some(last) => last.text = format!("{}\n\n{text}", last.text),
+        None => messages.push(Message::user(text)),
+    }
+}
+
+/// A reply and the turns that answer it. `as_received` keeps its calls, reasoning and signatures.
+fn round(attempt: &Attempt, complaint: String, as_received: bool) -> Vec<Message> {
+    let reply = &attempt.reply;
+    let is_whole_object = |arguments: &str| {
+        let mut parser = Parser::with_options(Options::new().strict(true));
+        arguments.trim_start().starts_with('{') && parser.push(arguments).is_ok() && parser.finish().is_ok()
+    };
+    let can_replay = as_received
+        && reply.finish.is_normal()
+        && reply.tool_calls.iter().all(|call| is_whole_object(call.arguments_json()));
+    let mut turn = if can_replay { Message::from(reply.clone()) } else { Message::assistant(&reply.text) };
+    if !turn.tool_calls.is_empty() {
+        let results: Vec<Message> = turn
+            .tool_calls
+            .iter()
+            .map(|call| Message { is_error: true, ..Message::tool_result(call, &complaint) })
+            .collect();
+        return std::iter::once(turn).chain(results).collect();
+    }
+    if reply.tool_calls.is_empty() && turn.text.is_empty() {
+        turn = Message::assistant(&attempt.text);
+    }
+    // Providers turn down a call that is cut off or is not JSON, so such a call is quoted.
+    let quotes = reply
+        .tool_calls
+        .iter()
+        .map(|call| format!("You called {} with {}\n", Quoted(&call.name), Quoted(&call.arguments)));
+    let complaint = Message::user(quotes.collect::<String>() + &complaint);
+    Some(turn).filter(|turn| !turn.text.trim().is_empty()).into_iter().chain([complaint]).collect()
+}

@@ -1,0 +1,126 @@
+//! The stream of a list's finished items.
+
+use std::marker::PhantomData;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use futures::Stream;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+use super::live::{Live, Next};
+use super::plan::typed;
+use crate::partial::items::{ItemPicker, Picked};
+use crate::schema::{Examiner, Rules};
+use crate::value::pointer;
+use crate::{Answer, Error, ErrorKind, Schema};
+
+/// One step of [`Live::items`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum Item<U> {
+    /// The next item, coerced and validated.
+    Ready(U),
+    /// Forget the items so far: a retry or another document has replaced their list.
+    Reset,
+}
+
+/// The stream of [`Live::items`].
+#[must_use = "a stream does nothing until it is polled"]
+pub struct Items<'a, T, U> {
+    live: Live<'a, T>,
+    /// `None` if the stream failed before it began.
+    picker: Option<ItemPicker>,
+    is_over: bool,
+    of: PhantomData<fn() -> U>,
+}
+
+impl<'a, T> Live<'a, T> {
+    /// Each item of the list at a JSON Pointer, `""` for the root, as soon as it closes.
+    ///
+    /// An item is validated against the schema of its place or, if that has none, the schema of `U`.
+    /// A bad item is an `Err` in its turn, and the stream goes on. If the reply as a whole fails, that
+    /// error comes last.
+    pub fn items<U: DeserializeOwned + JsonSchema + 'static>(self, path: &str) -> Items<'a, T, U> {
+        let of_place = self.plan.examiner.as_ref().and_then(|examiner| examiner.for_items(path));
+        let rules = Rules { options: self.plan.options, null_means_absent: false };
+        let examiner = match of_place {
+            _ if pointer::segments(path).is_none() => {
+                Err(Error::new(ErrorKind::Usage, "the path of a list is empty, or starts with /"))
+            }
+            Some(examiner) => Ok(examiner),
+            None => Schema::of::<U>().map(|schema| Examiner::new(schema, rules).into_item()),
+        };
+        match examiner {
+            Ok(examiner) => Items {
+                live: self,
+                picker: Some(ItemPicker::new(path.into(), examiner)),
+                is_over: false,
+                of: PhantomData,
+            },
+            Err(error) => Items { live: Live::failed(error), picker: None, is_over: false, of: PhantomData },
+        }
+    }
+}
+
+impl<T, U> Items<'_, T, U> {
+    /// Reads on to the end, and gives the whole value. See [`Live::finish`].
+    ///
+    /// # Errors
+    ///
+    /// If there is no acceptable answer.
+    pub async fn finish(self) -> Result<Answer<T>, Error> {
+        self.live.finish().await
+    }
+}
+
+impl<T, U: DeserializeOwned> Stream for Items<'_, T, U> {
+    type Item = Result<Item<U>, Error>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        let Self { live, picker, is_over, .. } = &mut *self;
+        while let Some(picker) = picker {
+            match picker.next() {
+                Some(Picked::Void) => return Poll::Ready(Some(Ok(Item::Reset))),
+                Some(Picked::Item(index, judged)) => {
+                    let item = judged.and_then(|document| typed(&document));
+                    return Poll::Ready(Some(
+                        item.map(Item::Ready).map_err(|error| placed(error, picker.path(), index)),
+                    ));
+                }
+                None => {}
+            }
+            match ready!(live.poll_next_step(cx)) {
+                Next::Partial(snapshot) => picker.show(&snapshot),
+                Next::Retry(_) => picker.void(),
+                Next::Fault(_) => {}
+                Next::Done => break,
+            }
+        }
+        let error = match (live.outcome().filter(|_| !std::mem::replace(is_over, true)), picker) {
+            (Some(Err(error)), _) => Some(error.clone()),
+            (Some(Ok(answer)), Some(picker)) => not_a_list(answer, picker.path()),
+            _ => None,
+        };
+        Poll::Ready(error.map(Err))
+    }
+}
+
+/// A list that is absent or null has no items. Anything else in its place is a mistake that must not pass for an empty list.
+fn not_a_list<T>(answer: &Answer<T>, path: &str) -> Option<Error> {
+    let found =
+        answer.document.root().pointer(path).filter(|found| !found.is_null() && found.kind() != crate::Kind::Array);
+    found.map(|_| Error::new(ErrorKind::Invalid, format!("the value at {path:?} is not a list")))
+}
+
+/// Makes an item's error speak of its place in the whole.
+fn placed(mut error: Error, list: &str, index: usize) -> Error {
+    error.0.message = format!("item {index}: {}", error.message());
+    error.0.problems.iter_mut().for_each(|problem| problem.path = format!("{list}/{index}{}", problem.path));
+    error
+}
+
+impl<T, U> std::fmt::Debug for Items<'_, T, U> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Items").finish_non_exhaustive()
+    }
+}

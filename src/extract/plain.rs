@@ -1,0 +1,77 @@
+//! Answers that are plain text.
+
+use crate::value::{Kind, Snapshot, Tape};
+use crate::{Document, Error, ErrorKind, Fault, Problem};
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct TextLimits {
+    pub max_words: Option<usize>,
+    pub max_chars: Option<usize>,
+}
+
+/// A reply's text as one growing string, without the whitespace at its ends.
+pub(super) struct PlainText {
+    tape: Tape,
+    limits: TextLimits,
+    /// Whitespace that becomes part of the answer only if more text follows.
+    gap: String,
+    words: usize,
+    chars: usize,
+    bytes: usize,
+    pub fault: Option<Fault>,
+}
+
+impl PlainText {
+    pub fn new(limits: TextLimits) -> Self {
+        let mut tape = Tape::new();
+        tape.start_scalar(Kind::String);
+        Self { tape, limits, gap: String::new(), words: 0, chars: 0, bytes: 0, fault: None }
+    }
+
+    /// True if this text passes a limit for the first time.
+    pub fn push(&mut self, text: &str) -> bool {
+        let had_fault = self.fault.is_some();
+        for c in text.chars() {
+            self.bytes += c.len_utf8();
+            if c.is_whitespace() {
+                self.gap.extend(Some(c).filter(|_| self.words > 0));
+                continue;
+            }
+            self.words += usize::from(self.words == 0 || !self.gap.is_empty());
+            self.chars += self.gap.chars().count() + 1;
+            self.gap.push(c);
+            self.tape.push_str(&self.gap);
+            self.gap.clear();
+            if self.fault.is_none() {
+                self.fault = Some(Fault { at: self.bytes, problems: self.problems() })
+                    .filter(|fault| !fault.problems.is_empty());
+            }
+        }
+        if self.words > 0 {
+            self.tape.publish(true);
+        }
+        !had_fault && self.fault.is_some()
+    }
+
+    pub fn snapshot(&self) -> &Snapshot {
+        self.tape.snapshot()
+    }
+
+    pub fn problems(&self) -> Vec<Problem> {
+        let counts = [(self.words, self.limits.max_words, "words"), (self.chars, self.limits.max_chars, "characters")];
+        let passed =
+            counts.into_iter().filter_map(|(count, limit, unit)| Some((limit.filter(|&limit| count > limit)?, unit)));
+        passed.map(|(limit, unit)| format!("Shorten the answer to at most {limit} {unit}.").into()).collect()
+    }
+
+    pub fn conclude(&mut self) -> Result<Document, Error> {
+        if self.words == 0 {
+            return Err(Error::new(ErrorKind::Invalid, "the reply is empty").with_problems(["Write an answer.".into()]));
+        } else if self.fault.is_some() {
+            return Err(Error::new(ErrorKind::Invalid, "the reply is too long").with_problems(self.problems()));
+        }
+        self.tape.end_scalar();
+        self.tape.publish(false);
+        Ok(Document::new(self.snapshot().clone()))
+    }
+}

@@ -1,0 +1,159 @@
+//! What is wanted of a reply, and how the answer is packed in it.
+
+use serde::de::DeserializeOwned;
+
+use super::plain::TextLimits;
+use crate::parse::{AnyDocument, Judge, ambiguous};
+use crate::provider::rewrite::WRAPPER;
+use crate::schema::{Draft, Examiner, Rules, problems};
+use crate::value::{Kind, Node, Quoted, Snapshot};
+use crate::{Document, Error, ErrorKind, Options, Parser, Problem, Schema, ToolCall};
+
+#[derive(Clone, Default)]
+pub(super) struct Plan {
+    pub options: Options,
+    /// `None` takes any JSON.
+    pub examiner: Option<Examiner>,
+    /// The answer is the text itself.
+    pub plain: Option<TextLimits>,
+    /// An answer in the text comes inside a one-member object.
+    pub is_wrapped: bool,
+    /// The functions that were offered. With none, a call of any name is read as it is.
+    pub tools: Vec<Function>,
+    /// Each call is one item of the answer.
+    pub calls_are_items: bool,
+}
+
+/// How a call of one function becomes a value.
+#[derive(Clone)]
+pub(super) struct Function {
+    pub name: String,
+    /// The arguments are a one-member object around the real ones.
+    pub is_wrapped: bool,
+    pub variant: Variant,
+}
+
+#[derive(Clone)]
+#[cfg_attr(not(feature = "http"), expect(dead_code))]
+pub(super) enum Variant {
+    /// The arguments are the value.
+    Whole,
+    /// The value is an object with the arguments under this key.
+    Keyed(String),
+    /// The value is this string.
+    Unit(String),
+}
+
+impl Plan {
+    pub fn new(schema: Option<&Schema>, rules: Rules) -> Self {
+        let examiner = schema.filter(|schema| !schema.is_any()).map(|schema| Examiner::new(schema.clone(), rules));
+        let expect_string = examiner.as_ref().is_some_and(Examiner::wants_string);
+        Self { options: Options { expect_string, ..rules.options }, examiner, ..Self::default() }
+    }
+
+    pub fn function(&self, call: &ToolCall) -> Option<&Function> {
+        self.tools.iter().find(|function| function.name == call.name)
+    }
+
+    /// The answer in a reply's text, all of which `parser` has read.
+    #[inline]
+    pub fn conclude(&self, parser: &mut Parser, is_wrapped: bool) -> Result<Document, Error> {
+        match &self.examiner {
+            Some(examiner) if is_wrapped => parser.conclude(&Unwrapping(examiner)),
+            Some(examiner) => parser.conclude(examiner),
+            None => parser.conclude(&AnyDocument),
+        }
+    }
+
+    /// The answer in a reply's calls.
+    pub fn conclude_calls(&self, calls: &[ToolCall]) -> Result<Document, Error> {
+        let mut values = calls.iter().map(|call| self.value_of(call)).collect::<Result<Vec<_>, _>>()?;
+        let wants_list = self.examiner.as_ref().is_some_and(Examiner::wants_list);
+        let are_items = self.calls_are_items || (self.tools.is_empty() && wants_list && values.len() > 1);
+        let written = if are_items {
+            Draft::List(values.into_iter().map(Draft::Whole).collect()).to_document()
+        } else if values.iter().all(|other| other.value == values[0].value) {
+            values.swap_remove(0)
+        } else {
+            return Err(ambiguous("the reply makes several different calls", "Make exactly one call."));
+        };
+        let Some(examiner) = &self.examiner else { return Ok(written) };
+        let mut document = examiner
+            .accept(&written.value)
+            .ok_or_else(|| examiner.reject(&written.value).with_partial(written.value.clone()))?;
+        document.repairs.splice(..0, written.repairs);
+        Ok(document)
+    }
+
+    fn value_of(&self, call: &ToolCall) -> Result<Document, Error> {
+        let function = self.function(call);
+        if function.is_none() && !self.tools.is_empty() {
+            let names: Vec<String> = self.tools.iter().map(|function| Quoted(&function.name).to_string()).collect();
+            let problem = format!("Call {}, and no other function.", names.join(" or "));
+            return Err(Error::new(ErrorKind::Invalid, "the reply calls a function that was not offered")
+                .with_problems([problem.into()]));
+        }
+        let mut parser = Parser::with_options(self.options);
+        parser.push(call.arguments_json())?;
+        let mut arguments = parser.conclude(&AnyDocument)?;
+        // A copy would hide a repeated key from the examiner.
+        let conflicts =
+            self.examiner.as_ref().filter(|_| !self.options.strict && arguments.root().conflicts().next().is_some());
+        if conflicts.is_some() {
+            return Err(ambiguous("the call gives one key two values", "Write each key only once.")
+                .with_partial(arguments.value));
+        }
+        let Some(function) = function else { return Ok(arguments) };
+        if function.is_wrapped {
+            arguments.value = unwrapped(&arguments.value);
+        }
+        Ok(match &function.variant {
+            Variant::Whole => arguments,
+            Variant::Keyed(key) => Draft::Object(vec![(key, Draft::Whole(arguments))]).to_document(),
+            Variant::Unit(name) => Draft::Scalar(Kind::String, name.into()).to_document(),
+        })
+    }
+}
+
+/// The value inside the wrapper. A server that ignored the schema gives it bare.
+fn unwrapped(value: &Snapshot) -> Snapshot {
+    let is_alone = |_: &Node<'_>| value.root().is_some_and(|root| root.len() == 1 && root.conflicts().next().is_none());
+    value.get(WRAPPER).filter(is_alone).map_or_else(|| value.clone(), Node::to_snapshot)
+}
+
+/// Judges what is inside the wrapper.
+struct Unwrapping<'a>(&'a Examiner);
+
+impl Judge for Unwrapping<'_> {
+    fn accept(&self, value: &Snapshot) -> Option<Document> {
+        self.0.accept(&unwrapped(value))
+    }
+
+    fn reject(&self, value: &Snapshot) -> Error {
+        self.0.reject(&unwrapped(value))
+    }
+
+    fn resembles(&self, value: Node<'_>) -> Option<bool> {
+        self.0.resembles(value.get(WRAPPER).unwrap_or(value))
+    }
+
+    fn join(&self, lines: &mut dyn Iterator<Item = &Snapshot>) -> Option<Snapshot> {
+        self.0.join(lines)
+    }
+}
+
+/// Reads an accepted document as a `T`. A schema can allow what its type cannot hold, such as a number too large.
+#[inline]
+pub(super) fn typed<T: DeserializeOwned>(document: &Document) -> Result<T, Error> {
+    document.deserialize().map_err(|error| {
+        let reason = crate::error::excerpt(error.message(), 200);
+        let advice = format!(
+            "Change {}: {}.",
+            problems::name(document.root(), error.path()),
+            reason.replace(char::is_control, " ")
+        );
+        Error::new(ErrorKind::Invalid, "the JSON does not fit its type")
+            .with_problems([Problem::new(error.path(), advice)])
+            .with_partial(document.value.clone())
+    })
+}

@@ -1,0 +1,159 @@
+//! The record of how an answer, or a failure, came about.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::{Document, Error, ErrorKind, Message, Problem, Repair, Reply, Usage};
+
+/// An accepted value. The fields of its [`Report`] can be read directly, as in `answer.usage`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Answer<T> {
+    /// The value.
+    pub value: T,
+    /// The same value as JSON, with its repairs and every number's own digits.
+    pub document: Document,
+    /// How it came about.
+    pub report: Report,
+}
+
+impl<T> std::ops::Deref for Answer<T> {
+    type Target = Report;
+
+    fn deref(&self) -> &Report {
+        &self.report
+    }
+}
+
+/// Everything that happened on the way to an [`Answer`] or an [`Error`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Report {
+    /// Each reply that was judged, in order.
+    pub attempts: Vec<Attempt>,
+    /// Each reply that the network or the provider broke off, and that was asked for again.
+    pub interrupted: Vec<Attempt>,
+    /// The sum over both.
+    pub usage: Usage,
+    /// The conversation as it happened: our instructions, every reply and every complaint.
+    pub history: Vec<Message>,
+    /// The caller's own messages, then the accepted answer if there is one. Carry on from this.
+    pub clean_history: Vec<Message>,
+    /// When it began.
+    pub started: SystemTime,
+    /// When it ended.
+    pub ended: SystemTime,
+    /// How long it took, by a clock that does not jump.
+    pub duration: Duration,
+}
+
+impl Default for Report {
+    fn default() -> Self {
+        Self {
+            attempts: Vec::new(),
+            interrupted: Vec::new(),
+            usage: Usage::default(),
+            history: Vec::new(),
+            clean_history: Vec::new(),
+            started: SystemTime::UNIX_EPOCH,
+            ended: SystemTime::UNIX_EPOCH,
+            duration: Duration::ZERO,
+        }
+    }
+}
+
+impl Report {
+    /// The text of the last attempt, exactly as it came.
+    pub fn text(&self) -> &str {
+        self.attempts.last().map_or("", |attempt| &attempt.text)
+    }
+
+    /// Ends the record of something that began at `start`, and joins it to its outcome.
+    pub(super) fn close<T>(
+        mut self,
+        start: Instant,
+        outcome: Result<(T, Document), Error>,
+    ) -> Result<Answer<T>, Error> {
+        (self.ended, self.duration) = (SystemTime::now(), start.elapsed());
+        self.started = self.ended.checked_sub(self.duration).unwrap_or(self.ended);
+        let replies = self.attempts.iter().chain(&self.interrupted);
+        self.usage = replies.map(|attempt| attempt.reply.usage).reduce(|a, b| a + b).unwrap_or_default();
+        match outcome {
+            Ok((value, document)) => Ok(Answer { value, document, report: self }),
+            Err(mut error) => {
+                error.0.text = self.text().to_owned();
+                error.0.report = self;
+                Err(error)
+            }
+        }
+    }
+}
+
+/// One reply, and what became of it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Attempt {
+    /// What was read for the answer: the reply's text or, if it called tools, their arguments, a line each.
+    pub text: String,
+    /// The whole reply, with its reasoning, finish reason and usage.
+    pub reply: Reply,
+    /// Why it was not accepted.
+    pub error: Option<ErrorKind>,
+    /// What the model would have had to change.
+    pub problems: Vec<Problem>,
+    /// What was repaired and coerced, if it got as far as a value.
+    pub repairs: Vec<Repair>,
+    /// How many bytes of `text` it took to know that it would be refused.
+    pub fault_at: Option<usize>,
+    /// Whether the connection was closed for that reason before the reply had ended.
+    pub stopped_early: bool,
+    /// The HTTP bodies, if they were asked for.
+    pub bodies: Option<Bodies>,
+}
+
+impl Attempt {
+    pub(super) fn new(text: String, reply: Reply) -> Self {
+        Self {
+            text,
+            reply,
+            error: None,
+            problems: Vec::new(),
+            repairs: Vec::new(),
+            fault_at: None,
+            stopped_early: false,
+            bodies: None,
+        }
+    }
+
+    pub(super) fn note(&mut self, error: Option<&Error>) {
+        if let Some(error) = error {
+            (self.error, self.problems) = (Some(error.kind()), error.problems().to_vec());
+        }
+    }
+}
+
+/// The bodies of one HTTP request and its response.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Bodies {
+    /// The JSON that was sent.
+    pub request: String,
+    /// The bytes that were read.
+    pub response: Vec<u8>,
+}
+
+impl Error {
+    /// Every attempt, the usage and the history. Empty for an error that came from no stream.
+    pub fn report(&self) -> &Report {
+        &self.0.report
+    }
+
+    /// Each reply that was judged, in order.
+    pub fn attempts(&self) -> &[Attempt] {
+        &self.report().attempts
+    }
+
+    /// The tokens spent, as far as the provider told.
+    pub fn usage(&self) -> Usage {
+        self.report().usage
+    }
+}

@@ -1,0 +1,78 @@
+//! Structured output from language models: live partial values, validation and retries.
+//!
+//! | To do this | Use |
+//! | --- | --- |
+//! | Parse JSON as it streams, with no I/O and no runtime | [`Parser`], [`parse_partial`] |
+//! | Get a validated value out of a whole reply | [`from_str`] |
+//! | Follow someone else's stream as partial values | [`from_text`], [`from_body`], [`Reader`] |
+//! | Ask a model, validate, and ask again | [`Extractor`], [`Provider`], [`Model`] |
+//! | Draw a value while it fills in | [`Streamable`], [`Live::items`], [`Snapshot::patches_since`] |
+//!
+//! ```
+//! # #[cfg(all(feature = "http", feature = "derive"))]
+//! # #[tokio::main] async fn main() -> Result<(), jsondrip::Error> {
+//! use futures::StreamExt;
+//! use jsondrip::{Extractor, Streamable};
+//!
+//! #[derive(serde::Deserialize, schemars::JsonSchema, Streamable)]
+//! struct Movie { title: String, year: u16 }
+//!
+//! # let provider = jsondrip::Scripted::new([r#"{"title": "Heat", "year": 1995}"#]);
+//! let mut live = Extractor::<Movie>::new(provider).stream("Recommend a thriller");
+//! while let Some(partial) = live.next().await {
+//!     println!("{:?}", partial.view().title()); // Pending, Streaming("He"), Done("Heat")
+//! }
+//! assert_eq!(live.finish().await?.value.year, 1995);
+//! # Ok(()) }
+//! # #[cfg(not(all(feature = "http", feature = "derive")))] fn main() {}
+//! ```
+//!
+//! # Features
+//!
+//! | Feature | Default | Adds |
+//! | --- | --- | --- |
+//! | `derive` | yes | `#[derive(Streamable)]` |
+//! | `schema` | yes | Validation, coercion, the streams and the protocol decoders. Turns on `preserve_order` in serde_json and schemars, since the order of fields decides what a model writes first. |
+//! | `http` | yes | `Extractor`, `Provider` and throttling, on tokio and reqwest |
+//! | `eventsource` | no | Streams of `eventsource_stream::Event` as input |
+
+#![deny(unsafe_code)]
+
+mod error;
+#[cfg(feature = "schema")]
+mod extract;
+mod parse;
+mod partial;
+#[cfg(feature = "schema")]
+mod provider;
+#[cfg(feature = "schema")]
+mod schema;
+mod value;
+
+pub use error::{Error, ErrorKind, Position, Problem};
+#[cfg(feature = "eventsource")]
+pub use extract::from_events;
+#[cfg(feature = "derive")]
+pub use jsondrip_derive::Streamable;
+pub use parse::{Chunk, Document, Options, Parser, Place, Repair, RepairKind, parse_partial};
+#[doc(hidden)]
+pub use partial::support as __private;
+pub use partial::{Field, Lazy, ListView, MapView, OrDefault, Partial, Patch, Streamable};
+#[cfg(all(fuzzing, feature = "schema"))]
+#[doc(hidden)]
+pub use provider::framing::events as __framed_events;
+pub use value::{Children, DeserializeError, Kind, Members, Node, Number, Quoted, Snapshot};
+#[cfg(feature = "schema")]
+pub use {
+    extract::{
+        Answer, Attempt, Bodies, Event, Events, Item, Items, Live, Reader, Report, Retry, from_body, from_str,
+        from_text,
+    },
+    provider::{Decoder, Delta, Finish, Message, Prompt, Protocol, Reply, Role, Sniffed, StreamItem, ToolCall, Usage},
+    schema::{Fault, Schema},
+};
+#[cfg(feature = "http")]
+pub use {
+    extract::{Extractor, Feedback, History, Mode, Shape, Throttled},
+    provider::{Format, Model, Provider, Request, Response, Scripted, Tool},
+};

@@ -1,0 +1,152 @@
+//! Looking ahead in text that may not all have come.
+
+/// The answer depends on bytes that have not come. The caller changes nothing, and asks again later.
+pub(super) struct Wait;
+
+pub(super) type Ahead<T> = Result<T, Wait>;
+
+#[derive(Clone, Copy)]
+pub(super) struct Cursor<'a> {
+    pub text: &'a str,
+    pub pos: usize,
+    /// No more text will come, so the end is an answer and no reason to wait.
+    pub ended: bool,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn rest(self) -> &'a str {
+        &self.text[self.pos..]
+    }
+
+    pub fn before(self) -> &'a str {
+        &self.text[..self.pos]
+    }
+
+    pub fn previous(self) -> Option<char> {
+        self.before().chars().next_back()
+    }
+
+    pub fn peek(self) -> Ahead<Option<char>> {
+        match self.rest().chars().next() {
+            None if !self.ended => Err(Wait),
+            next => Ok(next),
+        }
+    }
+
+    /// The next character, waiting even at the end of the text.
+    pub fn current(self) -> Ahead<char> {
+        self.rest().chars().next().ok_or(Wait)
+    }
+
+    /// The cursor past `c`, which is the next character.
+    pub fn past(self, c: char) -> Self {
+        Self { pos: self.pos + c.len_utf8(), ..self }
+    }
+
+    /// Ignores ASCII case.
+    pub fn starts_with(self, word: &str) -> Ahead<bool> {
+        let rest = &self.text.as_bytes()[self.pos..];
+        let shared = rest.len().min(word.len());
+        match rest[..shared].eq_ignore_ascii_case(&word.as_bytes()[..shared]) {
+            true if shared < word.len() && !self.ended => Err(Wait),
+            same => Ok(same && shared == word.len()),
+        }
+    }
+
+    /// Steps over the first of `words` that comes next, and says which.
+    pub fn eat_any(&mut self, words: &[&str]) -> Ahead<Option<usize>> {
+        for (index, word) in words.iter().enumerate() {
+            if self.starts_with(word)? {
+                self.pos += word.len();
+                return Ok(Some(index));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn take_while(&mut self, mut within: impl FnMut(char) -> bool) -> Ahead<&'a str> {
+        let rest = self.rest();
+        let len = rest.find(|c| !within(c)).or(self.ended.then_some(rest.len())).ok_or(Wait)?;
+        self.pos += len;
+        Ok(&rest[..len])
+    }
+
+    pub fn skip_space(&mut self) -> Ahead<&'a str> {
+        self.take_while(is_space)
+    }
+
+    /// Whether a comment opens here. `#` needs a space after it, since `#fff` is a colour.
+    pub fn at_comment(mut self) -> Ahead<bool> {
+        Ok(self.eat_any(&["//", "/*", "# ", "##", "#\t", "#\n", "#\r", "#..."])?.is_some())
+    }
+
+    /// Whether a key, quoted or bare, and its colon come next.
+    pub fn at_key(mut self) -> Ahead<bool> {
+        const LONGEST_KEY: usize = 256;
+        let Some(first) = self.peek()? else { return Ok(false) };
+        if let Some(quotes) = Quotes::opened_by(first) {
+            self = self.past(first);
+            let mut room = LONGEST_KEY;
+            self.take_while(|c| {
+                room -= 1;
+                room > 0 && c != '\n' && !quotes.has(c)
+            })?;
+            match self.peek()? {
+                Some(last) if quotes.has(last) => self = self.past(last),
+                _ => return Ok(false),
+            }
+        } else if self.take_while(is_key_char)?.is_empty() {
+            return Ok(false);
+        }
+        self.skip_space()?;
+        Ok(self.peek()?.map(narrow) == Some(':'))
+    }
+}
+
+/// Any whitespace, and the characters that cannot be seen at all.
+pub(super) fn is_space(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '\u{200B}'..='\u{200F}' | '\u{2060}' | '\u{FEFF}')
+}
+
+pub(super) fn is_key_char(c: char) -> bool {
+    c.is_alphanumeric() || matches!(c, '_' | '$' | '-' | '.' | '@')
+}
+
+/// The ASCII form of a full-width character; any other as it is.
+pub(super) fn narrow(c: char) -> char {
+    match c {
+        '\u{FF01}'..='\u{FF5E}' => char::from((c as u32 - 0xFEE0) as u8),
+        '\u{2212}' => '-',
+        c => c,
+    }
+}
+
+/// The characters that can close a string, by how it opened.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Quotes {
+    Straight,
+    Curly,
+    Single,
+    CurlySingle,
+}
+
+impl Quotes {
+    pub fn opened_by(c: char) -> Option<Self> {
+        match c {
+            '"' => Some(Self::Straight),
+            '“' | '”' | '„' | '＂' => Some(Self::Curly),
+            '\'' => Some(Self::Single),
+            '‘' | '’' | '＇' => Some(Self::CurlySingle),
+            _ => None,
+        }
+    }
+
+    pub fn has(self, c: char) -> bool {
+        match self {
+            Self::Straight => c == '"',
+            Self::Curly => matches!(c, '“' | '”' | '＂' | '"'),
+            Self::Single => c == '\'',
+            Self::CurlySingle => matches!(c, '‘' | '’' | '＇' | '\''),
+        }
+    }
+}

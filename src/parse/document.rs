@@ -1,0 +1,54 @@
+//! An accepted value.
+
+use std::fmt;
+
+use super::Repair;
+use crate::value::{DeserializeError, Node, Snapshot};
+
+/// The reply's answer, whole, with the list of what was repaired to get it.
+///
+/// `Display` writes it as JSON with every number's own digits, and `{:#}` indents it.
+#[derive(Clone, Debug)]
+pub struct Document {
+    pub(crate) value: Snapshot,
+    pub(crate) repairs: Vec<Repair>,
+}
+
+impl Document {
+    pub(crate) fn new(value: Snapshot) -> Self {
+        Self { value, repairs: Vec::new() }
+    }
+
+    /// The value.
+    #[inline]
+    pub fn root(&self) -> Node<'_> {
+        self.value.root().expect("a document has a value")
+    }
+
+    /// The value, as the last snapshot of its stream.
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.value
+    }
+
+    /// The repairs in the order of the text, then the coercions. Empty for valid JSON that fits as it is.
+    pub fn repairs(&self) -> &[Repair] {
+        &self.repairs
+    }
+
+    /// Reads the value as a `T`, which may borrow its strings.
+    pub fn deserialize<'a, T: serde::Deserialize<'a>>(&'a self) -> Result<T, DeserializeError> {
+        self.root().deserialize()
+    }
+}
+
+impl fmt::Display for Document {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.value.fmt(f)
+    }
+}
+
+impl serde::Serialize for Document {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.value.serialize(serializer)
+    }
+}

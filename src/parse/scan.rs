@@ -1,0 +1,100 @@
+//! Skipping bytes that cannot change the parser's state, sixteen at a time.
+//!
+//! Every function takes padded input, whose NUL bytes end any run.
+
+use wide::u8x16;
+
+const LANES: usize = 16;
+
+/// The first place from `pos` whose byte is marked by `stops`.
+#[inline(always)]
+fn run(bytes: &[u8], mut pos: usize, stops: impl Fn(u8x16) -> u32) -> usize {
+    loop {
+        let block: [u8; LANES] = bytes[pos..pos + LANES].try_into().expect("the range has that length");
+        match stops(u8x16::from(block)) {
+            0 => pos += LANES,
+            mask => return pos + mask.trailing_zeros() as usize,
+        }
+    }
+}
+
+#[inline(always)]
+fn equal(block: u8x16, byte: u8) -> u8x16 {
+    block.simd_eq(u8x16::splat(byte))
+}
+
+#[inline(always)]
+fn at_most(block: u8x16, byte: u8) -> u8x16 {
+    block.min(u8x16::splat(byte)).simd_eq(block)
+}
+
+/// Up to a quote, a backslash or a control character.
+#[inline(always)]
+pub(super) fn string_text(bytes: &[u8], pos: usize) -> usize {
+    run(bytes, pos, |block| (equal(block, b'"') | equal(block, b'\\') | at_most(block, 0x1F)).to_bitmask())
+}
+
+#[inline(always)]
+pub(super) fn whitespace(bytes: &[u8], pos: usize) -> usize {
+    // Most gaps are empty or one space, and a branch costs less than waiting for the vector.
+    match bytes[pos] {
+        0x21.. => pos,
+        b' ' if bytes[pos + 1] > b' ' => pos + 1,
+        _ => run(bytes, pos, |block| {
+            let space = equal(block, b' ') | equal(block, b'\n') | equal(block, b'\r') | equal(block, b'\t');
+            space.to_bitmask() ^ 0xFFFF
+        }),
+    }
+}
+
+#[inline(always)]
+fn digits(bytes: &[u8], pos: usize) -> usize {
+    run(bytes, pos, |block| at_most(block - u8x16::splat(b'0'), 9).to_bitmask() ^ 0xFFFF)
+}
+
+/// The end of the JSON number at `start`, or as an error the place where it stops being one.
+#[inline(always)]
+pub(super) fn number(bytes: &[u8], start: usize) -> Result<usize, usize> {
+    let some_digits = |pos| match digits(bytes, pos) {
+        end if end == pos => Err(pos),
+        end => Ok(end),
+    };
+    let first = start + usize::from(bytes[start] == b'-');
+    let mut pos = some_digits(first)?;
+    if bytes[first] == b'0' && pos > first + 1 {
+        return Err(first + 1);
+    }
+    if bytes[pos] == b'.' {
+        pos = some_digits(pos + 1)?;
+    }
+    if bytes[pos] | 0x20 == b'e' {
+        pos = some_digits(pos + 1 + usize::from(matches!(bytes[pos + 1], b'+' | b'-')))?;
+    }
+    Ok(pos)
+}
+
+/// Whether all of `text`, which needs no padding, is one JSON number.
+pub(crate) fn is_number(text: &str) -> bool {
+    number(&[text.as_bytes(), &[0; LANES]].concat(), 0) == Ok(text.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn vector_scans_agree_with_plain_ones() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let common = rng.choice([b' ', b'\n', b'7', b'x']).unwrap();
+            let mut bytes: Vec<u8> =
+                (0..rng.usize(..70)).map(|_| if rng.u8(..12) == 0 { rng.u8(..) } else { common }).collect();
+            let pos = rng.usize(..=bytes.len());
+            bytes.extend([0; 32]);
+            let plain = |within: fn(u8) -> bool| pos + bytes[pos..].iter().take_while(|&&byte| within(byte)).count();
+            assert_eq!(string_text(&bytes, pos), plain(|byte| byte >= b' ' && byte != b'"' && byte != b'\\'));
+            assert_eq!(whitespace(&bytes, pos), plain(|byte| b" \n\r\t".contains(&byte)));
+            assert_eq!(digits(&bytes, pos), plain(|byte| byte.is_ascii_digit()));
+        }
+    }
+}

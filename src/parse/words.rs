@@ -1,0 +1,177 @@
+//! Values without quotes or brackets: numbers and literals in other spellings, and bare words.
+
+use super::cursor::{Ahead, Cursor, Quotes, is_space, narrow};
+use super::fault::{Cause, Halt};
+use super::grammar::{Grammar, State};
+use super::tolerance::Step;
+use super::{RepairKind, scan};
+use crate::value::Kind;
+
+impl Grammar {
+    pub(super) fn word(&mut self, at: Cursor<'_>) -> Step {
+        let token = token(at)?;
+        let scalar = match literal(token) {
+            Some((kind, json)) => Some((kind, json.to_owned(), RepairKind::PythonLiteral)),
+            None => number(token).map(|json| (Kind::Number, json, RepairKind::NumberSpelling)),
+        };
+        match scalar {
+            Some((kind, json, repair)) if json == token || !self.options.strict => {
+                if json != token {
+                    self.repairs.push((repair, at.pos));
+                }
+                self.tape.scalar(kind, &json);
+                self.evidence += 1;
+                (self.pos, self.state) = (at.pos + token.len(), State::AfterValue);
+                Ok(())
+            }
+            _ if self.options.strict || self.depth == 0 => Err(self.unexpected(at)),
+            _ => self.bare_word(at),
+        }
+    }
+
+    fn bare_word(&mut self, at: Cursor<'_>) -> Step {
+        let mut end = at;
+        let mut brackets = 0;
+        loop {
+            let c = end.current()?;
+            let spaced = end.previous().is_some_and(is_space);
+            match narrow(c) {
+                '(' => brackets += 1,
+                ')' if brackets > 0 => brackets -= 1,
+                ',' | ']' | '}' | ')' | '\n' | '\r' => break,
+                '/' | '#' if spaced && end.at_comment()? => break,
+                // These belong to the document's structure, so the word cannot be told from it.
+                ':' if !end.past(c).current().map(|next| next == '/' || next.is_ascii_digit())? => {
+                    return Err(unclear(at));
+                }
+                '{' | '[' | '"' | '“' | '”' | '`' => return Err(unclear(at)),
+                _ => {}
+            }
+            end = end.past(c);
+        }
+        let word = at.text[at.pos..end.pos].trim_end_matches(is_space);
+        if word.is_empty() {
+            return Err(self.unexpected(at));
+        }
+        if let Some(cause) = objection(word) {
+            self.refuse(cause, at.pos)?;
+        }
+        self.tape.scalar(Kind::String, word);
+        self.repairs.push((RepairKind::BareWord, at.pos));
+        self.container_evidence = 0;
+        (self.pos, self.state) = (at.pos + word.len(), State::AfterValue);
+        Ok(())
+    }
+}
+
+fn unclear(at: Cursor<'_>) -> Halt {
+    let cause = match at.rest().chars().next() {
+        Some('`') => Cause::Expected("a value, and the closing brackets before the fence"),
+        Some('<') => Cause::Placeholder,
+        _ => Cause::UnclearWord,
+    };
+    Halt::Fault(cause, at.pos)
+}
+
+/// The text up to the next space, punctuation or comment.
+pub(super) fn token(at: Cursor<'_>) -> Ahead<&str> {
+    let mut end = at;
+    loop {
+        end.take_while(|c| {
+            !is_space(c) && !matches!(narrow(c), ',' | '[' | ']' | '{' | '}' | ')' | '"' | '“' | '`' | '<' | '/' | '#')
+        })?;
+        match end.peek()? {
+            Some(c @ ('/' | '#')) if !end.at_comment()? => end = end.past(c),
+            _ => return Ok(&at.text[at.pos..end.pos]),
+        }
+    }
+}
+
+/// The kind and JSON of `true`, `False`, `None` and the like.
+pub(super) fn literal(word: &str) -> Option<(Kind, &'static str)> {
+    match word {
+        "true" | "True" | "TRUE" => Some((Kind::Bool, "true")),
+        "false" | "False" | "FALSE" => Some((Kind::Bool, "false")),
+        "null" | "Null" | "NULL" | "None" => Some((Kind::Null, "null")),
+        _ => None,
+    }
+}
+
+/// The JSON for a number in JSON5's or Python's spelling, or in full-width digits.
+fn number(word: &str) -> Option<String> {
+    let word: String = word.chars().map(narrow).collect();
+    let (sign, unsigned) = match word.strip_prefix('-') {
+        Some(unsigned) => ("-", unsigned),
+        None => ("", word.strip_prefix('+').unwrap_or(&word)),
+    };
+    if let Some(hex) = unsigned.strip_prefix("0x").or(unsigned.strip_prefix("0X")) {
+        // Anything longer is an address or a hash.
+        let value = u64::from_str_radix(hex, 16).ok().filter(|_| hex.len() <= 16 && !hex.starts_with('+'))?;
+        return Some(format!("{sign}{value}"));
+    }
+    let (mantissa, exponent) = unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    // `1_000` is a number, but `2024_01` is a name.
+    let in_thousands = !whole.starts_with('_') && whole.split('_').skip(1).all(|group| group.len() == 3);
+    if !in_thousands || whole.starts_with('-') || (whole.is_empty() && fraction.is_empty()) {
+        return None;
+    }
+    let zero = if whole.is_empty() { "0" } else { "" };
+    let point = if fraction.is_empty() { "" } else { "." };
+    Some(format!("{sign}{zero}{}{point}{fraction}{exponent}", whole.replace('_', "")))
+        .filter(|json| scan::is_number(json))
+}
+
+pub(super) fn is_ellipsis(text: &str) -> bool {
+    text.starts_with("..") || text.starts_with(['…', '⋯'])
+}
+
+/// Why a bare word may not be read as a string.
+fn objection(word: &str) -> Option<Cause> {
+    const NO_VALUES: &[&str] =
+        &["nan", "infinity", "inf", "undefined", "nil", "none", "null", "true", "false", "nul", "tru", "fals"];
+    const TYPE_NAMES: &[&str] = &["string", "str", "number", "integer", "int", "float", "boolean", "bool", "any"];
+    let among = |names: &[&str], word: &str| names.iter().any(|name| name.eq_ignore_ascii_case(word));
+    let is_url = word.contains("://") && !word.contains(is_space);
+    let unsigned = word.trim_start_matches(['+', '-']);
+
+    if word.contains("..") || word.contains(['…', '⋯']) || among(&["etc", "etc."], word) {
+        Some(Cause::Ellipsis)
+    } else if word.starts_with('<') || among(TYPE_NAMES, word) || word.starts_with("string ") {
+        Some(Cause::Placeholder)
+    } else if among(NO_VALUES, unsigned.rsplit('.').next().unwrap_or(unsigned)) {
+        Some(Cause::NotJson)
+    } else if is_url {
+        None
+    } else if unsigned.starts_with(|c: char| c == '.' || narrow(c).is_ascii_digit()) {
+        numeric_objection(word)
+    } else if word.contains(['(', '*', '+', '=', '<', '>', '|', '^', '\\', ';', ':'])
+        || [" - ", " / ", " '", "//"].iter().any(|operator| word.contains(operator))
+        || word.ends_with(|c| Quotes::opened_by(c).is_some())
+        || word.contains(char::is_control)
+        || !word.contains(char::is_alphanumeric)
+    {
+        Some(Cause::UnclearWord)
+    } else {
+        None
+    }
+}
+
+/// Of the words that start like a number, only dates, times, versions, ids and amounts with a unit
+/// are text. `3-5` and `1/2` could be sums.
+fn numeric_objection(word: &str) -> Option<Cause> {
+    let pattern: String = word.chars().take(11).map(|c| if c.is_ascii_digit() { '0' } else { c }).collect();
+    let only = |extra: &str| word.chars().all(|c| c.is_alphanumeric() || extra.contains(c));
+    let is_date = pattern.starts_with("0000-00-00") && only("-:.+ ");
+    let is_time = (pattern.starts_with("0:00") || pattern.starts_with("00:00")) && only(":. ");
+    let is_version = word.matches('.').count() >= 2 && only(".-") && !word.contains(".000");
+    let has_letters = word.contains(|c: char| c == '%' || (c.is_alphabetic() && !matches!(c, 'e' | 'E' | 'x')));
+    let is_uuid = word.len() == 36 && word.matches('-').count() == 4;
+    if is_date || is_time || is_version || ((has_letters || is_uuid) && only("-._% ")) {
+        None
+    } else if word.trim_start_matches('-').starts_with('0') && only("-.") {
+        Some(Cause::LeadingZero)
+    } else {
+        Some(Cause::Arithmetic)
+    }
+}

@@ -1,0 +1,79 @@
+//! Picking the finished items of one list out of a run of snapshots.
+
+use crate::parse::Judge;
+use crate::schema::Examiner;
+use crate::value::{Kind, Node, Snapshot};
+use crate::{Document, Error};
+
+/// What a new snapshot means for the items.
+pub(crate) enum Picked {
+    Item(usize, Result<Document, Error>),
+    /// The items so far are not part of the answer.
+    Void,
+}
+
+pub(crate) struct ItemPicker {
+    path: String,
+    examiner: Examiner,
+    /// The list, as its own snapshot.
+    list: Snapshot,
+    /// The revision in which the list was last looked up.
+    revision: Option<u32>,
+    /// How many items have been given, and the tape index of the last.
+    given: usize,
+    last: Option<u32>,
+    is_void: bool,
+}
+
+impl ItemPicker {
+    pub fn new(path: String, examiner: Examiner) -> Self {
+        Self { path, examiner, list: Snapshot::EMPTY, revision: None, given: 0, last: None, is_void: false }
+    }
+
+    /// Takes the items so far back.
+    pub fn void(&mut self) {
+        self.is_void |= self.given > 0;
+        (self.list, self.revision, self.given, self.last) = (Snapshot::EMPTY, None, 0, None);
+    }
+
+    pub fn show(&mut self, snapshot: &Snapshot) {
+        if let Some(known) = self.list.root().filter(|_| self.revision == Some(snapshot.revision())) {
+            self.list = snapshot.rooted_at(known.index());
+            return;
+        }
+        let found = snapshot.pointer(&self.path).filter(|list| list.kind() == Kind::Array);
+        let list = found.map_or(Snapshot::EMPTY, Node::to_snapshot);
+        if !list.continues(&self.list) {
+            // The final coercion writes a new tape, but as a rule with the items that were given.
+            match found.filter(|&new| new.is_done() && self.starts_with_given(new)) {
+                Some(new) => self.last = self.given.checked_sub(1).and_then(|last| new.at(last)).map(Node::index),
+                None => self.void(),
+            }
+        }
+        (self.list, self.revision) = (list, Some(snapshot.revision()));
+    }
+
+    fn starts_with_given(&self, new: Node<'_>) -> bool {
+        let given = self.list.root().into_iter().flat_map(Node::children).take(self.given);
+        let became = |(old, new): (Node<'_>, Node<'_>)| {
+            self.examiner.accept(&old.to_snapshot()).is_some_and(|item| item.root() == new)
+        };
+        new.len() >= self.given && given.zip(new.children()).all(became)
+    }
+
+    /// The next thing to tell, if the snapshots so far have one.
+    pub fn next(&mut self) -> Option<Picked> {
+        if std::mem::take(&mut self.is_void) {
+            return Some(Picked::Void);
+        }
+        let item = self.list.root()?.children_after(self.last).next().filter(|item| item.is_done())?;
+        (self.given, self.last) = (self.given + 1, Some(item.index()));
+        let value = item.to_snapshot();
+        let judged = self.examiner.accept(&value).ok_or_else(|| self.examiner.reject(&value).with_partial(value));
+        Some(Picked::Item(self.given - 1, judged))
+    }
+
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+}

@@ -1,0 +1,259 @@
+//! From the bytes of a response body to a reply.
+
+use super::failure::{Failure, Remedy};
+use super::framing::{Framer, TooLong};
+use super::protocol::{Decode, Outcome};
+use super::stencil::Stencil;
+use super::{Protocol, Reply};
+use crate::parse::{AnyDocument, too_long};
+use crate::value::Snapshot;
+use crate::{Error, ErrorKind, Options, Parser};
+
+/// Turns a provider's response body into a [`Reply`]. It does no I/O.
+///
+/// It takes a stream or one JSON body, cut anywhere. An error that the provider reports, and an
+/// event that cannot be read, end the reply with [`Finish::Error`](crate::Finish::Error).
+///
+/// ```
+/// use jsondrip::{Decoder, Finish};
+///
+/// let mut decoder = Decoder::new();
+/// decoder.push(br#"data: {"choices":[{"delta":{"content":"Hi"},"finish_reason":"stop"}]}"#)?;
+/// let reply = decoder.finish();
+/// assert_eq!((reply.text.as_str(), reply.finish), ("Hi", Finish::Stop));
+/// # Ok::<(), jsondrip::Error>(())
+/// ```
+pub struct Decoder {
+    events: EventDecoder,
+    reply: Reply,
+}
+
+impl Decoder {
+    /// A decoder that tells the protocol from the first event.
+    pub fn new() -> Self {
+        Self::with_options(None, Options::new())
+    }
+
+    /// A decoder for one protocol, or for any if it is `None`, with other limits.
+    pub fn with_options(protocol: impl Into<Option<Protocol>>, options: Options) -> Self {
+        Self { events: EventDecoder::new(protocol.into(), options), reply: Reply::default() }
+    }
+
+    /// Reads the next bytes of the body.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Limit`], if an event or the reply is too long.
+    pub fn push(&mut self, mut bytes: &[u8]) -> Result<(), Error> {
+        while !bytes.is_empty() && !self.events.has_ended {
+            self.events.read(&mut bytes, &mut self.reply);
+        }
+        match self.reply.failure.as_deref() {
+            Some(failure) if failure.kind == ErrorKind::Limit => Err(failure.clone().into_error()),
+            _ => Ok(()),
+        }
+    }
+
+    /// The reply so far.
+    pub fn reply(&self) -> &Reply {
+        &self.reply
+    }
+
+    /// Ends the body, and gives the reply.
+    pub fn finish(mut self) -> Reply {
+        self.events.end(&mut self.reply);
+        self.reply
+    }
+}
+
+impl Default for Decoder {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl std::fmt::Debug for Decoder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Decoder").field("protocol", &self.reply.protocol).finish_non_exhaustive()
+    }
+}
+
+/// A decoder that goes one event at a time, into a reply that it does not own.
+pub(crate) struct EventDecoder {
+    framer: Framer,
+    stencil: Stencil,
+    protocol: Option<(Protocol, Box<dyn Decode>)>,
+    options: Options,
+    /// The protocol's last event has come, or a limit was passed.
+    pub has_ended: bool,
+    /// The start of the body, to show if it is in no protocol.
+    opening: Vec<u8>,
+}
+
+impl EventDecoder {
+    pub fn new(protocol: Option<Protocol>, options: Options) -> Self {
+        Self {
+            framer: Framer::new(options.max_event_bytes),
+            stencil: Stencil::default(),
+            protocol: protocol.map(|protocol| (protocol, protocol.decoder())),
+            options,
+            has_ended: false,
+            opening: Vec::new(),
+        }
+    }
+
+    /// Takes bytes up to the end of the next event, or all of them.
+    #[inline]
+    pub fn read(&mut self, bytes: &mut &[u8], reply: &mut Reply) {
+        let within_limit = &bytes[..bytes.len().min(self.options.max_event_bytes)];
+        match self.framer.is_idle().then(|| self.stencil.apply(within_limit, reply)).flatten() {
+            Some(len) => *bytes = &bytes[len..],
+            None => self.read_in_full(bytes, reply),
+        }
+        self.check_size(reply);
+    }
+
+    #[inline]
+    pub fn check_size(&mut self, reply: &mut Reply) {
+        if reply.size > self.options.max_reply_bytes {
+            self.pass_limit(too_long(self.options.max_reply_bytes).message(), reply);
+        }
+    }
+
+    #[inline(never)]
+    fn read_in_full(&mut self, bytes: &mut &[u8], reply: &mut Reply) {
+        const OPENING_BYTES: usize = 200;
+        let (before, was_idle) = (*bytes, self.framer.is_idle());
+        let framed = self.framer.read(bytes);
+        let taken = &before[..before.len() - bytes.len()];
+        if reply.protocol.is_none() {
+            self.opening.extend(taken.iter().take(OPENING_BYTES - self.opening.len()));
+        }
+        match framed {
+            Ok(false) => {}
+            Ok(true) => self.take_framed(Some(taken).filter(|_| was_idle && self.framer.is_idle()), false, reply),
+            Err(TooLong) => self.pass_event_limit(reply),
+        }
+    }
+
+    fn take_framed(&mut self, frame: Option<&[u8]>, may_be_cut: bool, reply: &mut Reply) {
+        let event = parse_event(self.framer.event(), self.options);
+        match event {
+            Err(_) if may_be_cut => {}
+            Ok(Event::Json(event)) => {
+                let piece = self.decode(&event, reply);
+                self.stencil.learn(piece, frame, self.framer.event(), &event, reply);
+            }
+            other => self.take(other, reply),
+        }
+    }
+
+    /// Reads the data of an event that something else has framed.
+    #[cfg(feature = "eventsource")]
+    pub fn read_event(&mut self, data: &str, reply: &mut Reply) {
+        if data.len() > self.options.max_event_bytes {
+            return self.pass_event_limit(reply);
+        }
+        self.take(parse_event(data.as_bytes(), self.options), reply);
+        self.check_size(reply);
+    }
+
+    fn take(&mut self, event: Result<Event, Error>, reply: &mut Reply) {
+        match event {
+            Ok(Event::Json(event)) => _ = self.decode(&event, reply),
+            Ok(Event::Done) => self.has_ended = true,
+            Ok(Event::KeepAlive) => {}
+            Err(error) if error.kind() == ErrorKind::Limit => self.pass_limit(error.message(), reply),
+            // Skipping it could leave a hole in the middle of a string.
+            Err(error) => reply
+                .fail(Failure::new(format!("the provider sent a broken event: {}", error.message()), Remedy::Resend)),
+        }
+    }
+
+    fn decode(&mut self, event: &Snapshot, reply: &mut Reply) -> Option<super::protocol::Piece> {
+        let event = event.root()?;
+        if self.protocol.is_none() {
+            self.protocol = Protocol::of_event(event).map(|protocol| (protocol, protocol.decoder()));
+        }
+        let is_flat_error =
+            ["type", "object"].iter().any(|key| event.get(key).and_then(|name| name.as_str()) == Some("error"));
+        if is_flat_error || event.get("error").is_some_and(|error| !error.is_null()) {
+            reply.fail(Failure::read(event, None));
+        }
+        let (protocol, decoder) = self.protocol.as_mut()?;
+        if reply.protocol.is_none() {
+            reply.protocol = Protocol::of_event(event).filter(|own| own == protocol);
+        }
+        let before = (reply.usage, reply.finish, reply.parts.len());
+        match decoder.decode(event, reply) {
+            Outcome::Piece(mut piece) => {
+                piece.is_only_change = before == (reply.usage, reply.finish, reply.parts.len());
+                return Some(piece);
+            }
+            Outcome::Last => self.has_ended = true,
+            Outcome::Other => {}
+        }
+        None
+    }
+
+    fn pass_event_limit(&mut self, reply: &mut Reply) {
+        self.pass_limit(&format!("an event is longer than the limit of {} bytes", self.options.max_event_bytes), reply);
+    }
+
+    #[cold]
+    fn pass_limit(&mut self, message: &str, reply: &mut Reply) {
+        reply.fail(Failure::of_kind(ErrorKind::Limit, message));
+        self.has_ended = true;
+    }
+
+    /// Reads what is pending at the end of the body.
+    pub fn end(&mut self, reply: &mut Reply) {
+        let mut was_cut = false;
+        if !self.has_ended {
+            match self.framer.end() {
+                Ok(true) => {
+                    was_cut = parse_event(self.framer.event(), self.options).is_err();
+                    self.take_framed(None, true, reply);
+                }
+                Ok(false) => {}
+                Err(TooLong) => self.pass_event_limit(reply),
+            }
+        }
+        // Gemini has no end marker, and old models say STOP on every event.
+        if was_cut && reply.protocol == Some(Protocol::Gemini) && reply.finish.is_normal() {
+            reply.finish = super::Finish::Incomplete;
+        }
+        let opening = String::from_utf8_lossy(&self.opening);
+        let looks_cut = was_cut
+            || ["data:", "event:", ":"].iter().any(|field| opening.starts_with(field) || field.starts_with(&*opening));
+        if reply.protocol.is_none() && reply.size == 0 && !looks_cut {
+            let wanted = self.protocol.as_ref().map_or("a known protocol", |(protocol, _)| protocol.as_str());
+            reply.fail(Failure::new(
+                format!("the body is not in {wanted}: it starts with {}", crate::Quoted(opening.trim())),
+                Remedy::None,
+            ));
+        }
+    }
+}
+
+enum Event {
+    Json(Snapshot),
+    Done,
+    KeepAlive,
+}
+
+fn parse_event(data: &[u8], options: Options) -> Result<Event, Error> {
+    /// How deep a provider puts a call's arguments.
+    const ENVELOPE_DEPTH: usize = 8;
+    match data.trim_ascii() {
+        b"[DONE]" => Ok(Event::Done),
+        data if data.starts_with(b"{") => {
+            let depth = options.max_depth.saturating_add(ENVELOPE_DEPTH);
+            let mut parser =
+                Parser::with_options(Options::new().strict(true).max_depth(depth).max_reply_bytes(usize::MAX));
+            parser.push(data)?;
+            Ok(Event::Json(parser.conclude(&AnyDocument)?.value))
+        }
+        _ => Ok(Event::KeepAlive),
+    }
+}

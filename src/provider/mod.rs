@@ -1,0 +1,36 @@
+//! Providers: framing, the protocols, and sending.
+
+// Requests are written whether or not anything is there to send them.
+#![cfg_attr(not(feature = "http"), allow(dead_code))]
+
+mod decoder;
+#[cfg(feature = "http")]
+mod endpoint;
+pub(crate) mod failure;
+pub mod framing;
+#[cfg(feature = "http")]
+mod http;
+mod message;
+#[cfg(feature = "http")]
+pub(crate) mod model;
+mod protocol;
+mod reply;
+pub(crate) mod request;
+pub(crate) mod rewrite;
+#[cfg(feature = "http")]
+pub(crate) mod secrets;
+pub(crate) mod source;
+mod stencil;
+
+pub use decoder::Decoder;
+pub(crate) use failure::Failure;
+pub use message::{Message, Prompt, Role};
+pub use protocol::{Protocol, Sniffed};
+pub use reply::{Finish, Reply, ToolCall, Usage};
+pub use source::{Delta, StreamItem};
+#[cfg(feature = "http")]
+pub use {
+    http::Provider,
+    model::{Model, Response, Scripted},
+    request::{Format, Request, Tool},
+};

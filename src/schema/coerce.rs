@@ -1,0 +1,346 @@
+//! The lossless coercions. Each applies only where exactly one reading fits the schema.
+
+use super::draft::Draft;
+use super::shape::{ANY, Branch, Extra, Property, Shape, ShapeId, Types};
+use super::spelling::only;
+use super::{Compiled, Rules};
+use crate::parse::{is_number, parse_whole};
+use crate::value::{Kind, Node};
+use crate::{Document, RepairKind};
+
+/// Trying the branches of nested unions could take exponential time. This many steps a value are allowed.
+const STEPS_PER_VALUE: usize = 64;
+
+/// What a model leaves around the values when it fills in the schema that it was shown.
+pub(super) const SCHEMA_KEYWORDS: &[&str] = &["type", "required", "additionalProperties", "$schema"];
+
+pub(super) struct Coercer<'s> {
+    compiled: &'s Compiled,
+    rules: &'s Rules,
+    steps: usize,
+    depth: usize,
+    /// A property that two keys of one object are both spellings of.
+    pub clash: Option<&'s str>,
+}
+
+/// Where a value stands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Seat {
+    Root,
+    Member,
+    /// No item is made a list: `[1, 2]` could be `[[1], [2]]` or `[[1, 2]]`.
+    Item,
+    /// What has just been unwrapped is neither wrapped nor unwrapped again.
+    Unwrapped,
+}
+
+impl<'s> Coercer<'s> {
+    /// The coerced form of `node`, or `None` if it stays as it is.
+    pub fn run(
+        compiled: &'s Compiled,
+        rules: &'s Rules,
+        node: Node<'_>,
+        shape: ShapeId,
+        seat: Seat,
+    ) -> (Option<Document>, Self) {
+        let mut coercer = Self { compiled, rules, steps: 1024 + STEPS_PER_VALUE * size(node), depth: 0, clash: None };
+        let draft = coercer.fit(node, shape, seat).filter(|_| !coercer.gave_up());
+        (draft.map(|draft| draft.to_document()), coercer)
+    }
+
+    pub fn gave_up(&self) -> bool {
+        self.steps == 0
+    }
+
+    #[inline]
+    fn shape(&self, id: ShapeId) -> &'s Shape {
+        &self.compiled.shapes[id as usize]
+    }
+
+    #[inline]
+    fn fit<'a>(&mut self, node: Node<'a>, id: ShapeId, seat: Seat) -> Option<Draft<'a>>
+    where
+        's: 'a,
+    {
+        let shape = self.shape(id);
+        let kind = node.kind();
+        if id == ANY || (!kind.is_container() && shape.open_types.hold(node)) {
+            return None;
+        }
+        self.steps = self.steps.checked_sub(1)?;
+        match kind {
+            Kind::Array | Kind::Object => self.fit_container(node, id, seat),
+            Kind::String if shape.has_name(node.text()) => None,
+            Kind::Number if shape.types.has(kind) => {
+                let number = node
+                    .as_number()
+                    .filter(|number| !number.is_plain_integer() && !shape.types.overlaps(Types::FRACTION))?;
+                Some(Draft::Scalar(kind, number.to_plain_integer()?.into()).coerced(RepairKind::WholeNumber))
+            }
+            Kind::Null => None,
+            Kind::Bool if shape.types.has(kind) => None,
+            _ => self.convert(node, id, seat),
+        }
+    }
+
+    fn fit_container<'a>(&mut self, node: Node<'a>, id: ShapeId, seat: Seat) -> Option<Draft<'a>>
+    where
+        's: 'a,
+    {
+        let shape = self.shape(id);
+        if !shape.types.has(node.kind()) || shape.is_stranger(node) {
+            return self.convert(node, id, seat);
+        }
+        let branches = shape.branches_for(node.kind());
+        if let Some(branch) = only(branches.clone()) {
+            return self.fit_children(node, branch);
+        }
+        let fitting: Vec<&Branch> = branches.filter(|branch| self.may_hold(branch, node)).collect();
+        let drafts: Vec<Option<Draft<'a>>> = fitting.iter().map(|branch| self.fit_children(node, branch)).collect();
+        if drafts.len() == 1 || drafts.iter().all(Option::is_none) {
+            return drafts.into_iter().next()?;
+        }
+        self.steps = self.steps.saturating_sub(size(node));
+        if drafts.iter().any(Option::is_none) && self.compiled.is_valid(id, node) {
+            return None;
+        }
+        self.only_valid(drafts.into_iter().flatten().collect(), id)
+    }
+
+    /// Whether the keys and tags of `node` leave this branch of a union possible.
+    fn may_hold(&self, branch: &Branch, node: Node<'_>) -> bool {
+        let mut required = 0;
+        let members_fit = node.members().enumerate().all(|(position, (key, value))| {
+            let Some(index) = branch.find(key.as_bytes(), position).or_else(|| branch.find_respelled(key)) else {
+                return branch.extra != Extra::Forbidden;
+            };
+            required |= 1u64.checked_shl(index as u32).unwrap_or(0);
+            let tag = self.shape(branch.properties[index].shape);
+            let only_names = tag.types == Types::of(Kind::String) && tag.open_types == Types::NONE;
+            let is_name = |text| tag.has_name(text) || tag.names_like(text).next().is_some();
+            !only_names || value.as_str().is_none_or(is_name)
+        });
+        members_fit && (node.kind() == Kind::Array || branch.required & !required == 0)
+    }
+
+    fn fit_children<'a>(&mut self, node: Node<'a>, branch: &'s Branch) -> Option<Draft<'a>>
+    where
+        's: 'a,
+    {
+        self.depth += 1;
+        let draft =
+            if node.kind() == Kind::Array { self.fit_items(node, branch) } else { self.fit_members(node, branch) };
+        self.depth -= 1;
+        draft
+    }
+
+    fn fit_items<'a>(&mut self, list: Node<'a>, branch: &'s Branch) -> Option<Draft<'a>>
+    where
+        's: 'a,
+    {
+        let mut items = Vec::new();
+        for (index, item) in list.children().enumerate() {
+            match self.fit(item, branch.item(index), Seat::Item) {
+                Some(draft) if items.is_empty() => {
+                    items.extend(list.children().take(index).map(Draft::Same).chain([draft]))
+                }
+                draft if !items.is_empty() => items.push(draft.unwrap_or(Draft::Same(item))),
+                _ => {}
+            }
+        }
+        (!items.is_empty()).then_some(Draft::List(items))
+    }
+
+    fn fit_members<'a>(&mut self, object: Node<'a>, branch: &'s Branch) -> Option<Draft<'a>>
+    where
+        's: 'a,
+    {
+        let mut members: Option<Vec<(&'a str, Draft<'a>)>> = None;
+        let mut renamed = Vec::new();
+        let mut hint = 0;
+        for (position, member) in object.children().enumerate() {
+            let exact = branch.find(member.key_bytes(), hint);
+            let property = exact.or_else(|| self.respelled(object, member, branch, &mut renamed));
+            hint = property.map_or(hint, |index| index + 1);
+            let property = property.map(|index| &branch.properties[index]);
+            let absent = property.is_some_and(|property| self.rules.means_absent(self.compiled, property, member));
+            let draft =
+                self.fit(member, property.map_or(branch.extra_shape(), |property| property.shape), Seat::Member);
+            let new_key = property.filter(|_| exact.is_none()).map(|property| property.name.as_str());
+            if members.is_none() && draft.is_none() && new_key.is_none() && !absent {
+                continue;
+            }
+            let earlier = || object.members().take(position).map(|(key, value)| (key, Draft::Same(value))).collect();
+            let members = members.get_or_insert_with(earlier);
+            let draft = draft.unwrap_or(Draft::Same(member));
+            match new_key {
+                _ if absent => {}
+                Some(key) => members.push((key, draft.coerced(RepairKind::KeySpelling))),
+                None => members.push((member.key_text(), draft)),
+            }
+        }
+        members.map(Draft::Object)
+    }
+
+    /// The property that `member` should be renamed to.
+    #[cold]
+    fn respelled(
+        &mut self,
+        object: Node<'_>,
+        member: Node<'_>,
+        branch: &'s Branch,
+        renamed: &mut Vec<(usize, bool)>,
+    ) -> Option<usize> {
+        let index = branch.find_respelled(member.key_text())?;
+        let name = &branch.properties[index].name;
+        match renamed.iter().find(|(earlier, _)| *earlier == index) {
+            Some((_, true)) => self.clash = Some(name),
+            Some(_) => {}
+            None => {
+                let is_free = object.get(name).is_none();
+                renamed.push((index, is_free));
+                return is_free.then_some(index);
+            }
+        }
+        None
+    }
+
+    /// Reads a value that does not fit as it is as one of another kind or spelling.
+    #[cold]
+    fn convert<'a>(&mut self, node: Node<'a>, id: ShapeId, seat: Seat) -> Option<Draft<'a>>
+    where
+        's: 'a,
+    {
+        let mut readings = match node.as_str() {
+            Some(text) => self.string_readings(text, id, seat),
+            None => self.unwrapped(node, id, seat).into_iter().collect(),
+        };
+        let wrappings = self.wrappings(node, id, seat);
+        // With one reading, the validator's word on it is the most useful thing to tell the model.
+        if readings.len() == 1 && wrappings.is_empty() {
+            return readings.pop();
+        }
+        readings.extend(wrappings);
+        self.only_valid(readings, id)
+    }
+
+    fn string_readings<'a>(&mut self, text: &'a str, id: ShapeId, seat: Seat) -> Vec<Draft<'a>>
+    where
+        's: 'a,
+    {
+        let shape = self.shape(id);
+        let respelled = |name: &'s str| Draft::Scalar(Kind::String, name.into()).coerced(RepairKind::EnumSpelling);
+        let mut readings: Vec<Draft<'a>> = shape.names_like(text).map(respelled).collect();
+        if shape.types.has(Kind::Number) && is_number(text) {
+            let whole = (!shape.types.overlaps(Types::FRACTION)).then(|| crate::Number::new(text).to_plain_integer());
+            let digits = whole.flatten().map_or(text.into(), Into::into);
+            readings.push(Draft::Scalar(Kind::Number, digits).coerced(RepairKind::StringToNumber));
+        }
+        let flag = ["true", "false"].into_iter().find(|flag| flag.eq_ignore_ascii_case(text));
+        if let Some(flag) = flag.filter(|_| shape.types.has(Kind::Bool)) {
+            readings.push(Draft::Scalar(Kind::Bool, flag.into()).coerced(RepairKind::StringToBoolean));
+        }
+        readings.extend(self.embedded(text, id, seat));
+        readings
+    }
+
+    /// The object or list whose JSON is `text`.
+    fn embedded<'a>(&mut self, text: &str, id: ShapeId, seat: Seat) -> Option<Draft<'a>> {
+        let shape = self.shape(id);
+        if !looks_like_json(text) || !(shape.types.has(Kind::Array) || shape.types.has(Kind::Object)) {
+            return None;
+        }
+        let options = self.rules.options.max_depth(self.rules.options.max_depth.checked_sub(self.depth + 1)?);
+        let mut inner = parse_whole(text, options).filter(|inner| inner.root().conflicts().next().is_none())?;
+        if inner.root().as_str().is_some_and(|text| !looks_like_json(text)) || self.gave_up() {
+            return None;
+        }
+        self.steps += STEPS_PER_VALUE * size(inner.root());
+        self.depth += 1;
+        let coerced = self.fit(inner.root(), id, seat).map(|draft| draft.to_document());
+        self.depth -= 1;
+        if let Some(coerced) = coerced {
+            inner.value = coerced.value;
+            inner.repairs.extend(coerced.repairs);
+        }
+        Some(Draft::Whole(inner).coerced(RepairKind::JsonInString))
+    }
+
+    /// The object or list that `wrapper` holds, and nothing else besides.
+    fn unwrapped<'a>(&mut self, wrapper: Node<'a>, id: ShapeId, seat: Seat) -> Option<Draft<'a>>
+    where
+        's: 'a,
+    {
+        let filled_schema = seat == Seat::Root && wrapper.get("properties").is_some();
+        let inner =
+            only(wrapper.children().filter(|child| !(filled_schema && SCHEMA_KEYWORDS.contains(&child.key_text()))))?;
+        let shape = self.shape(id);
+        let reports_failure = ["error", "errors"].iter().any(|key| key.eq_ignore_ascii_case(inner.key_text()));
+        let fits = inner.kind().is_container() && shape.types.has(inner.kind()) && !shape.is_stranger(inner);
+        // Where every property is optional, `{"anything": {}}` would pass for an answer.
+        let says_nothing = inner.kind() == Kind::Object && inner.is_empty();
+        if seat == Seat::Unwrapped || reports_failure || !fits || says_nothing {
+            return None;
+        }
+        Some(self.fit(inner, id, Seat::Unwrapped).unwrap_or(Draft::Same(inner)).coerced(RepairKind::Unwrapped))
+    }
+
+    /// The lists whose only item is `node`.
+    fn wrappings<'a>(&mut self, node: Node<'a>, id: ShapeId, seat: Seat) -> Vec<Draft<'a>>
+    where
+        's: 'a,
+    {
+        if matches!(seat, Seat::Item | Seat::Unwrapped) || node.as_str().is_some_and(|text| !is_one_item(text)) {
+            return Vec::new();
+        }
+        let mut lists = Vec::new();
+        for branch in self.shape(id).branches_for(Kind::Array) {
+            if !self.shape(branch.item(0)).is_stranger(node) {
+                let item = self.fit(node, branch.item(0), Seat::Unwrapped).unwrap_or(Draft::Same(node));
+                lists.push(Draft::List(vec![item]).coerced(RepairKind::OneItemList));
+            }
+        }
+        lists
+    }
+
+    /// The reading that is valid, unless there is none or they differ.
+    fn only_valid<'a>(&mut self, readings: Vec<Draft<'a>>, id: ShapeId) -> Option<Draft<'a>> {
+        let mut valid: Option<Document> = None;
+        for reading in readings {
+            let document = reading.to_document();
+            self.steps = self.steps.saturating_sub(size(document.root()));
+            match &valid {
+                _ if !self.compiled.is_valid(id, document.root()) => {}
+                Some(other) if other.value != document.value => return None,
+                Some(_) => {}
+                None => valid = Some(document),
+            }
+        }
+        valid.map(Draft::Whole)
+    }
+}
+
+impl Rules {
+    /// Whether this `null` is how the provider's strict mode made the model leave a property out.
+    #[inline]
+    pub(super) fn means_absent(&self, compiled: &Compiled, property: &Property, value: Node<'_>) -> bool {
+        self.null_means_absent
+            && value.is_null()
+            && !property.required
+            && !compiled.shapes[property.shape as usize].types.has(Kind::Null)
+    }
+}
+
+fn size(node: Node<'_>) -> usize {
+    (node.end() - node.index()) as usize
+}
+
+pub(super) fn looks_like_json(text: &str) -> bool {
+    text.trim_start().starts_with(['{', '[', '"'])
+}
+
+/// False for text that stands for no items, for several, or for a list that did not parse.
+fn is_one_item(text: &str) -> bool {
+    let means_nothing = ["", "none", "null", "n/a", "-"].iter().any(|word| word.eq_ignore_ascii_case(text.trim()));
+    !means_nothing && !looks_like_json(text) && !text.contains([',', ';', '\n', '|', '，', '、', '；'])
+}

@@ -1,0 +1,75 @@
+//! A coerced value, described in terms of the original until it is written to a tape of its own.
+
+use std::borrow::Cow;
+
+use crate::value::{Kind, Node, Tape, pointer};
+use crate::{Document, Place, Repair, RepairKind};
+
+pub(crate) enum Draft<'a> {
+    Same(Node<'a>),
+    /// A value from another tape, with its repairs.
+    Whole(Document),
+    /// The text of anything but a string is its JSON.
+    Scalar(Kind, Cow<'a, str>),
+    List(Vec<Draft<'a>>),
+    Object(Vec<(&'a str, Draft<'a>)>),
+    Coerced(RepairKind, Box<Draft<'a>>),
+}
+
+impl Draft<'_> {
+    pub fn coerced(self, kind: RepairKind) -> Self {
+        Self::Coerced(kind, Box::new(self))
+    }
+
+    pub fn to_document(&self) -> Document {
+        let mut writer = Writer { tape: Tape::new(), path: String::new(), repairs: Vec::new() };
+        writer.write(self);
+        Document { value: writer.tape.finish(), repairs: writer.repairs }
+    }
+}
+
+struct Writer {
+    tape: Tape,
+    path: String,
+    repairs: Vec<Repair>,
+}
+
+impl Writer {
+    fn write(&mut self, draft: &Draft<'_>) {
+        let path_len = self.path.len();
+        match draft {
+            Draft::Same(node) => self.tape.copy(*node),
+            Draft::Whole(document) => {
+                self.tape.copy(document.root());
+                self.repairs.extend(document.repairs.iter().map(|repair| {
+                    let below = if let Place::Path(path) = &repair.place { path } else { "" };
+                    Repair { kind: repair.kind, place: Place::Path(format!("{}{below}", self.path)) }
+                }));
+            }
+            Draft::Scalar(kind, text) => self.tape.scalar(*kind, text),
+            Draft::List(items) => {
+                self.tape.open(Kind::Array);
+                for (index, item) in items.iter().enumerate() {
+                    pointer::push_index(&mut self.path, index);
+                    self.write(item);
+                    self.path.truncate(path_len);
+                }
+                self.tape.close();
+            }
+            Draft::Object(members) => {
+                self.tape.open(Kind::Object);
+                for (key, value) in members {
+                    pointer::push_key(&mut self.path, key);
+                    self.tape.push_str(key);
+                    self.write(value);
+                    self.path.truncate(path_len);
+                }
+                self.tape.close();
+            }
+            Draft::Coerced(kind, inner) => {
+                self.repairs.push(Repair { kind: *kind, place: Place::Path(self.path.clone()) });
+                self.write(inner);
+            }
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! Whether a document is an answer to a schema, and if not, why.
+
+use super::coerce::{Coercer, Seat};
+use super::draft::Draft;
+use super::problems::{Describer, Unfinished};
+use super::shape::{ANY, Shape, ShapeId, Types};
+use super::{Compiled, Schema};
+use crate::parse::Judge;
+use crate::value::{Kind, Node, Quoted, Snapshot};
+use crate::{Document, Error, ErrorKind, Options, Problem};
+
+/// How a reply is to be read, beyond its schema.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Rules {
+    pub options: Options,
+    /// The provider was told that optional properties are required and nullable.
+    pub null_means_absent: bool,
+}
+
+/// A place in a schema, with the rules for reading a value that stands there.
+#[derive(Clone)]
+pub(crate) struct Examiner {
+    pub(super) schema: Schema,
+    pub(super) shape: ShapeId,
+    pub rules: Rules,
+    seat: Seat,
+}
+
+impl Examiner {
+    pub fn new(schema: Schema, rules: Rules) -> Self {
+        Self { schema, shape: super::ROOT, rules, seat: Seat::Root }
+    }
+
+    pub(super) fn compiled(&self) -> &Compiled {
+        &self.schema.0
+    }
+
+    pub(super) fn root_shape(&self) -> &Shape {
+        &self.compiled().shapes[self.shape as usize]
+    }
+
+    /// Whether a string is a valid answer, so that one that opens a reply is worth showing.
+    pub fn wants_string(&self) -> bool {
+        let types = self.root_shape().types;
+        types.has(Kind::String) && !types.has(Kind::Object)
+    }
+
+    /// Whether the answer is a list, so that several objects or tool calls are its items.
+    pub fn wants_list(&self) -> bool {
+        let types = self.root_shape().types;
+        types.has(Kind::Array) && !types.has(Kind::Object)
+    }
+
+    /// The examiner for the items of the list at a JSON Pointer, if the schema has one word on them.
+    pub fn for_items(&self, path: &str) -> Option<Self> {
+        let shapes = &self.compiled().shapes;
+        let only_branch = |id: ShapeId, kind| super::spelling::only(shapes[id as usize].branches_for(kind));
+        let list = crate::value::pointer::segments(path)?.try_fold(self.shape, |id, segment| {
+            match (only_branch(id, Kind::Object), crate::value::pointer::index(&segment)) {
+                (Some(object), _) => Some(
+                    object.find(segment.as_bytes(), 0).map_or(object.extra_shape(), |at| object.properties[at].shape),
+                ),
+                (None, index) => Some(only_branch(id, Kind::Array)?.item(index?)),
+            }
+        })?;
+        let branch = only_branch(list, Kind::Array).filter(|branch| branch.prefix.is_empty() && branch.items != ANY)?;
+        Some(Self { shape: branch.items, seat: Seat::Item, ..self.clone() })
+    }
+
+    /// This examiner, for the items of a list.
+    pub fn into_item(self) -> Self {
+        Self { seat: Seat::Item, ..self }
+    }
+
+    /// The value after coercion, and the property that two of its keys both spell, if any.
+    fn coerced(&self, value: &Snapshot) -> (Document, Option<&str>) {
+        let same = || Document::new(value.clone());
+        let Some(root) = value.root().filter(|_| !self.rules.options.strict || self.rules.null_means_absent) else {
+            return (same(), None);
+        };
+        let (document, coercer) = Coercer::run(self.compiled(), &self.rules, root, self.shape, self.seat);
+        // Strict mode takes no coercion, but still undoes our own rewrite of the schema.
+        let document = document.filter(|document| !self.rules.options.strict || document.repairs.is_empty());
+        (document.unwrap_or_else(same), coercer.clash)
+    }
+
+    /// Whether `node` is the schema written back, with no values in it.
+    #[inline]
+    pub(super) fn is_echo(&self, node: Node<'_>) -> bool {
+        let shape = self.root_shape();
+        let is_type_name = |name: Node<'_>| name.as_str().and_then(Types::named).is_some();
+        let is_schema = |value: Node<'_>| {
+            value
+                .get("type")
+                .is_some_and(|name| name.is_done() && (is_type_name(name) || name.children().any(is_type_name)))
+                || ["$ref", "anyOf", "oneOf", "enum"].iter().any(|keyword| value.get(keyword).is_some())
+        };
+        let first_property = node.get("properties").and_then(|properties| properties.members().next());
+        first_property.is_some_and(|(key, value)| {
+            is_schema(value) && shape.is_record() && shape.declares(key) && !shape.declares("properties")
+        })
+    }
+
+    /// What is wrong with `value`, which may still be open. `at_fault` is a value known to be wrong.
+    pub(super) fn problems(&self, value: &Snapshot, at_fault: Option<u32>) -> (ErrorKind, Vec<Problem>) {
+        let Some(written) = value.root() else { return (ErrorKind::Invalid, Vec::new()) };
+        let tolerant = !self.rules.options.strict;
+        if tolerant && self.is_echo(written) {
+            return (ErrorKind::Invalid, vec!["Write the values themselves, not the schema.".into()]);
+        }
+        let (document, clash) = self.coerced(value);
+        let writing = value.writing().map(|node| (node.path(), at_fault == Some(node.index())));
+        let unfinished =
+            writing.as_ref().map(|(writing, is_at_fault)| Unfinished { writing, is_at_fault: *is_at_fault });
+        let mut describer = Describer::new(document.root(), unfinished);
+
+        let mut kind = ErrorKind::Invalid;
+        for repeat in written.conflicts().filter(|repeat| tolerant && repeat.is_done()) {
+            kind = ErrorKind::Ambiguous;
+            describer.add(&repeat.path(), |name| format!("Write {name} only once."));
+        }
+        if let Some(property) = clash {
+            describer.add("", |_| format!("Write {} only once, spelled exactly so.", Quoted(property)));
+        }
+        self.compiled().each_error(self.shape, document.root(), |error| describer.describe(error));
+        if self.is_stranger(document.root()) {
+            let properties = self.root_shape().branches_for(Kind::Object).flat_map(|branch| &branch.properties);
+            let keys: Vec<String> = properties.take(16).map(|property| Quoted(&property.name).to_string()).collect();
+            describer.add("", |_| format!("Use the keys {}.", keys.join(", ")));
+        }
+        (kind, describer.finish())
+    }
+
+    fn is_stranger(&self, node: Node<'_>) -> bool {
+        self.seat == Seat::Root && !self.rules.options.strict && self.root_shape().is_stranger(node)
+    }
+
+    /// Whether an object has a key that `shape` declares, or `shape` takes objects and declares none.
+    fn shares_a_key(shape: &Shape, node: Node<'_>) -> bool {
+        shape.types.has(Kind::Object) && !shape.is_stranger(node)
+    }
+}
+
+impl Judge for Examiner {
+    fn accept(&self, value: &Snapshot) -> Option<Document> {
+        let written = value.root()?;
+        if !self.rules.options.strict && (written.conflicts().next().is_some() || self.is_echo(written)) {
+            return None;
+        }
+        let (document, None) = self.coerced(value) else { return None };
+        (self.compiled().is_valid(self.shape, document.root()) && !self.is_stranger(document.root()))
+            .then_some(document)
+    }
+
+    fn reject(&self, value: &Snapshot) -> Error {
+        let (kind, mut problems) = self.problems(value, None);
+        if problems.is_empty() {
+            problems.push("Change the JSON to fit the shape that was asked for.".into());
+        }
+        let message = if kind == ErrorKind::Ambiguous {
+            "the JSON gives one key two values"
+        } else {
+            "the JSON does not fit the schema"
+        };
+        Error::new(kind, message).with_problems(problems)
+    }
+
+    fn resembles(&self, value: Node<'_>) -> Option<bool> {
+        let shape = self.root_shape();
+        if shape.types == Types::ALL && !shape.is_record() {
+            return None;
+        }
+        if value.kind() != Kind::Object {
+            return Some(shape.types.has(value.kind()));
+        }
+        let mut items = shape.branches_for(Kind::Array).map(|list| &self.compiled().shapes[list.item(0) as usize]);
+        Some(
+            Self::shares_a_key(shape, value)
+                || (self.wants_list() && items.any(|item| Self::shares_a_key(item, value))),
+        )
+    }
+
+    fn join(&self, lines: &mut dyn Iterator<Item = &Snapshot>) -> Option<Snapshot> {
+        if !self.wants_list() {
+            return None;
+        }
+        // A copy would hide a repeated key, so a line with one is left to be refused by itself.
+        let is_item = |line: &Node<'_>| self.resembles(*line) == Some(true) && line.conflicts().next().is_none();
+        let items: Option<Vec<Draft<'_>>> = lines.map(|line| line.root().filter(is_item).map(Draft::Same)).collect();
+        Some(Draft::List(items?).to_document().value)
+    }
+}

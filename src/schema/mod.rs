@@ -1,0 +1,204 @@
+//! Schemas: coercion, the final verdict, watching a stream, and problems in words.
+
+mod coerce;
+mod draft;
+pub(crate) mod edit;
+mod follow;
+mod instance;
+mod judge;
+mod limits;
+mod outline;
+pub(crate) mod problems;
+mod shape;
+mod spelling;
+mod watch;
+
+use std::any::TypeId;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+
+use jsonschema::{Draft as Dialect, Registry, ValidationError, Validator};
+use schemars::JsonSchema;
+use serde_json::Value;
+
+pub(crate) use self::draft::Draft;
+pub(crate) use self::instance::to_value;
+use self::instance::{Instance, OnTape};
+pub(crate) use self::judge::{Examiner, Rules};
+use self::shape::{Shape, ShapeId};
+pub use self::watch::Fault;
+pub(crate) use self::watch::Watcher;
+use crate::value::Node;
+use crate::{Error, ErrorKind};
+
+/// The shape of the whole answer.
+const ROOT: ShapeId = 1;
+/// The name under which subschemas find the schema that they are part of.
+const SELF: &str = "json-schema:///answer";
+
+/// A compiled JSON Schema. Cheap to clone.
+///
+/// Formats such as `email` and `date` are checked. A `$ref` to a file or a URL is an error, and is
+/// never fetched.
+#[derive(Clone)]
+pub struct Schema(Arc<Compiled>);
+
+struct Compiled {
+    json: Value,
+    name: Option<String>,
+    description: Option<String>,
+    validator: Validator<OnTape>,
+    shapes: Vec<Shape>,
+    /// The subschemas that shapes cite, each compiled when it is first needed.
+    parts: Vec<(String, OnceLock<Option<Validator<OnTape>>>)>,
+    registry: OnceLock<Option<Registry<'static>>>,
+}
+
+impl Schema {
+    /// Compiles a JSON Schema, bare or wrapped as `{"name": .., "description": .., "schema": ..}`.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Usage`] with the place, if it is no valid schema; [`ErrorKind::Limit`] if it is too large.
+    pub fn new(mut json: Value) -> Result<Self, Error> {
+        limits::check(&json)?;
+        let is_wrapped = json.as_object().is_some_and(|keys| {
+            keys.get("schema").is_some_and(|inner| inner.is_object() || inner.is_boolean())
+                && keys.keys().all(|key| matches!(key.as_str(), "name" | "description" | "schema" | "strict"))
+        });
+        let text = |json: &Value, key: &str| json.get(key).and_then(Value::as_str).map(str::to_owned);
+        let (mut name, mut description) = (None, None);
+        if is_wrapped {
+            (name, description) = (text(&json, "name"), text(&json, "description"));
+            json = json["schema"].take();
+        }
+        let (name, description) = (name.or(text(&json, "title")), description.or(text(&json, "description")));
+        Self::compile(json, name, description)
+    }
+
+    fn compile(json: Value, name: Option<String>, description: Option<String>) -> Result<Self, Error> {
+        let validator = limits::with_room_to_compile(&json, || validation().build(&json)).map_err(|error| {
+            let place = Some(error.instance_path().as_str()).filter(|path| !path.is_empty()).unwrap_or("its root");
+            Error::new(
+                ErrorKind::Usage,
+                format!("the schema is not valid at {place}: {}", crate::error::excerpt(&error.to_string(), 300)),
+            )
+        })?;
+        let (shapes, pointers) = outline::outline(&json, validator.draft());
+        let parts = pointers.into_iter().map(|pointer| (pointer, OnceLock::new())).collect();
+        Ok(Self(Arc::new(Compiled { json, name, description, validator, shapes, parts, registry: OnceLock::new() })))
+    }
+
+    /// The schema of a Rust type. It is compiled once for each type.
+    ///
+    /// # Errors
+    ///
+    /// If the type's `JsonSchema` gives no valid schema, as with a bad regular expression.
+    pub fn of<T: JsonSchema + 'static>() -> Result<Self, Error> {
+        static COMPILED: RwLock<BTreeMap<TypeId, Schema>> = RwLock::new(BTreeMap::new());
+        if let Some(schema) = COMPILED.read().unwrap_or_else(PoisonError::into_inner).get(&TypeId::of::<T>()) {
+            return Ok(schema.clone());
+        }
+        let schema = Self::new(schemars::schema_for!(T).to_value())?;
+        COMPILED.write().unwrap_or_else(PoisonError::into_inner).insert(TypeId::of::<T>(), schema.clone());
+        Ok(schema)
+    }
+
+    /// This schema, with undeclared properties forbidden in every object that declares some.
+    ///
+    /// # Errors
+    ///
+    /// If the schema's draft is older than 2019-09 and builds objects from parts, which such a draft cannot close.
+    pub fn no_extra_keys(&self) -> Result<Self, Error> {
+        let mut json = self.json().clone();
+        edit::forbid_extra_keys(&mut json);
+        let is_old = matches!(self.0.validator.draft(), Dialect::Draft4 | Dialect::Draft6 | Dialect::Draft7);
+        if is_old && json.to_string().contains(r#""unevaluatedProperties":false"#) {
+            let message =
+                "forbidding extra keys across $ref, allOf, anyOf or oneOf needs a $schema of 2019-09 or later";
+            return Err(Error::new(ErrorKind::Usage, message));
+        }
+        Self::compile(json, self.0.name.clone(), self.0.description.clone())
+    }
+
+    /// The schema as JSON.
+    pub fn json(&self) -> &Value {
+        &self.0.json
+    }
+
+    /// The wrapper's `name`, or else the schema's `title`.
+    pub fn name(&self) -> Option<&str> {
+        self.0.name.as_deref()
+    }
+
+    /// The wrapper's `description`, or else the schema's own.
+    pub fn description(&self) -> Option<&str> {
+        self.0.description.as_deref()
+    }
+
+    /// Whether this is as good as no schema, like that of `serde_json::Value`.
+    pub(crate) fn is_any(&self) -> bool {
+        allows_anything(self.json())
+    }
+}
+
+impl std::str::FromStr for Schema {
+    type Err = Error;
+
+    /// Compiles the text of a schema file.
+    fn from_str(text: &str) -> Result<Self, Error> {
+        limits::check_text(text)?;
+        let json = serde_json::from_str(text)
+            .map_err(|error| Error::new(ErrorKind::Usage, format!("the schema is not JSON: {error}")))?;
+        Self::new(json)
+    }
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Schema({})", self.json())
+    }
+}
+
+fn validation<'r>() -> jsonschema::ValidationOptions<'r, Arc<dyn jsonschema::Retrieve>, OnTape> {
+    jsonschema::options_for::<OnTape>().offline().should_validate_formats(true)
+}
+
+pub(crate) fn allows_anything(schema: &Value) -> bool {
+    let is_note = |keyword: &String| matches!(keyword.as_str(), "$schema" | "title" | "description" | "default");
+    schema == true || schema.as_object().is_some_and(|keywords| keywords.keys().all(is_note))
+}
+
+impl Compiled {
+    /// The validators that a value of this shape must pass. A subschema that cannot be compiled
+    /// alone is left out; the whole schema still has the last word.
+    #[inline]
+    fn validators(&self, shape: ShapeId) -> impl Iterator<Item = &Validator<OnTape>> {
+        self.shapes[shape as usize].sources.iter().filter_map(|&source| match &self.parts[source] {
+            _ if source == 0 => Some(&self.validator),
+            (pointer, validator) => validator.get_or_init(|| self.compile_part(pointer)).as_ref(),
+        })
+    }
+
+    fn compile_part(&self, pointer: &str) -> Option<Validator<OnTape>> {
+        let draft = self.validator.draft();
+        limits::with_room_to_compile(&self.json, || {
+            let registry = self
+                .registry
+                .get_or_init(|| Registry::new().draft(draft).add(SELF, self.json.clone()).ok()?.prepare().ok());
+            validation().with_draft(draft).with_registry(registry.as_ref()?).build_at(SELF, pointer).ok()
+        })
+    }
+
+    #[inline]
+    fn is_valid(&self, shape: ShapeId, node: Node<'_>) -> bool {
+        self.validators(shape).all(|validator| validator.is_valid(Instance::Node(node)))
+    }
+
+    fn each_error(&self, shape: ShapeId, node: Node<'_>, mut found: impl FnMut(&ValidationError<'_>)) {
+        self.validators(shape)
+            .flat_map(|validator| validator.iter_errors(Instance::Node(node)))
+            .for_each(|error| found(&error));
+    }
+}

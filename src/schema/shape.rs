@@ -1,0 +1,211 @@
+//! What a schema lets stand in each place, in a form that is quick to follow.
+//!
+//! A shape may allow more than its schema does, never less. It steers coercion and watching, and
+//! jsonschema gives every verdict.
+
+use serde_json::Value;
+
+use super::spelling::{Spelling, only};
+use crate::value::{Kind, Node};
+
+/// An index into a schema's shapes.
+pub(super) type ShapeId = u32;
+/// The shape that allows anything.
+pub(super) const ANY: ShapeId = 0;
+
+/// A set of JSON types.
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+pub(super) struct Types(u8);
+
+impl Types {
+    pub const NONE: Self = Self(0);
+    pub const ALL: Self = Self(0x7F);
+    /// Numbers that are not whole. [`Kind::Number`] alone stands for the integers.
+    pub const FRACTION: Self = Self(0x40);
+
+    #[inline]
+    pub const fn of(kind: Kind) -> Self {
+        Self(1 << kind as u8)
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "null" => Self::of(Kind::Null),
+            "boolean" => Self::of(Kind::Bool),
+            "integer" => Self::of(Kind::Number),
+            "number" => Self::of(Kind::Number).or(Self::FRACTION),
+            "string" => Self::of(Kind::String),
+            "array" => Self::of(Kind::Array),
+            "object" => Self::of(Kind::Object),
+            _ => return None,
+        })
+    }
+
+    /// The narrowest type of a value in the sense of `type`, as far as telling it is cheap.
+    #[inline]
+    pub fn of_node(node: Node<'_>) -> Self {
+        match node.as_number() {
+            Some(number) if !number.is_plain_integer() => Self::FRACTION,
+            _ => Self::of(node.kind()),
+        }
+    }
+
+    pub const fn or(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub const fn and(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+
+    #[inline]
+    pub fn has(self, kind: Kind) -> bool {
+        self.overlaps(Self::of(kind))
+    }
+
+    #[inline]
+    pub fn overlaps(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    /// Whether the node is of one of these types as it is written.
+    #[inline]
+    pub fn hold(self, node: Node<'_>) -> bool {
+        self.has(node.kind()) && (self.overlaps(Self::FRACTION) || self.overlaps(Self::of_node(node)))
+    }
+}
+
+/// Everything that may stand in one place.
+#[derive(Default)]
+pub(super) struct Shape {
+    /// The subschemas that all apply here, as indexes into the schema's locations.
+    pub sources: Vec<usize>,
+    pub branches: Vec<Branch>,
+    /// The types that some branch allows.
+    pub types: Types,
+    /// The types that some branch allows beyond a list of members.
+    pub open_types: Types,
+    /// The scalar types of which any value is valid.
+    pub free_types: Types,
+    /// The strings among the branches' members.
+    pub names: Vec<(String, Spelling)>,
+    /// The most characters that a string beyond the members may have.
+    pub max_length: usize,
+}
+
+/// One way through a place's unions, with its `$ref`s and `allOf`s merged.
+pub(super) struct Branch {
+    pub types: Types,
+    /// From `enum` and `const`.
+    pub members: Option<Vec<Value>>,
+    pub properties: Vec<Property>,
+    /// Indexes into `properties`, by name.
+    pub by_name: Vec<usize>,
+    /// One bit for each required property among the first 64.
+    pub required: u64,
+    pub extra: Extra,
+    pub prefix: Vec<ShapeId>,
+    pub items: ShapeId,
+    pub max_length: usize,
+    pub max_items: usize,
+    pub max_properties: usize,
+    /// The types that some keyword beyond the fields above restricts.
+    pub restricted: Types,
+}
+
+pub(super) struct Property {
+    pub name: String,
+    pub spelling: Spelling,
+    pub shape: ShapeId,
+    pub required: bool,
+}
+
+/// What an undeclared key may hold.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Extra {
+    /// The schema does not say.
+    Ignored,
+    Forbidden,
+    /// It is data, as in a map.
+    Data(ShapeId),
+}
+
+impl Shape {
+    #[inline]
+    pub fn branches_for(&self, kind: Kind) -> impl Iterator<Item = &Branch> + Clone {
+        self.branches.iter().filter(move |branch| branch.types.has(kind))
+    }
+
+    #[inline]
+    pub fn has_name(&self, text: &str) -> bool {
+        self.names.iter().any(|(name, _)| name == text)
+    }
+
+    /// The members that `text` is a spelling of.
+    pub fn names_like<'s>(&'s self, text: &str) -> impl Iterator<Item = &'s str> {
+        let spelling = (!self.names.is_empty()).then(|| Spelling::of(text));
+        let alike =
+            move |(_, own): &&(String, Spelling)| spelling.as_ref().is_some_and(|spelling| own.matches(spelling));
+        self.names.iter().filter(alike).map(|(name, _)| name.as_str())
+    }
+
+    /// Whether an object here has a property `key`, in any spelling.
+    pub fn declares(&self, key: &str) -> bool {
+        self.branches_for(Kind::Object).any(|branch| branch.declares(key))
+    }
+
+    /// Whether objects here are records: all their meaning lies in declared properties.
+    pub fn is_record(&self) -> bool {
+        let is_record = |branch: &Branch| !branch.properties.is_empty() && !matches!(branch.extra, Extra::Data(_));
+        self.types.has(Kind::Object) && self.branches_for(Kind::Object).all(is_record)
+    }
+
+    /// Whether `node` is an object with members, none of which a record here has.
+    #[inline]
+    pub fn is_stranger(&self, node: Node<'_>) -> bool {
+        node.kind() == Kind::Object
+            && !node.is_empty()
+            && self.is_record()
+            && !node.members().any(|(key, _)| self.declares(key))
+    }
+}
+
+impl Branch {
+    /// The index of the property named exactly `key`. Models keep the schema's order, so `hint` is tried first.
+    #[inline]
+    pub fn find(&self, key: &[u8], hint: usize) -> Option<usize> {
+        if self.properties.get(hint).is_some_and(|property| property.name.as_bytes() == key) {
+            return Some(hint);
+        }
+        let found = self.by_name.binary_search_by(|&index| self.properties[index].name.as_bytes().cmp(key));
+        found.ok().map(|at| self.by_name[at])
+    }
+
+    /// The index of the one property that `key` is another spelling of. In a map, a key is taken
+    /// for a property only if that property must be there.
+    pub fn find_respelled(&self, key: &str) -> Option<usize> {
+        if self.properties.is_empty() {
+            return None;
+        }
+        let spelling = Spelling::of(key);
+        let index =
+            only((0..self.properties.len()).filter(|&index| self.properties[index].spelling.matches(&spelling)))?;
+        Some(index).filter(|&index| self.properties[index].required || !matches!(self.extra, Extra::Data(_)))
+    }
+
+    pub fn declares(&self, key: &str) -> bool {
+        self.find(key.as_bytes(), 0).or_else(|| self.find_respelled(key)).is_some()
+    }
+
+    #[inline]
+    pub fn item(&self, index: usize) -> ShapeId {
+        self.prefix.get(index).copied().unwrap_or(self.items)
+    }
+
+    pub fn extra_shape(&self) -> ShapeId {
+        match self.extra {
+            Extra::Data(shape) => shape,
+            _ => ANY,
+        }
+    }
+}

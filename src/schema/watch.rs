@@ -1,0 +1,208 @@
+//! Telling, while a reply streams, that it is already certain to be refused.
+
+use super::Examiner;
+use super::follow::{Follower, Sign};
+use super::problems::{below, name};
+use crate::parse::Judge;
+use crate::value::Node;
+use crate::{Parser, Problem};
+
+/// This much whitespace in a row, outside a string, is a model that will not stop.
+const MAX_WHITESPACE: usize = 1024;
+
+/// A reason why the reply that is streaming will be refused.
+///
+/// Only a later document, or a `</think>` that makes a draft of it, can still save the reply.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Fault {
+    /// How many bytes of the reply's text it took to know.
+    pub at: usize,
+    /// What is wrong so far.
+    pub problems: Vec<Problem>,
+}
+
+pub(crate) struct Watcher {
+    examiner: Examiner,
+    /// The key of the one-member object that the provider had the answer wrapped in.
+    wrapper: Option<&'static str>,
+    follower: Follower,
+    /// The tape index of the document being watched, and of the answer in it.
+    document: Option<(u32, Option<u32>)>,
+    structure: (u32, u32, u32),
+    /// Whether the last look found nothing that needs another until the structure changes.
+    is_idle: bool,
+    /// How many earlier documents have been judged since which draft, and whether one was acceptable.
+    judged: (usize, usize),
+    has_answer: bool,
+    /// How much text there was at the last call, and how much there will be at the next look for whitespace.
+    seen: usize,
+    whitespace_check: usize,
+    sign: Option<Sign>,
+    fault: Option<Fault>,
+}
+
+impl Watcher {
+    pub fn new(examiner: Examiner, wrapper: Option<&'static str>) -> Self {
+        Self {
+            examiner,
+            wrapper,
+            follower: Follower::default(),
+            document: None,
+            structure: (0, 0, 0),
+            is_idle: false,
+            judged: (0, 0),
+            has_answer: false,
+            seen: 0,
+            whitespace_check: MAX_WHITESPACE,
+            sign: None,
+            fault: None,
+        }
+    }
+
+    #[inline]
+    pub fn fault(&self) -> Option<&Fault> {
+        self.fault.as_ref()
+    }
+
+    /// Looks at what `parser` has read since the last call. True if that shows a new fault.
+    #[inline]
+    pub fn observe(&mut self, parser: &Parser) -> bool {
+        let seen = std::mem::replace(&mut self.seen, parser.len());
+        let is_same = self.is_idle && parser.in_document() && self.structure == parser.current().structure();
+        if is_same && self.seen < self.whitespace_check {
+            return false;
+        }
+        if self.finds_fault(parser) {
+            let problems = self.problems(parser);
+            self.fault = Some(Fault { at: self.first_sure_byte(parser, seen), problems });
+            return true;
+        }
+        self.seen >= self.whitespace_check && self.finds_endless_whitespace(parser)
+    }
+
+    /// The part of the current document that is the answer.
+    #[inline]
+    fn answer<'p>(&self, parser: &'p Parser) -> Option<Node<'p>> {
+        let root = parser.current().root()?;
+        self.wrapper.map_or(Some(root), |key| root.get(key))
+    }
+
+    fn finds_fault(&mut self, parser: &Parser) -> bool {
+        let snapshot = parser.current();
+        let revised = self.structure.2 != snapshot.revision();
+        self.structure = snapshot.structure();
+        if revised || self.document.is_none_or(|(_, answer)| answer.is_none()) {
+            self.follow_current(parser);
+        }
+        if self.fault.is_some() || self.has_answer || self.document.is_none_or(|(_, answer)| answer.is_none()) {
+            self.is_idle = true;
+            return false;
+        }
+        self.sign = self.follower.advance(&self.examiner, parser);
+        self.is_idle = !self.follower.reads_text();
+        self.sign.is_some() || (!parser.in_document() && self.follower.is_engaged() && self.is_broken(parser))
+    }
+
+    fn is_broken(&self, parser: &Parser) -> bool {
+        let current = parser.current().document_id();
+        parser
+            .ended_documents()
+            .next_back()
+            .is_some_and(|(value, is_whole)| !is_whole && value.document_id() == current)
+    }
+
+    /// Starts afresh if another document has taken over, which undoes any fault.
+    #[cold]
+    fn follow_current(&mut self, parser: &Parser) {
+        let answer = self.answer(parser);
+        let document = parser.current().root().map(|root| (root.index(), answer.map(Node::index)));
+        if document == self.document {
+            // In strict mode the last value of a repeated key wins, and may be right.
+            self.fault.take_if(|_| self.examiner.rules.options.strict);
+            return;
+        }
+        (self.document, self.fault) = (document, None);
+        if self.judged.1 != parser.drafts() {
+            (self.judged, self.has_answer) = ((0, parser.drafts()), false);
+        }
+        for (value, is_whole) in parser.ended_documents().skip(self.judged.0) {
+            if value.document_id() == parser.current().document_id() {
+                break;
+            }
+            self.judged.0 += 1;
+            let value = self.wrapper.and_then(|key| value.get(key)).map_or_else(|| value.clone(), Node::to_snapshot);
+            self.has_answer = self.has_answer || (is_whole && self.examiner.accept(&value).is_some());
+        }
+        if let Some(answer) = answer {
+            self.follower.start(&self.examiner, answer, parser.document_start().1);
+        }
+    }
+
+    /// Chunks may be long, so the last one is read again a character at a time.
+    #[cold]
+    fn first_sure_byte(&self, parser: &Parser, sound_until: usize) -> usize {
+        let (start, anchored) = parser.document_start();
+        let text = parser.text();
+        let from = sound_until.clamp(start, text.len());
+        let mut replay = Parser::with_options(self.examiner.rules.options);
+        let mut watcher = Self::new(self.examiner.clone(), self.wrapper);
+        let pieces = text[from..].char_indices().map(|(offset, c)| from + offset..from + offset + c.len_utf8());
+        let _ = replay.push(if anchored { "" } else { ": " });
+        for piece in std::iter::once(start..from).chain(pieces) {
+            if replay.push(&text[piece.clone()]).is_err() || watcher.finds_fault(&replay) {
+                return piece.end;
+            }
+        }
+        text.len()
+    }
+
+    #[cold]
+    fn finds_endless_whitespace(&mut self, parser: &Parser) -> bool {
+        let text = parser.text().as_bytes();
+        let run = text.iter().rev().take(MAX_WHITESPACE).take_while(|byte| byte.is_ascii_whitespace()).count();
+        self.whitespace_check = text.len() + if run < MAX_WHITESPACE { MAX_WHITESPACE - run } else { MAX_WHITESPACE };
+        if run < MAX_WHITESPACE || self.fault.is_some() || parser.is_inside_text() {
+            return false;
+        }
+        let problems = vec!["Write the JSON on one line, and stop after its last bracket.".into()];
+        self.fault = Some(Fault { at: text.trim_ascii_end().len() + MAX_WHITESPACE, problems });
+        true
+    }
+
+    /// Everything that is known to be wrong with the reply so far.
+    pub fn problems(&self, parser: &Parser) -> Vec<Problem> {
+        let Some(answer) = self.answer(parser).map(Node::to_snapshot) else { return Vec::new() };
+        let (Some(root), at_fault) =
+            (answer.root(), if let Some(Sign::Value(index)) = self.sign { Some(index) } else { None })
+        else {
+            return Vec::new();
+        };
+        let (_, mut problems) = self.examiner.problems(&answer, at_fault);
+        let path_of = |index: u32| answer.node(index).map(Node::path).unwrap_or_default();
+        match (self.sign, parser.pending_key()) {
+            (Some(Sign::Key(object)), Some(key)) if answer.writing().is_some_and(|open| open.index() == object) => {
+                let (path, key) = (path_of(object), crate::error::excerpt(key, 60));
+                let message =
+                    format!("Remove the key of {} that starts with {}.", name(root, &path), crate::Quoted(&key));
+                problems.push(Problem::new(below(&path, &key), message));
+            }
+            (Some(Sign::Repeats(object)), _) => {
+                let path = path_of(object);
+                problems.push(Problem::new(&path, format!("Write each key of {} only once.", name(root, &path))));
+            }
+            _ => {}
+        }
+        if self.is_broken(parser) {
+            problems.extend(parser.last_syntax_error().into_iter().flat_map(|error| error.0.problems));
+        }
+        if problems.is_empty() {
+            let path = at_fault.map(path_of).unwrap_or_default();
+            let general = || {
+                vec![Problem::new(&path, format!("Change {} to fit the shape that was asked for.", name(root, &path)))]
+            };
+            return self.fault.as_ref().map_or_else(general, |fault| fault.problems.clone());
+        }
+        problems
+    }
+}

@@ -1,0 +1,100 @@
+//! Numbers, kept as the digits that were written.
+
+use std::fmt;
+
+/// A JSON number. Equality is by exact value, so `1.0` equals `1` and `1e2` equals `100`.
+#[derive(Clone, Copy, Debug)]
+pub struct Number<'a>(&'a str);
+
+impl<'a> Number<'a> {
+    /// `text` must follow JSON's grammar for numbers.
+    #[inline]
+    pub(crate) fn new(text: &'a str) -> Self {
+        Self(text)
+    }
+
+    /// The number as JSON, with every digit that was written.
+    #[inline]
+    pub fn as_str(self) -> &'a str {
+        self.0
+    }
+
+    /// The number, if it is written as an integer and fits.
+    #[inline]
+    pub fn as_u64(self) -> Option<u64> {
+        self.0.parse().ok()
+    }
+
+    /// The number, if it is written as an integer and fits.
+    #[inline]
+    pub fn as_i64(self) -> Option<i64> {
+        self.0.parse().ok()
+    }
+
+    /// The nearest `f64`, unless the number is too large for one.
+    #[inline]
+    pub fn as_f64(self) -> Option<f64> {
+        self.0.parse().ok().filter(|float: &f64| float.is_finite())
+    }
+
+    /// Whether there is neither a fraction nor an exponent.
+    #[cfg(feature = "schema")]
+    #[inline]
+    pub(crate) fn is_plain_integer(self) -> bool {
+        self.0.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-')
+    }
+
+    /// Whether the value is a whole number, however it is written.
+    #[cfg(feature = "schema")]
+    #[inline]
+    pub(crate) fn is_whole(self) -> bool {
+        self.is_plain_integer() || self.decimal().is_some_and(|decimal| decimal.exponent >= 0)
+    }
+
+    /// The same value without a fraction or an exponent, if it is whole and fits an integer type.
+    #[cfg(feature = "schema")]
+    pub(crate) fn to_plain_integer(self) -> Option<String> {
+        const LONGEST: usize = u128::MAX.ilog10() as usize + 1;
+        let Decimal { negative, digits, exponent } = self.decimal()?;
+        let zeros = usize::try_from(exponent).ok().filter(|zeros| zeros.saturating_add(digits.len()) <= LONGEST)?;
+        let sign = if negative { "-" } else { "" };
+        Some(if digits.is_empty() { "0".into() } else { format!("{sign}{digits}{}", "0".repeat(zeros)) })
+    }
+
+    /// `None` if the exponent is past all reason.
+    fn decimal(self) -> Option<Decimal> {
+        let (mantissa, exponent) = self.0.split_once(['e', 'E']).unwrap_or((self.0, "0"));
+        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+        let all = format!("{}{fraction}", whole.trim_start_matches('-'));
+        let significant = all.trim_end_matches('0');
+        if significant.is_empty() {
+            return Some(Decimal { negative: false, digits: String::new(), exponent: 0 });
+        }
+        let shift = (all.len() - significant.len()) as i64 - fraction.len() as i64;
+        Some(Decimal {
+            negative: whole.starts_with('-'),
+            digits: significant.trim_start_matches('0').into(),
+            exponent: exponent.parse::<i64>().ok()?.checked_add(shift)?,
+        })
+    }
+}
+
+/// `digits` times ten to the `exponent`, with no zero at either end of `digits`.
+#[derive(PartialEq)]
+struct Decimal {
+    negative: bool,
+    digits: String,
+    exponent: i64,
+}
+
+impl PartialEq for Number<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0 || self.decimal().is_some_and(|decimal| Some(decimal) == other.decimal())
+    }
+}
+
+impl fmt::Display for Number<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+}
