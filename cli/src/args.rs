@@ -128,7 +128,7 @@ pub struct Ask {
     #[arg(long, value_name = "N", default_value = "3")]
     pub attempts: NonZeroU32,
     /// What a retry sends of the attempts before it
-    #[arg(long, value_enum, default_value = "full")]
+    #[arg(long, value_enum, default_value = "auto")]
     pub history: History,
     /// The most tokens that a reply may have
     #[arg(long, value_name = "N")]
@@ -179,6 +179,8 @@ pub enum Mode {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum History {
+    /// As full, but a bad answer that the model repeats is left out
+    Auto,
     /// Every bad answer with its problems
     Full,
     /// The last bad answer with its problems

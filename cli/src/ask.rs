@@ -57,6 +57,7 @@ fn configured<T: DeserializeOwned + Send + 'static>(extractor: Extractor<T>, ask
         args::Mode::Prompt => Mode::Prompt,
     };
     let history = match ask.history {
+        args::History::Auto => History::Auto,
         args::History::Full => History::Full,
         args::History::Latest => History::Latest,
         args::History::Restate => History::Restate,

@@ -16,12 +16,13 @@ pub fn expand(item: &Item<'_>, variants: &[Variant<'_>]) -> syn::Result<TokenStr
     let name = item.view_name(None);
     let tagging = item.container.attrs.tag();
     let (mut declarations, mut views, mut by_tag, mut by_value) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    let (mut tags, mut other) = (Vec::new(), None);
+    let (mut tags, mut payloads, mut other) = (Vec::new(), Vec::new(), None);
     for variant in &variants {
         let ident = &variant.ident;
         let (declared, built) = payload(item, variant, &mut views)?;
         let doc = format!("`{}::{ident}`.", item.container.ident);
         declarations.push(quote!(#[doc = #doc] #ident #declared));
+        payloads.extend(Some(declared).filter(|declared| !declared.is_empty()));
         let built = quote!(::core::option::Option::Some(#name::#ident #built));
         let names = variant.attrs.aliases();
         if variant.attrs.untagged() || matches!(tagging, TagType::None) {
@@ -64,7 +65,7 @@ pub fn expand(item: &Item<'_>, variants: &[Variant<'_>]) -> syn::Result<TokenStr
     let generics = if borrows { item.view_generics() } else { syn::Generics::default() };
     let (_, parameters, bounds) = generics.split_for_impl();
     let derives = if borrows { quote!() } else { quote!(#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]) };
-    let debug = borrows.then(|| debug(item, &variants));
+    let traits = borrows.then(|| [debug(item, &variants), copy(item, &payloads)]).into_iter().flatten();
     // Every parameter must be used, also one that only skipped or whole fields have.
     let is_whole = |field: &Field<'_>| field.attrs.deserialize_with().is_some();
     let uses_lifetime =
@@ -99,7 +100,7 @@ pub fn expand(item: &Item<'_>, variants: &[Variant<'_>]) -> syn::Result<TokenStr
         #derives
         #visibility enum #name #generics #bounds { #(#declarations,)* #unused }
 
-        #debug
+        #(#traits)*
         #(#views)*
         #implementation
     })
@@ -150,6 +151,26 @@ fn debug(item: &Item<'_>, variants: &[&Variant<'_>]) -> TokenStream {
             fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
                 #[allow(unreachable_patterns)]
                 f.write_str(match self { #(Self::#idents { .. } => ::core::stringify!(#idents),)* _ => "" })
+            }
+        }
+    }
+}
+
+/// The view is `Copy` unless a payload holds a whole value that is not.
+fn copy(item: &Item<'_>, payloads: &[TokenStream]) -> TokenStream {
+    let (name, mut generics) = (item.view_name(None), item.view_generics());
+    // Without the `for`, a bound that does not hold would be an error.
+    let holds = payloads
+        .iter()
+        .map(|payload| -> syn::WherePredicate { syn::parse_quote!(for<'any> #payload: ::core::marker::Copy) });
+    generics.make_where_clause().predicates.extend(holds);
+    let (declared, parameters, bounds) = generics.split_for_impl();
+    quote! {
+        impl #declared ::core::marker::Copy for #name #parameters #bounds {}
+
+        impl #declared ::core::clone::Clone for #name #parameters #bounds {
+            fn clone(&self) -> Self {
+                *self
             }
         }
     }

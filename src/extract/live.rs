@@ -157,7 +157,9 @@ impl<'a, T> Live<'a, T> {
     /// The accepted value as a partial, unless it is on show already.
     fn last_partial(&self, accepted: &Snapshot) -> Option<Snapshot> {
         let is_same_document = accepted.continues(&self.shown);
-        if self.shown.is_done() && (accepted.document_id() == self.shown.document_id() || *accepted == self.shown) {
+        // Equal values are not enough: `5.0` may have become `5`.
+        let is_same_text = || accepted.to_string() == self.shown.to_string();
+        if self.shown.is_done() && (accepted.document_id() == self.shown.document_id() || is_same_text()) {
             return None;
         }
         let revision =

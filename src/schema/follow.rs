@@ -12,6 +12,8 @@ use crate::value::{Kind, Node, Snapshot};
 const MAX_THREADS: usize = 256;
 /// A string or key is compared with the names that it could become only while it is this short.
 const MAX_NAME: usize = 128;
+/// An echo shows within this many values of its `properties`.
+const ECHO_VALUES: u32 = 32;
 const MAX_REPEATS: u32 = 16;
 const NO_PARENT: u32 = u32::MAX;
 
@@ -67,7 +69,8 @@ pub(super) struct Follower {
     string_is_limited: bool,
     /// The document has shown that it is meant as the answer. Until then a sign is only held.
     engaged: bool,
-    may_be_echo: bool,
+    /// The tape index up to which the document may still show itself to be the schema, echoed.
+    echo_until: u32,
     sign: Option<Sign>,
 }
 
@@ -80,7 +83,7 @@ impl Follower {
         self.frames.clear();
         self.threads.clear();
         (self.next, self.string, self.string_is_limited, self.sign) = (root.index() + 1, None, false, None);
-        (self.engaged, self.may_be_echo) = (false, false);
+        (self.engaged, self.echo_until) = (false, 0);
         if root.kind().is_container() && shape.types.has(root.kind()) {
             self.engaged = anchored && !declares_keys;
             let branches = (0..).zip(&shape.branches).filter(|(_, branch)| branch.types.has(root.kind()));
@@ -129,12 +132,16 @@ impl Follower {
                 }
             }
         }
-        if self.may_be_echo
-            && self.frames.first().and_then(|root| snapshot.node(root.node)).is_some_and(|root| examiner.is_echo(root))
-        {
+        self.check_echo(examiner, snapshot);
+        self.sign.filter(|_| self.engaged)
+    }
+
+    #[inline]
+    fn check_echo(&mut self, examiner: &Examiner, snapshot: &Snapshot) {
+        let root = || snapshot.node(self.frames.first()?.node);
+        if self.next < self.echo_until && root().is_some_and(|root| examiner.is_echo(root)) {
             (self.sign, self.engaged) = (Some(Sign::Echo), true);
         }
-        self.sign.filter(|_| self.engaged)
     }
 
     #[inline]
@@ -190,13 +197,12 @@ impl Follower {
             }
         }
         if at_root && is_object {
-            self.may_be_echo = !examiner.rules.options.strict && child.key_bytes() == b"properties";
             self.engaged = self.engaged || examiner.root_shape().declares(child.key_text());
-        } else if self.frames.len() == 2 && child.rank() > 1 {
-            // Only the first property tells an echo, and looking costs a pass over the root.
-            self.may_be_echo =
-                self.may_be_echo && snapshot.node(self.frames[0].node).is_some_and(|root| examiner.is_echo(root));
+            if self.echo_until == 0 && !examiner.rules.options.strict && child.key_bytes() == b"properties" {
+                self.echo_until = child.index() + ECHO_VALUES;
+            }
         }
+        self.check_echo(examiner, snapshot);
         match child.kind() {
             Kind::Array | Kind::Object => self.open(examiner, child),
             Kind::String if !child.is_done() => {
@@ -279,9 +285,6 @@ impl Follower {
             if lacks_key || (needs_judging && !examiner.may_accept(container, thread.shape, seat)) {
                 self.kill(index, Sign::Value(container.index()));
             }
-        }
-        if self.may_be_echo && self.frames.len() == 1 && examiner.is_echo(container) {
-            (self.sign, self.engaged) = (Some(Sign::Echo), true);
         }
         self.threads.truncate(threads.start);
         self.frames.pop();

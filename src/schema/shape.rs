@@ -184,7 +184,8 @@ impl Branch {
     /// The index of the one property that `key` is another spelling of. In a map, a key is taken
     /// for a property only if that property must be there.
     pub fn find_respelled(&self, key: &str) -> Option<usize> {
-        if self.properties.is_empty() {
+        // Most undeclared keys are ruled out without working out their spelling.
+        if !self.properties.iter().any(|property| property.spelling.may_start_with(key)) {
             return None;
         }
         let spelling = Spelling::of(key);

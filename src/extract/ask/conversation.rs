@@ -8,8 +8,11 @@ use crate::{Attempt, Document, ErrorKind, Format, Message, Options, Parser, Prob
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum History {
-    /// Every bad answer, each followed by its problems.
+    /// As `Full`, unless the model has just repeated its last bad answer word for word. Seeing that
+    /// answer twice would only make it surer, so that retry is as `Restate`, and later ones as `Latest`.
     #[default]
+    Auto,
+    /// Every bad answer, each followed by its problems.
     Full,
     /// The caller's own messages, the last bad answer and its problems.
     Latest,
@@ -49,13 +52,13 @@ pub(super) struct Conversation {
     history: History,
     /// Each bad reply with the turns that answer it.
     rounds: Vec<Vec<Message>>,
-    /// The last round as the next request sends it, where that is not how it happened.
-    last: Vec<Message>,
+    /// What the next request sends after the opening, unless that is every round.
+    instead: Option<Vec<Message>>,
 }
 
 impl Conversation {
     pub fn new(own: Vec<Message>, history: History) -> Self {
-        Self { own, history, rounds: Vec::new(), last: Vec::new() }
+        Self { own, history, rounds: Vec::new(), instead: None }
     }
 
     fn opening(&self, asking: &Asking) -> Vec<Message> {
@@ -71,18 +74,22 @@ impl Conversation {
 
     /// The messages of the next request.
     pub fn next(&self, asking: &Asking) -> Vec<Message> {
-        if self.history == History::Full {
-            return self.whole(asking);
-        }
+        let Some(instead) = &self.instead else { return self.whole(asking) };
         let mut messages = self.opening(asking);
-        for message in &self.last {
+        for message in instead {
             if message.role == Role::User { say(&mut messages, &message.text) } else { messages.push(message.clone()) }
         }
         messages
     }
 
     /// Adds a bad reply and the complaint about it, in the words of `word`.
-    pub fn complain(&mut self, attempt: &Attempt, asking: &Asking, word: &dyn Fn(&Feedback<'_>) -> String) {
+    pub fn complain(
+        &mut self,
+        attempt: &Attempt,
+        is_repeat: bool,
+        asking: &Asking,
+        word: &dyn Fn(&Feedback<'_>) -> String,
+    ) {
         let has_calls = !attempt.reply.tool_calls.is_empty();
         let request = match &asking.format {
             _ if asking.plan.plain.is_some() => "Reply with only the corrected answer.",
@@ -101,12 +108,14 @@ impl Conversation {
             })
         };
         let round = round(attempt, feedback(true), true);
-        self.last = match self.history {
-            History::Full => Vec::new(),
+        let has_strayed = self.instead.is_some();
+        self.instead = match self.history {
+            History::Full => None,
+            History::Auto if !is_repeat && !has_strayed => None,
+            History::Auto if is_repeat => Some(vec![Message::user(feedback(false))]),
+            History::Restate => Some(vec![Message::user(feedback(false))]),
             // Signed reasoning is bound to all that came before it, and some of that is now left out.
-            History::Latest if !self.rounds.is_empty() => self::round(attempt, feedback(true), false),
-            History::Latest => round.clone(),
-            History::Restate => vec![Message::user(feedback(false))],
+            History::Auto | History::Latest => Some(self::round(attempt, feedback(true), self.rounds.is_empty())),
         };
         self.rounds.push(round);
     }

@@ -129,7 +129,7 @@ impl<T: DeserializeOwned + Send + 'static> Extractor<T> {
             model: Arc::new(model),
             wish: Wish { want, mode: Mode::Auto, shape: Shape::Sketch, no_extra_keys: false, options: Options::new() },
             attempts: 3,
-            history: History::Full,
+            history: History::Auto,
             checks: Vec::new(),
             feedback: Arc::new(|feedback| feedback.to_string()),
             grace: Some(256),

@@ -161,7 +161,8 @@ impl<T: DeserializeOwned + Send + 'static> Run<T> {
             return self.end(Err(error), true);
         }
         debug!("asking again: {}", Quoted(&error.to_string()));
-        self.conversation.complain(&attempt, &self.ladder.ways[self.rung], &*settings.feedback);
+        let is_repeat = self.report.attempts.last().is_some_and(|last| last.text == attempt.text);
+        self.conversation.complain(&attempt, is_repeat, &self.ladder.ways[self.rung], &*settings.feedback);
         let retry = Retry { attempt: number, error, stopped_early: attempt.stopped_early };
         self.report.attempts.push(attempt);
         Stage::Retrying(Box::new(retry), Box::new(self.send_after(Duration::ZERO)))

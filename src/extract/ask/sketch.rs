@@ -86,14 +86,19 @@ impl Sketcher<'_> {
     fn of_type(&mut self, name: &str, keywords: &Keywords, key: &str) -> String {
         let range = |least: &str, most: &str, unit: &str| match (keywords.get(least), keywords.get(most)) {
             (Some(least), Some(most)) if least == most => Some(format!("exactly {least}{unit}")),
-            (Some(least), Some(most)) => {
-                Some(format!("{}{least} to {most}{unit}", if unit.is_empty() { "from " } else { "" }))
-            }
+            (Some(least), Some(most)) if unit.is_empty() => Some(format!("between {least} and {most}")),
+            (Some(least), Some(most)) => Some(format!("{least} to {most}{unit}")),
             (Some(least), None) => Some(format!("at least {least}{unit}")),
             (None, most) => Some(format!("at most {}{unit}", most?)),
         };
         let noted = |words: &str, keyword: &str| Some(format!("{words} {}", keywords.get(keyword)?));
         let text = |keyword: &str| keywords.get(keyword).and_then(Value::as_str);
+        let is_prose = ["minLength", "format", "pattern"].iter().all(|&keyword| !keywords.contains_key(keyword));
+        let few_chars = keywords.get("maxLength").and_then(Value::as_u64).filter(|most| (24..=400).contains(most));
+        // Models cannot count characters, but have some feel for words.
+        if let Some(most) = few_chars.filter(|_| name == "string" && is_prose) {
+            return format!("short string, under {} words and {most} characters", most / 8);
+        }
         let notes = match name {
             "object" => return self.object(keywords, key),
             "array" => {

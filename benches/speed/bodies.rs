@@ -1,0 +1,99 @@
+//! Response bodies in each protocol, and the pipeline that one would build from the fastest crates to read them.
+
+use std::borrow::Cow;
+
+use bytes::Bytes;
+use json_stream_parser::JsonStreamParser;
+use jsondrip::Protocol;
+use serde::Deserialize;
+use sse_core::{SseDecoder, SseEvent};
+
+use crate::documents::Sample;
+use crate::events::{ending, text_event};
+use crate::peers::feed;
+
+/// The body that streams `sample`, an event a chunk.
+pub fn body(protocol: Protocol, sample: &Sample) -> Vec<Bytes> {
+    let pieces = sample.tokens().enumerate().map(|(index, token)| text_event(protocol, index, token));
+    let events: Vec<String> = pieces.chain(ending(protocol, false)).collect();
+    let mut whole = Bytes::from(events.concat());
+    events.iter().map(|event| whole.split_to(event.len())).collect()
+}
+
+#[derive(Deserialize)]
+struct Text<'a> {
+    #[serde(borrow, default, alias = "content")]
+    text: Cow<'a, str>,
+}
+
+#[derive(Deserialize)]
+struct Delta<'a> {
+    #[serde(borrow, alias = "message")]
+    delta: Option<Text<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Chat<'a> {
+    #[serde(borrow)]
+    choices: [Delta<'a>; 1],
+}
+
+#[derive(Deserialize)]
+struct Responses<'a> {
+    #[serde(borrow, default)]
+    delta: Cow<'a, str>,
+}
+
+#[derive(Deserialize)]
+struct Gemini<'a> {
+    #[serde(borrow)]
+    candidates: [Candidate<'a>; 1],
+}
+
+#[derive(Deserialize)]
+struct Candidate<'a> {
+    #[serde(borrow)]
+    content: Option<Content<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Content<'a> {
+    #[serde(borrow)]
+    parts: [Text<'a>; 1],
+}
+
+/// sse-core, a lean borrowed struct, and json-stream-parser.
+pub struct Pipeline {
+    protocol: Protocol,
+    framer: SseDecoder,
+    parser: JsonStreamParser,
+}
+
+impl Pipeline {
+    pub fn new(protocol: Protocol) -> Self {
+        Self { protocol, framer: SseDecoder::new(), parser: JsonStreamParser::new() }
+    }
+
+    pub fn push(&mut self, mut chunk: Bytes) {
+        if self.protocol == Protocol::Ollama {
+            // Each chunk is a whole line, so this peer is spared framing.
+            return self.event(str::from_utf8(&chunk).unwrap());
+        }
+        while let Some(Ok(SseEvent::Message(event))) = self.framer.next(&mut chunk) {
+            self.event(&event.data);
+        }
+    }
+
+    fn event(&mut self, data: &str) {
+        let text = match self.protocol {
+            Protocol::OpenAiChat => {
+                serde_json::from_str(data).map(|Chat { choices: [choice] }| choice.delta.map(|delta| delta.text))
+            }
+            Protocol::OpenAiResponses => serde_json::from_str(data).map(|Responses { delta }| Some(delta)),
+            Protocol::Gemini => serde_json::from_str(data)
+                .map(|Gemini { candidates: [one] }| one.content.map(|Content { parts: [part] }| part.text)),
+            _ => serde_json::from_str(data).map(|Delta { delta }| delta.map(|delta| delta.text)),
+        };
+        feed(&mut self.parser, &text.unwrap().unwrap_or_default());
+    }
+}

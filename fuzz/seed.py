@@ -1,0 +1,25 @@
+"""Writes the seeds: the test data's replies, and short runs of events in each protocol."""
+import json
+import re
+from pathlib import Path
+
+root = Path(__file__).parent
+data = root.parent / "tests/data"
+
+
+def write(folder, seeds):
+    (root / "corpus" / folder).mkdir(parents=True, exist_ok=True)
+    for index, seed in enumerate(seeds):
+        (root / "corpus" / folder / str(index)).write_bytes(bytes([index % 256]) + seed.encode())
+
+
+def runs_of_events():
+    for path in sorted((data / "bodies").iterdir()):
+        events = re.findall(r"(?:.+\n)+\n" if path.suffix == ".sse" else r".+\n", path.read_text(encoding="utf-8"))
+        for start in range(0, len(events), 3):
+            yield "".join(events[start:start + 4])
+
+
+with open(data / "replies.jsonl", encoding="utf-8") as lines:
+    write("replies", [json.loads(line)["input"] for line in lines])
+write("bodies", [*runs_of_events(), *(root / "bodies.txt").read_text(encoding="utf-8").split("----\n")])

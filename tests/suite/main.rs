@@ -1,0 +1,37 @@
+//! The library's tests, as one program so that it is linked once.
+
+mod asking;
+mod corpus;
+mod decoding;
+mod limits;
+mod modes;
+mod network;
+mod parser;
+mod properties;
+mod real_model;
+mod repairs;
+mod streams;
+#[path = "../support/mod.rs"]
+mod support;
+mod views;
+mod watching;
+
+use jsondrip::{Error, Reader, Schema};
+use serde_json::Value;
+
+fn reader(schema: Value) -> Reader<Value> {
+    Reader::with_schema(Schema::new(schema).unwrap())
+}
+
+fn messages(error: &Error) -> Vec<&str> {
+    error.problems().iter().map(|problem| problem.message.as_str()).collect()
+}
+
+/// Runs `case` with each seed, and names the seed that fails.
+fn for_seeds(count: u64, mut case: impl FnMut(&mut fastrand::Rng)) {
+    let count = std::env::var("JSONDRIP_EFFORT").map_or(count, |times| count * times.parse::<u64>().unwrap());
+    for seed in 0..count {
+        let run = std::panic::AssertUnwindSafe(|| case(&mut fastrand::Rng::with_seed(seed)));
+        assert!(std::panic::catch_unwind(run).is_ok(), "seed {seed}");
+    }
+}
