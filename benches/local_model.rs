@@ -1,13 +1,16 @@
 //! How often, and at what cost, a small real model gets to a valid answer.
 //!
-//! `JSONDRIP_MODEL_URL=http://127.0.0.1:8080/v1 cargo bench --bench local_model -- SEEDS WAY...`
+//! `JSONDRIP_MODEL_URL=http://127.0.0.1:8080/v1 cargo bench --bench local_model -- ROUNDS WAY...`
 //!
-//! Each way of asking gets the same tasks and seeds, in turn, so that a busy machine slows them alike.
+//! Each way gets the same tasks and seeds. A run in which a reply was stopped is made again with
+//! early stop off; any other run would be the same, and counts for both.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
-use jsondrip::{Attempt, Extractor, History, Message, Mode, Options, Provider, Reader, Schema, Shape};
+use jsondrip::{Attempt, Error, Extractor, History, Message, Mode, Model, Options, Provider, Reader, Request, Response, Schema, Shape};
 use serde_json::Value;
 
 const ATTEMPTS: u32 = 3;
@@ -33,6 +36,16 @@ fn tasks() -> Vec<Task> {
     tasks.into_values().collect()
 }
 
+/// Gives each request the next seed.
+#[derive(Clone)]
+struct Seeded(Provider, Arc<AtomicUsize>);
+
+impl Model for Seeded {
+    async fn send(&self, request: Request) -> Result<Response, Error> {
+        self.0.clone().body_field("seed", self.1.fetch_add(1, Ordering::Relaxed)).send(request).await
+    }
+}
+
 #[derive(Default)]
 struct Tally {
     runs: u32,
@@ -43,24 +56,42 @@ struct Tally {
     seconds: f64,
 }
 
+impl Tally {
+    fn add(&mut self, (is_valid, attempts, seconds): &(bool, Vec<Attempt>, f64)) {
+        self.runs += 1;
+        self.valid += u32::from(*is_valid);
+        self.valid_at_once += u32::from(*is_valid && attempts.len() == 1);
+        self.stopped += attempts.iter().filter(|attempt| attempt.stopped_early).count();
+        self.tokens += attempts.iter().map(tokens).sum::<usize>();
+        self.seconds += seconds;
+    }
+}
+
+impl std::fmt::Display for Tally {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { runs, valid, valid_at_once, stopped, tokens, seconds } = self;
+        write!(f, "| {runs} | {valid} | {valid_at_once} | {stopped} | {tokens} | {seconds:.0} |")
+    }
+}
+
 /// llama.cpp sends one token an event, and no usage for a reply that was stopped.
 fn tokens(attempt: &Attempt) -> usize {
     String::from_utf8_lossy(&attempt.bodies.as_ref().unwrap().response).matches(r#""content":""#).count()
 }
 
-async fn ours(way: &str, task: &Task, provider: Provider) -> (Option<Value>, Vec<Attempt>) {
+async fn ours(way: &str, stops_early: bool, task: &Task, model: Seeded) -> (Option<Value>, Vec<Attempt>) {
     let schema = Schema::new(task.schema.clone()).unwrap();
-    let extractor = Extractor::<Value>::with_schema(provider, schema).mode(Mode::Prompt).attempts(ATTEMPTS);
+    let extractor = Extractor::<Value>::with_schema(model, schema).mode(Mode::Prompt).attempts(ATTEMPTS);
     let extractor = match way {
         "default" => extractor,
-        "no-early-stop" => extractor.early_stop(None),
         "full" => extractor.history(History::Full),
         "latest" => extractor.history(History::Latest),
         "restate" => extractor.history(History::Restate),
         "schema" => extractor.shape(Shape::Schema),
         "example" => extractor.shape(Shape::Example(task.example.clone())),
-        _ => panic!("the ways are default, no-early-stop, full, latest, restate, schema, example and textbook"),
+        _ => panic!("the ways are default, full, latest, restate, schema, example and textbook"),
     };
+    let extractor = if stops_early { extractor } else { extractor.early_stop(None) };
     match extractor.ask(&task.prompt).await {
         Ok(answer) => (Some(answer.value), answer.report.attempts),
         Err(error) => (None, error.attempts().to_vec()),
@@ -68,7 +99,7 @@ async fn ours(way: &str, task: &Task, provider: Provider) -> (Option<Value>, Vec
 }
 
 /// The raw schema in the prompt, a strict parse, and the validator's own message.
-async fn textbook(task: &Task, provider: Provider) -> (Option<Value>, Vec<Attempt>) {
+async fn textbook(task: &Task, model: Seeded) -> (Option<Value>, Vec<Attempt>) {
     let validator = jsonschema::validator_for(&task.schema).unwrap();
     let mut messages = vec![Message::user(format!(
         "{}\n\nReply with only JSON that matches this JSON Schema:\n{}",
@@ -76,7 +107,7 @@ async fn textbook(task: &Task, provider: Provider) -> (Option<Value>, Vec<Attemp
     ))];
     let mut attempts = Vec::new();
     for _ in 0..ATTEMPTS {
-        let reply = Extractor::text(provider.clone()).attempts(1).ask(messages.clone()).await;
+        let reply = Extractor::text(model.clone()).attempts(1).ask(messages.clone()).await;
         let attempt = reply.map_or_else(|error| error.attempts()[0].clone(), |answer| answer.attempts[0].clone());
         let parsed = Reader::<Value>::new().options(Options::new().strict(true)).read_str(&attempt.text);
         messages.push(Message::assistant(&attempt.text));
@@ -96,44 +127,27 @@ async fn textbook(task: &Task, provider: Provider) -> (Option<Value>, Vec<Attemp
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let url = std::env::var("JSONDRIP_MODEL_URL").expect("JSONDRIP_MODEL_URL is the base URL of a llama.cpp server");
+    let provider = Provider::openai_chat("local").base_url(url).max_tokens(300).keep_bodies(true);
     let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
-    let (seeds, ways) = arguments.split_first().expect("give a number of seeds, then the ways to ask");
-    let mut tallies: BTreeMap<&str, Tally> = BTreeMap::new();
-    let mut ways: Vec<&str> = ways.iter().map(String::as_str).collect();
+    let (rounds, ways) = arguments.split_first().expect("give a number of rounds, then the ways to ask");
     let tasks = tasks();
-    for (run, task) in tasks.iter().cycle().take(tasks.len() * seeds.parse::<usize>().unwrap()).enumerate() {
-        // The server caches the last prompt, which favours whichever way goes second.
-        ways.rotate_left(1);
-        for &way in &ways {
-            let provider =
-                Provider::openai_chat("local").base_url(&url).max_tokens(300).keep_bodies(true).body_field("seed", run);
-            let start = Instant::now();
-            let (value, attempts) =
-                if way == "textbook" { textbook(task, provider).await } else { ours(way, task, provider).await };
-            let is_valid = value.is_some_and(|value| value != task.example);
-            let tally = tallies.entry(way).or_default();
-            tally.runs += 1;
-            tally.valid += u32::from(is_valid);
-            tally.valid_at_once += u32::from(is_valid && attempts.len() == 1);
-            tally.stopped += attempts.iter().filter(|attempt| attempt.stopped_early).count();
-            tally.tokens += attempts.iter().map(tokens).sum::<usize>();
-            tally.seconds += start.elapsed().as_secs_f64();
-            let problems: Vec<Vec<&str>> = attempts
-                .iter()
-                .map(|attempt| attempt.problems.iter().map(|problem| &*problem.message).collect())
-                .collect();
-            eprintln!("{run} {way} valid={is_valid} {problems:?}");
+    println!("| Way | Early stop | Runs | Valid | At once | Replies stopped | Tokens | Seconds |");
+    for way in ways {
+        let (mut on, mut off) = (Tally::default(), Tally::default());
+        for (index, task) in tasks.iter().cycle().take(tasks.len() * rounds.parse::<usize>().unwrap()).enumerate() {
+            let run = async |stops_early| {
+                let (model, start) = (Seeded(provider.clone(), Arc::new((index * 10).into())), Instant::now());
+                let (value, attempts) =
+                    if way == "textbook" { textbook(task, model).await } else { ours(way, stops_early, task, model).await };
+                let is_valid = value.is_some_and(|value| value != task.example);
+                let problems = attempts.iter().map(|attempt| attempt.problems.first().map(ToString::to_string));
+                eprintln!("{index} {way} stops_early={stops_early} valid={is_valid} {:?}", problems.collect::<Vec<_>>());
+                (is_valid, attempts, start.elapsed().as_secs_f64())
+            };
+            let first = run(true).await;
+            on.add(&first);
+            off.add(&if first.1.iter().any(|attempt| attempt.stopped_early) { run(false).await } else { first });
         }
-    }
-    println!(
-        "| Way | Runs | Valid | At once | Replies stopped | Tokens a valid answer | Seconds a valid answer |\n| --- | --- | --- | --- | --- | --- | --- |"
-    );
-    for (way, Tally { runs, valid, valid_at_once, stopped, tokens, seconds }) in tallies {
-        let each = |total: f64| total / f64::from(valid);
-        println!(
-            "| {way} | {runs} | {valid} | {valid_at_once} | {stopped} | {:.0} | {:.1} |",
-            each(tokens as f64),
-            each(seconds)
-        );
+        println!("| {way} | on {on}\n| {way} | off {off}");
     }
 }

@@ -76,3 +76,12 @@ pub use {
     extract::{Extractor, Feedback, History, Mode, Shape, Throttled},
     provider::{Format, Model, Provider, Request, Response, Scripted, Tool},
 };
+
+/// Compiles the code in the README and the manual.
+#[cfg(all(doctest, feature = "derive", feature = "http"))]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/getting-started.md")]
+#[doc = include_str!("../docs/live-uis.md")]
+#[doc = include_str!("../docs/providers.md")]
+#[doc = include_str!("../docs/retries.md")]
+struct Manual;

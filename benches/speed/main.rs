@@ -3,11 +3,13 @@
 #[path = "../../tests/support/awkward.rs"]
 mod awkward;
 mod bodies;
+mod command;
 mod documents;
 #[allow(dead_code)]
 #[path = "../../tests/support/bodies.rs"]
 mod events;
 mod peers;
+mod plot;
 mod timing;
 
 use std::hint::black_box;
@@ -83,9 +85,7 @@ fn parser(suite: &mut Suite) {
         }
     }
     let real = recorded();
-    against_streaming_peers(suite, "token", "real tokens", &real, &mut || {
-        follow(&real, Options::new().strict(true), |_, _| {})
-    });
+    against_streaming_peers(suite, "token", "real tokens", &real, &mut || hold(&real));
     for (label, size) in SIZES {
         let samples = samples(fenced, size);
         let mut llm_json = || each(&samples, |text| llm_json::loads(text, &Default::default()).unwrap());
@@ -236,17 +236,22 @@ fn over_http(suite: &mut Suite) {
 
 /// The time for one reply as it grows, beside parsing again at each token.
 fn growth(suite: &mut Suite) {
-    for size in [400, 1_600, 6_400, 25_600, 102_400] {
+    let point = |size: usize| {
         let samples = samples(records, size);
         let samples = &samples[..(50_000 / size).max(1)];
-        let mut jiter = || peers::jiter_again(samples);
-        suite.race(
+        let (input, mut jiter) = (format!("records {size} B"), || peers::jiter_again(samples));
+        let times = suite.measure(
             "growth",
-            &format!("records {size} B"),
+            &input,
             Per::token(samples),
             &mut || hold(samples),
             &mut [("jiter", &mut jiter)],
-        );
+        )?;
+        let bytes: usize = samples.iter().map(|sample| sample.text.len()).sum();
+        Some((bytes / samples.len(), times.map(|time| time / samples.len() as u32)))
+    };
+    if let Some(points) = [400, 1_600, 6_400, 25_600, 51_200].map(point).into_iter().collect::<Option<Vec<_>>>() {
+        plot::growth(&points, concat!(env!("CARGO_TARGET_TMPDIR"), "/growth.svg"));
     }
 }
 
@@ -273,6 +278,7 @@ fn main() {
     }
     protocols(&mut suite);
     over_http(&mut suite);
+    command::time(&mut suite);
     growth(&mut suite);
     awkward_text(&mut suite);
     suite.print_table();

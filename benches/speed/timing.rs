@@ -16,6 +16,7 @@ pub struct Suite {
 pub enum Per {
     Token(usize),
     Byte(usize),
+    Run,
 }
 
 impl Per {
@@ -30,6 +31,7 @@ impl Per {
     fn show(self, time: Duration) -> String {
         match self {
             Self::Token(tokens) => format!("{:.1} ns", time.as_secs_f64() * 1e9 / tokens as f64),
+            Self::Run => format!("{:.1} ms", time.as_secs_f64() * 1e3),
             Self::Byte(bytes) => format!("{:.0} MB/s", bytes as f64 / time.as_secs_f64() / 1e6),
         }
     }
@@ -48,9 +50,22 @@ impl Suite {
 
     /// Times ours and its peers, and adds a row that compares it with the fastest of them.
     pub fn race(&mut self, path: &str, input: &str, per: Per, ours: &mut dyn FnMut(), peers: &mut [Contender<'_>]) {
+        self.measure(path, input, per, ours, peers);
+    }
+
+    /// Like [`Suite::race`], and gives our time and the peer's, unless the filter leaves either out.
+    pub fn measure(
+        &mut self,
+        path: &str,
+        input: &str,
+        per: Per,
+        ours: &mut dyn FnMut(),
+        peers: &mut [Contender<'_>],
+    ) -> Option<[Duration; 2]> {
         let mut group = self.criterion.benchmark_group(format!("{path}/{input}"));
         group.sampling_mode(SamplingMode::Flat).throughput(match per {
             Per::Token(tokens) => Throughput::Elements(tokens as u64),
+            Per::Run => Throughput::Elements(1),
             Per::Byte(bytes) => Throughput::BytesDecimal(bytes as u64),
         });
         // Noise only ever adds time, so the table has the best pass.
@@ -69,12 +84,13 @@ impl Suite {
             });
             passes.into_iter().min()
         };
-        let Some(own) = time("jsondrip", ours) else { return };
+        let own = time("jsondrip", ours)?;
         let best = peers.iter_mut().filter_map(|(name, pass)| Some((time(name, *pass)?, *name))).min();
         let peer = best.map_or("| |".into(), |(peer, name)| {
             format!("{name} {} | {:.2}x |", per.show(peer), peer.div_duration_f64(own))
         });
         self.rows.push(format!("| {path} | {input} | {} | {peer}", per.show(own)));
+        Some([own, best?.0])
     }
 
     pub fn print_table(self) {

@@ -152,7 +152,7 @@ impl Tracker {
     }
 
     /// The value so far, as the caller sees it.
-    #[inline]
+    #[inline(always)]
     pub fn shown(&self) -> Snapshot {
         let current = self.current();
         let revision = self.base_revision + current.revision();
@@ -160,7 +160,7 @@ impl Tracker {
     }
 
     /// The value so far, if it has changed since this was last called.
-    #[inline]
+    #[inline(always)]
     pub fn take_change(&mut self) -> Option<Snapshot> {
         let progress = self.current().progress();
         if std::mem::replace(&mut self.progress, progress) == progress {

@@ -94,6 +94,7 @@ pub(super) enum Limit {
     Depth(usize),
     Size(usize),
     Rescans,
+    Documents(usize),
 }
 
 impl Limit {
@@ -101,6 +102,7 @@ impl Limit {
         let message = match self {
             Self::Depth(depth) => format!("the JSON nests deeper than the limit of {depth}"),
             Self::Size(bytes) => return too_long(bytes),
+            Self::Documents(count) => format!("the reply holds more than the limit of {count} documents"),
             Self::Rescans => "the reply's prose has too many nested, unclosed brackets to search".into(),
         };
         Error::new(ErrorKind::Limit, message)

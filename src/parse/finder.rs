@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::cursor::{Ahead, Cursor, Quotes, Wait, is_space, narrow};
 use super::fault::{Cause, Fault, Halt, Limit};
 use super::grammar::{ENOUGH, Grammar, State};
@@ -44,7 +46,7 @@ pub(super) struct Finder {
     pub grammar: Grammar,
     pub phase: Phase,
     pub prose: Prose,
-    pub candidates: Vec<Candidate>,
+    pub candidates: SmallVec<[Candidate; 1]>,
     /// Brackets did not add up after a document, so no document of this reply can be trusted.
     pub tangle: Option<Box<Fault>>,
     /// Where the current bracket is, and whether the prose was anchored there.
@@ -58,6 +60,7 @@ pub(super) struct Finder {
 }
 
 impl Finder {
+    #[inline]
     pub fn new(options: Options) -> Self {
         let mut grammar = Grammar::new(options);
         grammar.evidence = ENOUGH;
@@ -65,7 +68,7 @@ impl Finder {
             grammar,
             phase: if options.strict { Phase::Document } else { Phase::Prose },
             prose: Prose::starting_at(0),
-            candidates: Vec::new(),
+            candidates: SmallVec::new(),
             tangle: None,
             start: 0,
             anchored: true,
@@ -127,6 +130,12 @@ impl Finder {
     }
 
     fn start_document(&mut self, at: Cursor<'_>) {
+        // A candidate takes far more memory than the two bytes that can make one.
+        const MAX_DOCUMENTS: usize = 2_000_000;
+        if self.candidates.len() >= MAX_DOCUMENTS {
+            self.phase = Phase::Stopped(Stop::Limit(Limit::Documents(MAX_DOCUMENTS)));
+            return;
+        }
         let is_bracket = at.rest().starts_with(['{', '[', '｛', '［']);
         (self.start, self.anchored) = (at.pos, std::mem::take(&mut self.prose.anchored));
         self.first_repair = self.grammar.repairs.len();

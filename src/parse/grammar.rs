@@ -76,6 +76,7 @@ pub(super) struct Grammar {
 }
 
 impl Grammar {
+    #[inline]
     pub fn new(options: Options) -> Self {
         Self {
             tape: Tape::new(),
@@ -114,7 +115,7 @@ impl Grammar {
         matches!(self.state, State::InString | State::InLooseString)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn publish(&mut self) {
         self.tape.publish(self.in_string());
     }

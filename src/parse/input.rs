@@ -4,13 +4,7 @@
 //! waits where it starts.
 
 use super::cursor::Cursor;
-use crate::value::BLOCK;
-
-/// NUL ends every run that `scan` looks for, so scans need no other check for the end.
-const PADDING: &str = match str::from_utf8(&[0; BLOCK]) {
-    Ok(padding) => padding,
-    Err(_) => unreachable!(),
-};
+use crate::value::push_padded;
 
 /// A piece of a reply: a string, or bytes that may end inside a character.
 pub trait Chunk {
@@ -111,7 +105,7 @@ impl Utf8 {
 
 #[derive(Default)]
 pub(super) struct Input {
-    /// The text, then [`PADDING`].
+    /// The text, then NULs. They end every run that `scan` looks for, so scans need no other check for the end.
     padded: String,
     len: usize,
     pub ended: bool,
@@ -120,12 +114,7 @@ pub(super) struct Input {
 impl Input {
     #[inline(always)]
     pub fn push(&mut self, text: &str) {
-        self.padded.truncate(self.len);
-        if self.padded.capacity() - self.len < text.len() + BLOCK {
-            self.padded.reserve((text.len() + BLOCK).max(512));
-        }
-        self.padded.push_str(text);
-        self.padded.push_str(PADDING);
+        push_padded(&mut self.padded, self.len, text);
         self.len += text.len();
     }
 

@@ -52,6 +52,10 @@ impl Table {
         let hash = self.hasher.hash_one(key) as u32;
         let widen = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
         let same = |&(other, other_hash): &(u32, u32)| other_hash == hash && tape.key(other) == key;
+        if self.members.len() == self.members.capacity() {
+            // With mere doubling, moving members would cost half as much as adding them.
+            self.members.reserve(self.members.len() * 3, |&(_, hash)| widen(hash));
+        }
         match self.members.entry(widen(hash), same, |&(_, hash)| widen(hash)) {
             Entry::Occupied(mut entry) => Some(std::mem::replace(&mut entry.get_mut().0, member)),
             Entry::Vacant(entry) => {

@@ -57,6 +57,7 @@ impl Parser {
         }
     }
 
+    #[inline]
     fn push_str(&mut self, text: &str) -> Result<(), Error> {
         if text.len() > PATIENCE || self.input.len() + text.len() > self.options().max_reply_bytes || self.is_stopped()
         {

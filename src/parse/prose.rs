@@ -54,7 +54,8 @@ impl Prose {
                 self.pos = at.pos;
             }
             let c = at.current()?;
-            if matches!(c, '<' | '[') {
+            // Of the tags, only `[think]` and `[/think]` open like a list.
+            if c == '<' || (c == '[' && at.past(c).peek()?.is_some_and(|next| matches!(next, 't' | 'T' | '/'))) {
                 if at.eat_any(REASONING_ENDS)?.is_some() {
                     *self = Self::starting_at(at.pos);
                     return Ok(Sight::EndOfDraft);

@@ -37,9 +37,10 @@ pub(super) fn string_text(bytes: &[u8], pos: usize) -> usize {
 #[inline(always)]
 pub(super) fn whitespace(bytes: &[u8], pos: usize) -> usize {
     // Most gaps are empty or one space, and a branch costs less than waiting for the vector.
+    let ends_gap = |byte: u8| byte.wrapping_sub(1) >= b' ';
     match bytes[pos] {
-        0x21.. => pos,
-        b' ' if bytes[pos + 1] > b' ' => pos + 1,
+        byte if ends_gap(byte) => pos,
+        b' ' if ends_gap(bytes[pos + 1]) => pos + 1,
         _ => run(bytes, pos, |block| {
             let space = equal(block, b' ') | equal(block, b'\n') | equal(block, b'\r') | equal(block, b'\t');
             space.to_bitmask() ^ 0xFFFF
@@ -47,15 +48,11 @@ pub(super) fn whitespace(bytes: &[u8], pos: usize) -> usize {
     }
 }
 
-#[inline(always)]
-fn digits(bytes: &[u8], pos: usize) -> usize {
-    run(bytes, pos, |block| at_most(block - u8x16::splat(b'0'), 9).to_bitmask() ^ 0xFFFF)
-}
-
 /// The end of the JSON number at `start`, or as an error the place where it stops being one.
 #[inline(always)]
 pub(super) fn number(bytes: &[u8], start: usize) -> Result<usize, usize> {
-    let some_digits = |pos| match digits(bytes, pos) {
+    // Numbers are short and often span two tokens, and then a plain loop beats a vector.
+    let some_digits = |pos: usize| match pos + bytes[pos..].iter().take_while(|byte| byte.is_ascii_digit()).count() {
         end if end == pos => Err(pos),
         end => Ok(end),
     };
@@ -75,7 +72,7 @@ pub(super) fn number(bytes: &[u8], start: usize) -> Result<usize, usize> {
 
 /// Whether all of `text`, which needs no padding, is one JSON number.
 pub(crate) fn is_number(text: &str) -> bool {
-    number(&[text.as_bytes(), &[0; LANES]].concat(), 0) == Ok(text.len())
+    number(&[text.as_bytes(), &[0; 2]].concat(), 0) == Ok(text.len())
 }
 
 #[cfg(test)]
@@ -94,7 +91,6 @@ mod tests {
             let plain = |within: fn(u8) -> bool| pos + bytes[pos..].iter().take_while(|&&byte| within(byte)).count();
             assert_eq!(string_text(&bytes, pos), plain(|byte| byte >= b' ' && byte != b'"' && byte != b'\\'));
             assert_eq!(whitespace(&bytes, pos), plain(|byte| b" \n\r\t".contains(&byte)));
-            assert_eq!(digits(&bytes, pos), plain(|byte| byte.is_ascii_digit()));
         }
     }
 }

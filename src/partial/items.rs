@@ -38,7 +38,10 @@ impl ItemPicker {
 
     pub fn show(&mut self, snapshot: &Snapshot) {
         if let Some(known) = self.list.root().filter(|_| self.revision == Some(snapshot.revision())) {
-            self.list = snapshot.rooted_at(known.index());
+            // A string that grows closes no item.
+            if snapshot.structure() != self.list.structure() {
+                self.list = snapshot.rooted_at(known.index());
+            }
             return;
         }
         let found = snapshot.pointer(&self.path).filter(|list| list.kind() == Kind::Array);
@@ -66,7 +69,9 @@ impl ItemPicker {
         if std::mem::take(&mut self.is_void) {
             return Some(Picked::Void);
         }
-        let item = self.list.root()?.children_after(self.last).next().filter(|item| item.is_done())?;
+        let list = self.list.root()?;
+        let next = self.last.map_or(list.index() + 1, |last| list.at_index(last).end());
+        let item = list.children_from(next).next().filter(|item| item.is_done())?;
         (self.given, self.last) = (self.given + 1, Some(item.index()));
         let value = item.to_snapshot();
         let judged = self.examiner.accept(&value).ok_or_else(|| self.examiner.reject(&value).with_partial(value));

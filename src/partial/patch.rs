@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::value::{Kind, Node, Quoted, Snapshot, pointer};
+use crate::value::{Kind, Node, Quoted, Snapshot};
 
 /// One step from an earlier snapshot to a later one. See [`Snapshot::patches_since`].
 ///
@@ -72,73 +72,48 @@ impl Snapshot {
     /// # Ok::<(), jsondrip::Error>(())
     /// ```
     pub fn patches_since<'a>(&'a self, earlier: &Snapshot) -> Vec<Patch<'a>> {
-        let mut differ = Differ { patches: Vec::new(), path: String::with_capacity(64) };
+        let mut patches = Vec::new();
         match (earlier.root(), self.root()) {
             (None, None) => {}
-            (None, Some(root)) => differ.add(root),
-            (Some(old), Some(new)) if self.continues(earlier) => differ.grow(old, new),
+            (None, Some(root)) => add(root, &mut patches),
+            (Some(_), Some(root)) if self.continues(earlier) => grow(earlier, root, &mut patches),
             (Some(_), root) => {
-                differ.patches.push(Patch::Replace { path: String::new(), value: root });
-                root.into_iter().for_each(|root| differ.mark_done(root));
+                patches.push(Patch::Replace { path: String::new(), value: root });
+                root.into_iter().for_each(|root| mark_done(root, &mut patches));
             }
         }
-        differ.patches
+        patches
     }
 }
 
-struct Differ<'a> {
-    patches: Vec<Patch<'a>>,
-    path: String,
+fn add<'a>(value: Node<'a>, patches: &mut Vec<Patch<'a>>) {
+    patches.push(Patch::Add { path: value.path(), value });
+    mark_done(value, patches);
 }
 
-impl<'a> Differ<'a> {
-    fn inside(&mut self, parent: Node<'a>, child: Node<'a>, step: impl FnOnce(&mut Self)) {
-        let len = self.path.len();
-        match parent.kind() {
-            Kind::Array => pointer::push_index(&mut self.path, child.rank() - 1),
-            _ => pointer::push_key(&mut self.path, child.key_text()),
+/// Marks the outermost whole strings and containers of a value that has just been sent.
+fn mark_done(value: Node<'_>, patches: &mut Vec<Patch<'_>>) {
+    if !value.is_done() {
+        value.children().for_each(|child| mark_done(child, patches));
+    } else if value.kind().is_container() || value.kind() == Kind::String {
+        patches.push(Patch::Done { path: value.path() });
+    }
+}
+
+/// Only what was open in `earlier` can have changed, so this goes outwards from its tip for as long as values have closed.
+fn grow<'a>(earlier: &Snapshot, root: Node<'a>, patches: &mut Vec<Patch<'a>>) {
+    let Some(tip) = earlier.writing() else { return };
+    let (mut open, mut first_new) = (Some(root.at_index(tip.index())), earlier.len());
+    while let Some(value) = open {
+        match value.as_str().map(|text| &text[tip.text().len()..]) {
+            Some("") => {}
+            Some(more) => patches.push(Patch::Append { path: value.path(), value: more }),
+            None => value.children_from(first_new).for_each(|child| add(child, patches)),
         }
-        step(self);
-        self.path.truncate(len);
-    }
-
-    fn add(&mut self, value: Node<'a>) {
-        self.patches.push(Patch::Add { path: self.path.clone(), value });
-        self.mark_done(value);
-    }
-
-    /// Marks the outermost whole strings and containers of a value that has just been sent.
-    fn mark_done(&mut self, value: Node<'a>) {
         if !value.is_done() {
-            value.children().for_each(|child| self.inside(value, child, |differ| differ.mark_done(child)));
-        } else if value.kind().is_container() || value.kind() == Kind::String {
-            self.patches.push(Patch::Done { path: self.path.clone() });
-        }
-    }
-
-    /// `old` and `new` are one value at two moments.
-    fn grow(&mut self, old: Node<'_>, new: Node<'a>) {
-        if old.is_done() {
             return;
         }
-        if let Some((before, now)) = old.as_str().zip(new.as_str()) {
-            if now.len() > before.len() {
-                self.patches.push(Patch::Append { path: self.path.clone(), value: &now[before.len()..] });
-            }
-        } else {
-            let last = old.last();
-            if let Some(last) = last.filter(|last| !last.is_done()) {
-                let now = new.at_index(last.index());
-                if now.replacement().is_none() {
-                    self.inside(new, now, |differ| differ.grow(last, now));
-                }
-            }
-            for child in new.children_after(last.map(Node::index)) {
-                self.inside(new, child, |differ| differ.add(child));
-            }
-        }
-        if new.is_done() {
-            self.patches.push(Patch::Done { path: self.path.clone() });
-        }
+        patches.push(Patch::Done { path: value.path() });
+        (open, first_new) = (value.parent(), value.end());
     }
 }

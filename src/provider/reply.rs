@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Failure, Protocol};
+use crate::value::push_padded;
 
 /// How a reply ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
@@ -171,7 +172,10 @@ impl Reply {
     #[inline]
     pub(crate) fn append(&mut self, channel: Channel, piece: &str) {
         self.size += piece.len();
-        self.channel_mut(channel).push_str(piece);
+        let text = self.channel_mut(channel);
+        let len = text.len();
+        push_padded(text, len, piece);
+        text.truncate(len + piece.len());
     }
 
     /// Starts a call, and gives its index.

@@ -43,7 +43,7 @@ impl<'s> Coercer<'s> {
         shape: ShapeId,
         seat: Seat,
     ) -> (Option<Document>, Self) {
-        let mut coercer = Self { compiled, rules, steps: 1024 + STEPS_PER_VALUE * size(node), depth: 0, clash: None };
+        let mut coercer = Self { compiled, rules, steps: 1024 + STEPS_PER_VALUE * node.size(), depth: 0, clash: None };
         let draft = coercer.fit(node, shape, seat).filter(|_| !coercer.gave_up());
         (draft.map(|draft| draft.to_document()), coercer)
     }
@@ -100,7 +100,7 @@ impl<'s> Coercer<'s> {
         if drafts.len() == 1 || drafts.iter().all(Option::is_none) {
             return drafts.into_iter().next()?;
         }
-        self.steps = self.steps.saturating_sub(size(node));
+        self.steps = self.steps.saturating_sub(node.size());
         if drafts.iter().any(Option::is_none) && self.compiled.is_valid(id, node) {
             return None;
         }
@@ -255,7 +255,7 @@ impl<'s> Coercer<'s> {
         if inner.root().as_str().is_some_and(|text| !looks_like_json(text)) || self.gave_up() {
             return None;
         }
-        self.steps += STEPS_PER_VALUE * size(inner.root());
+        self.steps += STEPS_PER_VALUE * inner.root().size();
         self.depth += 1;
         let coerced = self.fit(inner.root(), id, seat).map(|draft| draft.to_document());
         self.depth -= 1;
@@ -308,7 +308,7 @@ impl<'s> Coercer<'s> {
         let mut valid: Option<Document> = None;
         for reading in readings {
             let document = reading.to_document();
-            self.steps = self.steps.saturating_sub(size(document.root()));
+            self.steps = self.steps.saturating_sub(document.root().size());
             match &valid {
                 _ if !self.compiled.is_valid(id, document.root()) => {}
                 Some(other) if other.value != document.value => return None,
@@ -329,10 +329,6 @@ impl Rules {
             && !property.required
             && !compiled.shapes[property.shape as usize].types.has(Kind::Null)
     }
-}
-
-fn size(node: Node<'_>) -> usize {
-    (node.end() - node.index()) as usize
 }
 
 pub(super) fn looks_like_json(text: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use super::coerce::{Coercer, Seat};
 use super::draft::Draft;
-use super::problems::{Describer, Unfinished};
+use super::problems::{Describer, Unfinished, to_fit_the_shape};
 use super::shape::{ANY, Shape, ShapeId, Types};
 use super::{Compiled, Schema};
 use crate::parse::Judge;
@@ -122,13 +122,36 @@ impl Examiner {
         if let Some(property) = clash {
             describer.add("", |_| format!("Write {} only once, spelled exactly so.", Quoted(property)));
         }
-        self.compiled().each_error(self.shape, document.root(), |error| describer.describe(error));
+        self.describe(document.root(), self.shape, &mut describer);
         if self.is_stranger(document.root()) {
             let properties = self.root_shape().branches_for(Kind::Object).flat_map(|branch| &branch.properties);
             let keys: Vec<String> = properties.take(16).map(|property| Quoted(&property.name).to_string()).collect();
             describer.add("", |_| format!("Use the keys {}.", keys.join(", ")));
         }
         (kind, describer.finish())
+    }
+
+    /// jsonschema collects every error before it gives the first, so a large value is taken a child at a time.
+    fn describe(&self, node: Node<'_>, id: ShapeId, describer: &mut Describer<'_>) {
+        const LARGE: usize = 10_000;
+        let mut branches = self.compiled().shapes[id as usize].branches_for(node.kind());
+        match (branches.next().filter(|_| node.size() > LARGE), branches.next()) {
+            (Some(_), Some(_)) => return describer.add(&node.path(), to_fit_the_shape),
+            (Some(branch), None) => {
+                let children = node.children().map(|child| (child, branch.shape_of(child)));
+                let mut wrong = children.filter(|&(child, id)| !self.compiled().is_valid(id, child)).peekable();
+                if wrong.peek().is_some() {
+                    while let Some((child, id)) = if describer.has_more { None } else { wrong.next() } {
+                        self.describe(child, id, describer);
+                    }
+                    return;
+                }
+            }
+            (None, _) => {}
+        }
+        describer.part = node.path();
+        self.compiled().each_error(id, node, |error| describer.describe(error));
+        describer.part.clear();
     }
 
     fn is_stranger(&self, node: Node<'_>) -> bool {
@@ -155,7 +178,7 @@ impl Judge for Examiner {
     fn reject(&self, value: &Snapshot) -> Error {
         let (kind, mut problems) = self.problems(value, None);
         if problems.is_empty() {
-            problems.push("Change the JSON to fit the shape that was asked for.".into());
+            problems.push(to_fit_the_shape("the JSON").into());
         }
         let message = if kind == ErrorKind::Ambiguous {
             "the JSON gives one key two values"

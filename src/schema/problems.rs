@@ -8,7 +8,7 @@ use crate::Problem;
 use crate::error::excerpt;
 use crate::value::{Kind, Node, Quoted, pointer};
 
-/// More problems than this are only counted.
+/// More problems than this are only mentioned.
 pub(crate) const MAX_PROBLEMS: usize = 32;
 const MAX_CHOICES: usize = 64;
 const MAX_KEY_CHARS: usize = 60;
@@ -25,18 +25,21 @@ pub(super) struct Unfinished<'a> {
 pub(super) struct Describer<'a> {
     root: Node<'a>,
     unfinished: Option<Unfinished<'a>>,
+    /// The pointer to the part that findings are about. Their own paths start there.
+    pub part: String,
     problems: Vec<Problem>,
-    left_out: usize,
+    /// There are more problems than are kept.
+    pub has_more: bool,
 }
 
 impl<'a> Describer<'a> {
     pub fn new(root: Node<'a>, unfinished: Option<Unfinished<'a>>) -> Self {
-        Self { root, unfinished, problems: Vec::new(), left_out: 0 }
+        Self { root, unfinished, part: String::new(), problems: Vec::new(), has_more: false }
     }
 
     pub fn finish(mut self) -> Vec<Problem> {
-        if self.left_out > 0 {
-            self.problems.push(format!("Fix {} more problems like these.", self.left_out).into());
+        if self.has_more {
+            self.problems.push("Fix the other problems like these.".into());
         }
         self.problems
     }
@@ -44,10 +47,11 @@ impl<'a> Describer<'a> {
     /// `instruction` is given the name of the value at `path`.
     pub fn add(&mut self, path: &str, instruction: impl FnOnce(&str) -> String) {
         if self.problems.len() == MAX_PROBLEMS {
-            self.left_out += 1;
+            self.has_more = true;
             return;
         }
-        let problem = Problem::new(path, instruction(&name(self.root, path)));
+        let path = format!("{}{path}", self.part);
+        let problem = Problem::new(&path, instruction(&name(self.root, &path)));
         if !self.problems.contains(&problem) {
             self.problems.push(problem);
         }
@@ -56,7 +60,8 @@ impl<'a> Describer<'a> {
     /// Whether more text could still mend this finding.
     fn is_premature(&self, error: &ValidationError<'_>) -> bool {
         let Some(Unfinished { writing, is_at_fault }) = self.unfinished else { return false };
-        let Some(below) = writing.strip_prefix(error.instance_path().as_str()) else { return false };
+        let below = writing.strip_prefix(&self.part).and_then(|rest| rest.strip_prefix(error.instance_path().as_str()));
+        let Some(below) = below else { return false };
         let is_open = below.is_empty() || below.starts_with('/');
         is_open
             && match error.kind() {
@@ -168,6 +173,11 @@ impl<'a> Describer<'a> {
             format!("Change {name} to {}.", choices.join(" or "))
         });
     }
+}
+
+/// For a value of which nothing more exact is known.
+pub(super) fn to_fit_the_shape(name: &str) -> String {
+    format!("Change {name} to fit the shape that was asked for.")
 }
 
 pub(super) fn below(path: &str, key: &str) -> String {

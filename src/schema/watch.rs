@@ -2,7 +2,7 @@
 
 use super::Examiner;
 use super::follow::{Follower, Sign};
-use super::problems::{below, name};
+use super::problems::{below, name, to_fit_the_shape};
 use crate::parse::Judge;
 use crate::value::Node;
 use crate::{Parser, Problem};
@@ -198,9 +198,7 @@ impl Watcher {
         }
         if problems.is_empty() {
             let path = at_fault.map(path_of).unwrap_or_default();
-            let general = || {
-                vec![Problem::new(&path, format!("Change {} to fit the shape that was asked for.", name(root, &path)))]
-            };
+            let general = || vec![Problem::new(&path, to_fit_the_shape(&name(root, &path)))];
             return self.fault.as_ref().map_or_else(general, |fault| fault.problems.clone());
         }
         problems

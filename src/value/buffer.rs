@@ -1,4 +1,4 @@
-//! Append-only memory with one writer and any number of readers. All of the crate's `unsafe` is here.
+//! Append-only memory with one writer and any number of readers.
 //!
 //! One allocation holds an id, then the slots, then the text. The invariants:
 //!
@@ -72,11 +72,13 @@ pub(super) struct Buffer {
     slot_capacity: usize,
     text_len: usize,
     text_capacity: usize,
+    /// An earlier `text_len`, and never more than the present one.
+    mark: usize,
 }
 
 impl Buffer {
     pub const fn new() -> Self {
-        Self { published: Snapshot::EMPTY, slot_count: 0, slot_capacity: 0, text_len: 0, text_capacity: 0 }
+        Self { published: Snapshot::EMPTY, slot_count: 0, slot_capacity: 0, text_len: 0, text_capacity: 0, mark: 0 }
     }
 
     #[inline]
@@ -89,12 +91,23 @@ impl Buffer {
         self.published
     }
 
-    /// Shows readers every slot, and the text up to `text_len`.
-    #[inline]
-    pub fn publish(&mut self, text_len: usize, view: View) {
-        assert!(text_len >= self.published.frozen.text_len as usize && self.text().is_char_boundary(text_len));
-        self.published.frozen.slot_count = self.slot_count as u32;
-        self.published.frozen.text_len = text_len as u32;
+    #[inline(always)]
+    pub fn mark(&self) -> usize {
+        self.mark
+    }
+
+    /// Marks the present end of the text.
+    #[inline(always)]
+    pub fn set_mark(&mut self) {
+        self.mark = self.text_len;
+    }
+
+    /// Shows readers every slot, and the text up to its end or else up to the mark.
+    #[inline(always)]
+    pub fn publish(&mut self, to_the_end: bool, view: View) {
+        let frozen = &mut self.published.frozen;
+        let text_len = std::hint::select_unpredictable(to_the_end, self.text_len, self.mark);
+        (frozen.slot_count, frozen.text_len) = (self.slot_count as u32, frozen.text_len.max(text_len as u32));
         self.published.view = view;
     }
 
@@ -103,10 +116,11 @@ impl Buffer {
         self.published.view = view;
     }
 
-    /// Forgets what has not been published.
+    /// Forgets what has not been published, and marks the end of what is left.
     pub fn roll_back(&mut self) {
         self.slot_count = self.published.frozen.slot_count as usize;
         self.text_len = self.published.frozen.text_len as usize;
+        self.set_mark();
     }
 
     #[inline]

@@ -4,6 +4,7 @@ mod buffer;
 mod de;
 mod node;
 mod number;
+mod padded;
 pub(crate) mod pointer;
 mod slot;
 mod snapshot;
@@ -15,6 +16,7 @@ pub use de::DeserializeError;
 pub(crate) use de::Key;
 pub use node::{Children, Members, Node};
 pub use number::Number;
+pub(crate) use padded::push_padded;
 pub use slot::Kind;
 #[cfg(feature = "schema")]
 pub(crate) use snapshot::Progress;

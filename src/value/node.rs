@@ -155,6 +155,12 @@ impl<'a> Node<'a> {
         self.slot().end(self.index).min(self.snapshot.len())
     }
 
+    /// How many values this one is made of, itself included.
+    #[cfg(feature = "schema")]
+    pub(crate) fn size(self) -> usize {
+        (self.end() - self.index) as usize
+    }
+
     /// The place among its parent's children, from one.
     #[inline]
     pub(crate) fn rank(self) -> usize {
@@ -166,10 +172,10 @@ impl<'a> Node<'a> {
         (self.index != self.snapshot.view.root).then(|| self.at_index(self.slot().parent))
     }
 
-    /// The children of this container that come after the one at `index`, or all of them.
+    /// The children of this container from the one at the tape index `next`.
     #[inline]
-    pub(crate) fn children_after(self, index: Option<u32>) -> Children<'a> {
-        Children { next: index.map_or(self.index + 1, |index| self.at_index(index).end()), ..self.children() }
+    pub(crate) fn children_from(self, next: u32) -> Children<'a> {
+        Children { next, ..self.children() }
     }
 
     /// The later member with the same key, which readers see instead of this one.

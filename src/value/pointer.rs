@@ -1,7 +1,8 @@
 //! JSON Pointers (RFC 6901).
 
 use std::borrow::Cow;
-use std::fmt::Write;
+
+use smallvec::SmallVec;
 
 use super::slot::{self, Kind, NONE, Slot};
 
@@ -23,24 +24,24 @@ pub(crate) fn index(segment: &str) -> Option<usize> {
 
 pub(crate) fn push_key(pointer: &mut String, key: &str) {
     pointer.push('/');
-    for c in key.chars() {
-        match c {
-            '~' => pointer.push_str("~0"),
-            '/' => pointer.push_str("~1"),
-            c => pointer.push(c),
-        }
+    if key.bytes().any(|byte| byte == b'~' || byte == b'/') {
+        pointer.push_str(&key.replace('~', "~0").replace('/', "~1"));
+    } else {
+        pointer.push_str(key);
     }
 }
 
 pub(crate) fn push_index(pointer: &mut String, index: usize) {
-    write!(pointer, "/{index}").expect("a String takes any text");
+    pointer.push('/');
+    pointer.push_str(itoa::Buffer::new().format(index));
 }
 
 /// The pointer from `root` to the slot at `index`.
 pub(super) fn of_slot(slots: &[Slot], text: &str, root: u32, index: u32) -> String {
     let below_root = |index: u32| Some(index as usize).filter(|_| index != root && index != NONE);
-    let chain: Vec<usize> = std::iter::successors(below_root(index), |&at| below_root(slots[at].parent)).collect();
-    let mut pointer = String::new();
+    let chain: SmallVec<[usize; 16]> =
+        std::iter::successors(below_root(index), |&at| below_root(slots[at].parent)).collect();
+    let mut pointer = String::with_capacity(16 * chain.len());
     for &at in chain.iter().rev() {
         match slots[slots[at].parent as usize].kind() {
             Kind::Array => push_index(&mut pointer, slots[at].rank() as usize - 1),

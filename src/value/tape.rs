@@ -9,9 +9,8 @@ use super::snapshot::{Snapshot, View};
 ///
 /// Text that is pushed between values is the next value's key.
 pub(crate) struct Tape {
+    /// Its mark is where the text of the next value starts.
     buffer: Buffer,
-    /// Where the text of the next value starts.
-    mark: u32,
     /// The innermost open container, and how many live children it has.
     parent: u32,
     children: u32,
@@ -23,7 +22,7 @@ pub(crate) struct Tape {
 
 impl Tape {
     pub const fn new() -> Self {
-        Self { buffer: Buffer::new(), mark: 0, parent: NONE, children: 0, root: 0, revision: 0, revised_by: 0 }
+        Self { buffer: Buffer::new(), parent: NONE, children: 0, root: 0, revision: 0, revised_by: 0 }
     }
 
     pub fn reserve(&mut self, values: usize, text: usize) {
@@ -72,7 +71,7 @@ impl Tape {
     #[inline(always)]
     fn push_slot(&mut self, kind: Kind, split_or_end: u32) {
         self.children += 1;
-        self.buffer.push_slot(Slot::new(kind, self.mark, split_or_end, self.parent, self.children));
+        self.buffer.push_slot(Slot::new(kind, self.buffer.mark() as u32, split_or_end, self.parent, self.children));
     }
 
     /// Starts a scalar. Its text follows, then [`Tape::end_scalar`].
@@ -83,7 +82,7 @@ impl Tape {
 
     #[inline]
     pub fn end_scalar(&mut self) {
-        self.mark = self.text_len();
+        self.buffer.set_mark();
     }
 
     /// Writes a whole scalar. The text of anything but a string is its JSON.
@@ -97,7 +96,8 @@ impl Tape {
     pub fn open(&mut self, kind: Kind) {
         let index = self.len();
         self.push_slot(kind, NONE);
-        (self.parent, self.children, self.mark) = (index, 0, self.text_len());
+        (self.parent, self.children) = (index, 0);
+        self.buffer.set_mark();
     }
 
     #[inline(always)]
@@ -124,12 +124,12 @@ impl Tape {
     /// The key that waits for its value, or as much of it as has come.
     #[inline]
     pub fn pending_key(&self) -> &str {
-        &self.buffer.text()[self.mark as usize..]
+        &self.buffer.text()[self.buffer.mark()..]
     }
 
     /// The key of an earlier member.
     pub fn key(&self, member: u32) -> &str {
-        let text = &self.buffer.text()[..self.mark as usize];
+        let text = &self.buffer.text()[..self.buffer.mark()];
         &text[slot::key_range(self.buffer.slots(), text, member as usize)]
     }
 
@@ -156,13 +156,13 @@ impl Tape {
 
     /// A JSON Pointer to the innermost open container.
     pub fn open_path(&self) -> String {
-        pointer::of_slot(self.buffer.slots(), &self.buffer.text()[..self.mark as usize], self.root, self.parent)
+        pointer::of_slot(self.buffer.slots(), &self.buffer.text()[..self.buffer.mark()], self.root, self.parent)
     }
 
     /// Drops whatever is unpublished, and makes the next value a root.
     pub fn start_document(&mut self) {
         self.buffer.roll_back();
-        (self.mark, self.parent, self.children, self.root) = (self.text_len(), NONE, 0, self.len());
+        (self.parent, self.children, self.root) = (NONE, 0, self.len());
         self.revision = self.snapshot().view.revision + u32::from(self.snapshot().root().is_some());
         self.revised_by = self.root;
     }
@@ -170,10 +170,9 @@ impl Tape {
     /// Shows readers what has been written. `in_string` says that the last scalar is still growing.
     #[inline(always)]
     pub fn publish(&mut self, in_string: bool) {
-        let text_len = std::hint::select_unpredictable(in_string, self.text_len(), self.mark);
         let open_end = std::hint::select_unpredictable(in_string, self.len(), self.parent.wrapping_add(1));
         let revision = self.revision.saturating_sub(u32::from(self.revised_by >= self.len()));
-        self.buffer.publish(text_len as usize, View { root: self.root, open_end, revision });
+        self.buffer.publish(in_string, View { root: self.root, open_end, revision });
     }
 
     /// Whether the published document is the one being written.

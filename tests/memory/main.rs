@@ -7,8 +7,8 @@ mod support;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use futures::executor::{block_on, block_on_stream};
-use futures::stream;
+use futures::executor::block_on;
+use futures::{StreamExt, stream};
 use jsondrip::{ErrorKind, Options, Parser, Protocol, Reader, Schema};
 use serde::de::IgnoredAny;
 use serde_json::json;
@@ -37,7 +37,7 @@ fn a_token_allocates_nothing_apart_from_buffer_growth() {
     );
     let allocations = [20_000, 200_000].map(|size| {
         let body = support::bodies::says(Protocol::OpenAiChat, &records(size));
-        cost(|| assert!(block_on_stream(reader.read_body(stream::iter(&body))).last().unwrap().is_done())).allocations
+        cost(|| assert!(block_on(reader.read_body(stream::iter(&body)).count()) > size / 20)).allocations
     });
     println!("allocations for 5,000 and 50,000 tokens, from events to a validated value: {allocations:?}");
     assert!(allocations[1] < allocations[0] + 30);

@@ -60,8 +60,23 @@ async fn an_errors_body_is_cut() {
 
 #[test]
 fn only_so_many_problems_are_fed_back() {
-    let error = from_str::<Vec<u8>>(&json!(vec!["x"; 5000]).to_string()).unwrap_err();
-    assert_eq!((error.problems().len(), messages(&error)[32]), (33, "Fix 4968 more problems like these."));
+    for count in [50, 50_000] {
+        let reply = json!({"a": [vec![json!(1); count], vec![json!("x"); count]]}).to_string();
+        let error = from_str::<std::collections::BTreeMap<String, Vec<Vec<u8>>>>(&reply).unwrap_err();
+        assert_eq!((error.problems().len(), messages(&error)[32]), (33, "Fix the other problems like these."));
+        assert_eq!(
+            (&*error.problems()[3].path, messages(&error)[3]),
+            ("/a/1/3", r#"Change "a[1][3]" to a whole number."#)
+        );
+    }
+    let error = reader(json!({"maxItems": 9})).read_str(&json!(vec![1; 50_000]).to_string()).unwrap_err();
+    assert_eq!(messages(&error), ["Cut the JSON to at most 9 items."]);
+}
+
+#[test]
+fn the_number_of_documents_is_limited() {
+    let error = Parser::new().push("{}".repeat(2_000_010)).unwrap_err();
+    assert_eq!(error.message(), "the reply holds more than the limit of 2000000 documents");
 }
 
 #[test]
