@@ -10,7 +10,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
-use jsondrip::{Attempt, Error, Extractor, History, Message, Mode, Model, Options, Provider, Reader, Request, Response, Schema, Shape};
+use jsondrip::{
+    Attempt, Error, Extractor, History, Message, Mode, Model, Options, Provider, Reader, Request, Response, Schema,
+    Shape,
+};
 use serde_json::Value;
 
 const ATTEMPTS: u32 = 3;
@@ -137,11 +140,17 @@ async fn main() {
         for (index, task) in tasks.iter().cycle().take(tasks.len() * rounds.parse::<usize>().unwrap()).enumerate() {
             let run = async |stops_early| {
                 let (model, start) = (Seeded(provider.clone(), Arc::new((index * 10).into())), Instant::now());
-                let (value, attempts) =
-                    if way == "textbook" { textbook(task, model).await } else { ours(way, stops_early, task, model).await };
+                let (value, attempts) = if way == "textbook" {
+                    textbook(task, model).await
+                } else {
+                    ours(way, stops_early, task, model).await
+                };
                 let is_valid = value.is_some_and(|value| value != task.example);
                 let problems = attempts.iter().map(|attempt| attempt.problems.first().map(ToString::to_string));
-                eprintln!("{index} {way} stops_early={stops_early} valid={is_valid} {:?}", problems.collect::<Vec<_>>());
+                eprintln!(
+                    "{index} {way} stops_early={stops_early} valid={is_valid} {:?}",
+                    problems.collect::<Vec<_>>()
+                );
                 (is_valid, attempts, start.elapsed().as_secs_f64())
             };
             let first = run(true).await;

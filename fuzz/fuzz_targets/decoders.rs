@@ -6,7 +6,8 @@ use jsondrip_fuzz::{generate, promises, split};
 
 /// The oracle panics on a byte-order mark, and knows nothing of the bare JSON and `error:` lines that providers send.
 fn is_standard(body: &str) -> bool {
-    let is_field = |line: &str| line.is_empty() || ["data", "event:", "id:", ":"].iter().any(|name| line.starts_with(name));
+    let is_field =
+        |line: &str| line.is_empty() || ["data", "event:", "id:", ":"].iter().any(|name| line.starts_with(name));
     body.split(['\n', '\r']).all(is_field)
 }
 

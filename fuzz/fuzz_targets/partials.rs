@@ -8,7 +8,8 @@ use serde_json::json;
 
 static SCHEMAS: LazyLock<[Schema; 3]> = LazyLock::new(|| {
     let item = json!({"type": ["object", "integer"], "properties": {"a": {"type": "integer"}}});
-    [json!(true), json!({"type": "array", "items": item}), json!({"type": "string"})].map(|json| Schema::new(json).unwrap())
+    [json!(true), json!({"type": "array", "items": item}), json!({"type": "string"})]
+        .map(|json| Schema::new(json).unwrap())
 });
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {

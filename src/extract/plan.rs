@@ -72,7 +72,9 @@ impl Plan {
         let are_items = self.calls_are_items || (self.tools.is_empty() && wants_list && values.len() > 1);
         let written = if are_items {
             Draft::List(values.into_iter().map(Draft::Whole).collect()).to_document()
-        } else if values.iter().all(|other| other.value == values[0].value) {
+        } else if values.windows(2).all(|pair| pair[0].value == pair[1].value)
+            && calls.iter().all(|call| call.name == calls[0].name)
+        {
             values.swap_remove(0)
         } else {
             return Err(ambiguous("the reply makes several different calls", "Make exactly one call."));

@@ -1,9 +1,12 @@
 //! Choosing the answer among a finished reply's candidates.
 
+use smallvec::SmallVec;
+
 use super::cursor::is_space;
 use super::fault::Cause;
 use super::finder::{Candidate, Finder, Phase};
 use super::grammar::State;
+use super::words::is_ellipsis;
 use super::{Document, Place, Repair, RepairKind};
 use crate::value::{Kind, Node, Snapshot};
 use crate::{Error, ErrorKind, Position, Problem};
@@ -65,21 +68,28 @@ impl Finder {
         if let Some(list) = self.json_lines(text, judge) {
             return list;
         }
-        let mut chosen: Option<(usize, Document)> = None;
+        let mut accepted = SmallVec::<[usize; 1]>::new();
+        let (mut answer, mut latest): (Option<Document>, Option<Snapshot>) = (None, None);
         for (index, candidate) in self.candidates.iter().enumerate().filter(|(_, candidate)| candidate.fault.is_none())
         {
-            match (&chosen, judge.accept(&candidate.value)) {
-                (_, None) => {}
-                (None, Some(document)) => chosen = Some((index, document)),
-                (Some((_, first)), Some(other)) if first.value == other.value => {}
-                _ => return Err(ambiguous("the reply holds more than one answer", "Give exactly one JSON value.")),
+            let Some(document) = judge.accept(&candidate.value) else { continue };
+            accepted.push(index);
+            let Some(first) = &answer else {
+                answer = Some(document);
+                continue;
+            };
+            // Comparing each with the first would read a long first one many times.
+            if *latest.as_ref().unwrap_or(&first.value) != document.value {
+                return Err(ambiguous("the reply holds more than one answer", "Give exactly one JSON value."));
             }
+            latest = Some(document.value);
         }
-        let Some((index, document)) = chosen else { return Err(self.refusal(text, judge)) };
-        match self.rival(index, &document, judge) {
+        let Some(answer) = answer else { return Err(self.refusal(text, judge)) };
+        let chosen = &self.candidates[accepted[0]..=accepted[0]];
+        match self.rival(&accepted, &answer, text, judge) {
             Some(rival) if rival.fault.is_some() => Err(explain(rival, text, judge)),
-            Some(_) => Err(ambiguous("the reply holds several separate items", "Put all items in one JSON list.")),
-            None => Ok(self.with_repairs(document, &self.candidates[index..=index], text)),
+            None if !is_wrapped(&answer) || !has_lost_rows(chosen, text) => Ok(self.with_repairs(answer, chosen, text)),
+            _ => Err(separate_items()),
         }
     }
 
@@ -117,13 +127,14 @@ impl Finder {
             return None;
         }
         let list = judge.join(&mut lines.iter().map(|line| &line.value))?;
-        let all_same = lines.iter().all(|line| line.value == lines[0].value);
+        let all_same = lines.windows(2).all(|pair| pair[0].value == pair[1].value);
         Some(match judge.accept(&list) {
             // The lines may be whole answers, such as `{"items": [..]}` twice.
             None if lines.iter().any(|line| judge.accept(&line.value).is_some_and(|answer| !is_wrapped(&answer))) => {
                 return None;
             }
             None => Err(judge.reject(&list).with_partial(list)),
+            Some(_) if has_lost_rows(lines, text) => Err(separate_items()),
             Some(_) if all_same => Err(ambiguous("the reply repeats one item", "Put all items in one JSON list.")),
             Some(mut document) => {
                 document.repairs.insert(0, Repair { kind: RepairKind::JsonLines, place: Place::Path(String::new()) });
@@ -133,18 +144,26 @@ impl Finder {
     }
 
     /// Another candidate that may be the real answer, or a part of it, so that `chosen` cannot stand.
-    fn rival(&self, chosen: usize, answer: &Document, judge: &impl Judge) -> Option<&Candidate> {
-        let written = &self.candidates[chosen].value;
-        let rivals = self.candidates.iter().enumerate().filter(|&(index, _)| index != chosen);
+    fn rival(&self, accepted: &[usize], answer: &Document, text: &str, judge: &impl Judge) -> Option<&Candidate> {
+        if accepted.len() == self.candidates.len() {
+            return None;
+        }
+        let (chosen, is_wrapped, start) = (accepted[0], is_wrapped(answer), start_of(answer.root()));
+        let rivals = self.candidates.iter().enumerate().filter(|(index, _)| accepted.binary_search(index).is_err());
         rivals.into_iter().find_map(|(index, other)| {
             let root = other.value.root()?;
             let is_rival = match &other.fault {
-                None => is_wrapped(answer) && other.value != *written && judge.resembles(root) == Some(true),
+                // The answer closed too early, and this is the rest of it.
+                _ if index == chosen + 1 && text[self.candidates[chosen].span.end..other.span.start].trim() == "," => {
+                    true
+                }
+                None => is_wrapped && judge.resembles(root) == Some(true),
+                Some(_) if is_wrapped && index > chosen => judge.resembles(root) != Some(false),
                 // An echo of the format that was asked for.
                 Some(fault) if fault.cause == Cause::Placeholder => false,
-                Some(_) if index > chosen || is_wrapped(answer) => judge.resembles(root) != Some(false),
+                Some(_) if is_wrapped || index > chosen => judge.resembles(root) != Some(false),
                 // An earlier try that the model has since made afresh.
-                Some(_) => judge.resembles(root).is_none() && !starts_alike(root, answer.root()),
+                Some(_) => judge.resembles(root).is_none() && (start.is_none() || start != start_of(root)),
             };
             is_rival.then_some(other)
         })
@@ -196,8 +215,22 @@ fn is_wrapped(answer: &Document) -> bool {
     answer.repairs.iter().any(|repair| repair.kind == RepairKind::OneItemList && at_root(&repair.place))
 }
 
-/// Whether two documents are of one kind, with the same first key as far as both got.
-fn starts_alike(a: Node<'_>, b: Node<'_>) -> bool {
-    let first_key = |node| Node::members(node).next().map(|(key, _)| key);
-    a.kind() == b.kind() && first_key(a).is_some_and(|key| Some(key) == first_key(b))
+/// The first key, which two tries at one document share.
+fn start_of(document: Node<'_>) -> Option<&str> {
+    document.members().next().map(|(key, _)| key)
+}
+
+/// Whether dots, or a row too broken to count as a document, stand next to these rows.
+fn has_lost_rows(rows: &[Candidate], text: &str) -> bool {
+    let is_gap = |c: char| is_space(c) || c == ',';
+    let before = text[..rows[0].span.start].trim_end_matches(is_gap).lines().next_back().unwrap_or_default();
+    let after = &text[rows[rows.len() - 1].span.end..];
+    [before, after].iter().any(|line| {
+        let line = line.trim_start_matches(|c| is_gap(c) || matches!(c, '/' | '*' | '#'));
+        line.starts_with('{') || is_ellipsis(line)
+    })
+}
+
+fn separate_items() -> Error {
+    ambiguous("the reply holds several separate items", "Put all items in one JSON list, each written out.")
 }

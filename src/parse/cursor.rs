@@ -26,6 +26,11 @@ impl<'a> Cursor<'a> {
         self.before().chars().next_back()
     }
 
+    /// The cursor before the previous character.
+    pub fn back(self) -> Self {
+        Self { pos: self.pos - self.previous().map_or(0, char::len_utf8), ..self }
+    }
+
     pub fn peek(self) -> Ahead<Option<char>> {
         match self.rest().chars().next() {
             None if !self.ended => Err(Wait),

@@ -9,6 +9,7 @@ use super::fault::{Cause, Fault, Halt, Limit};
 use super::grammar::{ENOUGH, Grammar, State};
 use super::input::Input;
 use super::prose::{Prose, Sight, Wreck};
+use super::strings::starts_value;
 use super::{Options, RepairKind};
 use crate::value::{Kind, Snapshot};
 
@@ -151,8 +152,11 @@ impl Finder {
         const LONGEST_LINE: usize = 128;
         let before = before[before.floor_char_boundary(before.len().saturating_sub(LONGEST_LINE))..].trim_end();
         let line = before.rsplit('\n').next().unwrap_or_default().trim_start();
-        let is_member = line.starts_with('"') && line.matches('"').count() == 2;
-        (before.ends_with("\":") && (self.prose.braces > 0 || is_member))
+        let is_first_member = line.starts_with('"') && line.matches('"').count() == 2;
+        let is_later_member =
+            line.rsplitn(3, '"').nth(2).is_some_and(|start| start.trim_end().ends_with(',') && start.contains("\":"));
+        let after_key = before.ends_with("\":") || before.ends_with("':");
+        (after_key && (self.prose.is_in_brackets() || is_first_member || is_later_member))
             || (before.ends_with(',') && self.prose.squares > 0)
     }
 
@@ -339,12 +343,24 @@ impl Finder {
         if let Some(comma) = first.filter(|&c| narrow(c) == ',') {
             next = next.past(comma);
             next.skip_space()?;
-            let in_braces = self.prose.braces > 0 && next.at_key()?;
             let more = next.peek()?;
-            let is_list = end.before().ends_with(']');
+            let continues_list =
+                end.before().ends_with(']') && (is_quote(more) || more.is_some_and(|c| c.is_ascii_digit()));
             let after_closers = gap.contains(['}', ']']) && self.prose.squares == 0 && matches!(more, Some('{' | '['));
-            return Ok(in_braces || after_closers || (is_quote(more) && (is_list || next.at_key()?)));
+            if continues_list || after_closers || next.at_comment()? || next.starts_with("..")? || more == Some('…') {
+                return Ok(true);
+            }
+            // A bare key needs a value after it, since `, note: this` is prose.
+            return Ok(next.at_key()? && (is_quote(more) || self.prose.braces > 0 || has_value(next)?));
         }
         Ok(is_quote(first) && gap.matches('\n').count() < 2 && next.at_key()?)
     }
+}
+
+/// Whether a value follows the bare key at `at`.
+fn has_value(mut at: Cursor<'_>) -> Ahead<bool> {
+    at.take_while(|c| narrow(c) != ':')?;
+    at = at.past(at.current()?);
+    at.skip_space()?;
+    Ok(at.peek()?.is_some() && starts_value(at)?)
 }

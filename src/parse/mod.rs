@@ -29,5 +29,6 @@ pub(crate) use {
     fault::too_long,
     input::{Piece, Utf8},
     parser::parse_whole,
+    prose::{REASONING_ENDS, REASONING_STARTS},
     scan::is_number,
 };

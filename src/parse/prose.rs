@@ -2,8 +2,8 @@
 
 use super::cursor::{Ahead, Cursor, Wait, is_space, narrow};
 
-const REASONING_STARTS: &[&str] = &["<think>", "<thinking>", "<thought>", "<reasoning>", "[think]"];
-const REASONING_ENDS: &[&str] = &["</think>", "</thinking>", "</thought>", "</reasoning>", "[/think]"];
+pub(crate) const REASONING_STARTS: &[&str] = &["<think>", "<thinking>", "<thought>", "<reasoning>", "[think]"];
+pub(crate) const REASONING_ENDS: &[&str] = &["</think>", "</thinking>", "</thought>", "</reasoning>", "[/think]"];
 const ANSWER_TAGS: &[&str] = &["<json>", "<answer>", "<output>", "<result>", "<response>"];
 
 /// What a search of prose stops at.
@@ -73,13 +73,15 @@ impl Prose {
                     self.rounds += 1;
                     (self.pos, self.anchored) = (at.past(c).pos, false);
                 }
-                '{' | '[' if !is_mentioned(at, c)? => return Ok(Sight::Opener),
+                '{' | '[' if !is_mentioned(at, c)? && (self.anchored || !is_aside(at, c)?) => return Ok(Sight::Opener),
                 '"' | '\'' | '-' | '0'..='9' | 't' | 'f' | 'n' | 'T' | 'F' | 'N' if self.anchored => {
                     return Ok(Sight::Opener);
                 }
                 _ if is_space(c) => self.pos = at.past(c).pos,
                 _ => {
-                    let is_stray = !self.pass(c) && !is_mentioned(at, c)?;
+                    // Nothing may be counted before the last wait, since the step is then taken again.
+                    let is_mentioned = is_mentioned(at, c)?;
+                    let is_stray = !self.pass(c) && !is_mentioned;
                     (self.pos, self.anchored) = (at.past(c).pos, false);
                     if is_stray {
                         return Ok(Sight::StrayCloser);
@@ -87,6 +89,11 @@ impl Prose {
                 }
             }
         }
+    }
+
+    /// Whether any bracket of the prose is open.
+    pub fn is_in_brackets(&self) -> bool {
+        self.braces + self.squares + self.rounds > 0
     }
 
     /// Counts `c` as prose. False if it is a closing brace or square bracket with nothing to close.
@@ -155,6 +162,32 @@ fn is_mentioned(at: Cursor<'_>, c: char) -> Ahead<bool> {
     }
     // In `"{"key": 1}"` the second quote opens a key.
     Ok(after.past(quote).peek()?.is_none_or(|next| next.is_whitespace() || matches!(next, '.' | ',' | ')' | ';')))
+}
+
+/// Whether the bracket `c` starts an interval such as `[0, 1)`, or a word such as `['90s]` or `[/*.json]`.
+/// Read as a list, either would stay open and swallow what follows.
+fn is_aside(at: Cursor<'_>, c: char) -> Ahead<bool> {
+    const LONGEST: usize = 64;
+    let (mut end, mut room, mut commas) = (at.past(c), LONGEST, 0);
+    let mut has_room = || {
+        room -= 1;
+        room > 0
+    };
+    match end.peek()?.filter(|_| c == '[') {
+        Some(first @ ('\'' | '/')) => {
+            end = end.past(first);
+            end.take_while(|c| has_room() && !is_space(c) && !matches!(c, '\'' | '"' | '{' | '[' | ']'))?;
+            Ok(end.peek()? == Some(']'))
+        }
+        Some('-' | '0'..='9') => {
+            end.take_while(|c| {
+                commas += usize::from(c == ',');
+                has_room() && commas < 2 && (c.is_alphanumeric() || matches!(c, ',' | ' ' | '.' | '-' | '∞'))
+            })?;
+            Ok(commas == 1 && end.peek()? == Some(')'))
+        }
+        _ => Ok(false),
+    }
 }
 
 /// Passes over the rest of a broken document, so that no piece of it is taken for an answer.

@@ -100,7 +100,7 @@ impl Grammar {
     }
 
     /// Copies plain text, then takes one step over whatever ends it.
-    pub(super) fn loose_string(&mut self, mut at: Cursor<'_>) -> Step {
+    pub(super) fn loose_string(&mut self, mut at: Cursor<'_>, text_has_ended: bool) -> Step {
         let loose = &mut self.loose;
         let plain = at.rest().find(|c: char| {
             match c {
@@ -116,7 +116,12 @@ impl Grammar {
         self.pos = at.pos;
         match at.current()? {
             '\\' => self.loose_escape(at),
-            c if self.loose.quotes.has(c) => self.quote(at, c),
+            c if self.loose.quotes.has(c) => {
+                // In `"say "hi""}` no more of a key is coming, and the bracket may close the document.
+                const NEAR: usize = 300;
+                let may_close = text_has_ended && at.rest().chars().take(NEAR).any(|next| self.closes(next));
+                self.quote(Cursor { ended: at.ended || may_close, ..at }, c)
+            }
             c => {
                 self.loose.has_control = true;
                 self.keep(RepairKind::ControlCharacter, c, 1)
@@ -201,7 +206,7 @@ impl Grammar {
             // `"key":` shows a member swallowed by a string that was never closed.
             let swallowed =
                 !embedded && { after }.skip_space().map(|gap| after.rest()[gap.len()..].starts_with([':', '：']))?;
-            let is_empty_argument = doubled && at.before()[..at.pos - 1].ends_with(['=', '(']);
+            let is_empty_argument = doubled && at.back().before().ends_with(['=', '(']);
             if swallowed || (doubled && !is_empty_argument) {
                 return unclear;
             }
@@ -239,9 +244,7 @@ impl Grammar {
                 let goes_on = if self.frame.is_object() { at.at_key()? } else { starts_value(at)? };
                 goes_on || next == ',' || self.closes(next) || at.at_comment()? || (clean && c == ',')
             }
-            '/' | '#' => {
-                (!gap.is_empty() || !at.before()[..at.pos - 1].ends_with(['=', '(', ' '])) && at.at_comment()?
-            }
+            '/' | '#' => (!gap.is_empty() || !at.back().before().ends_with(['=', '(', ' '])) && at.at_comment()?,
             '`' => on_new_line,
             '.' | '…' => on_new_line,
             _ if self.frame.is_object() => (on_new_line || Quotes::opened_by(c).is_some()) && at.at_key()?,
@@ -250,7 +253,7 @@ impl Grammar {
     }
 }
 
-fn starts_value(at: Cursor<'_>) -> Ahead<bool> {
+pub(super) fn starts_value(at: Cursor<'_>) -> Ahead<bool> {
     let c = at.current()?;
     Ok(Quotes::opened_by(c).is_some()
         || matches!(narrow(c), '{' | '[' | '(' | '-' | '0'..='9' | '.' | '…')

@@ -18,7 +18,7 @@ impl Grammar {
         let at = Cursor { ended: input.ended && self.depth == 0, ..input.cursor(self.pos) };
         match self.state {
             State::InKey | State::InString => return self.leave_standard_string(at),
-            State::InLooseKey | State::InLooseString => return self.loose_string(at),
+            State::InLooseKey | State::InLooseString => return self.loose_string(at, input.ended),
             State::AfterValue if self.depth == 0 => return Err(Halt::Closed),
             _ => {}
         }
@@ -95,7 +95,7 @@ impl Grammar {
             }
         }
         let comment = &rest[..len.ok_or(Halt::Wait)?];
-        if words::is_ellipsis(comment.trim_start_matches(['/', '*', '#', ' ', '\t'])) {
+        if words::is_ellipsis(comment.trim_start_matches(|c| is_space(c) || matches!(c, '/' | '*' | '#'))) {
             self.refuse(Cause::Ellipsis, at.pos)?;
         }
         self.repairs.push((RepairKind::Comment, at.pos));

@@ -39,7 +39,9 @@ impl Grammar {
                 '(' => brackets += 1,
                 ')' if brackets > 0 => brackets -= 1,
                 ',' | ']' | '}' | ')' | '\n' | '\r' => break,
-                '/' | '#' if spaced && end.at_comment()? => break,
+                // In `Suite # 5` the sign may be text.
+                '#' if spaced && end.at_comment()? => return Err(unclear(at)),
+                '/' if spaced && end.at_comment()? => break,
                 // These belong to the document's structure, so the word cannot be told from it.
                 ':' if !end.past(c).current().map(|next| next == '/' || next.is_ascii_digit())? => {
                     return Err(unclear(at));
@@ -53,7 +55,8 @@ impl Grammar {
         if word.is_empty() {
             return Err(self.unexpected(at));
         }
-        if let Some(cause) = objection(word) {
+        let in_list = if self.frame.is_object() { None } else { self.objection_in_list(word, at, end)? };
+        if let Some(cause) = objection(word).or(in_list) {
             self.refuse(cause, at.pos)?;
         }
         self.tape.scalar(Kind::String, word);
@@ -61,6 +64,23 @@ impl Grammar {
         self.container_evidence = 0;
         (self.pos, self.state) = (at.pos + word.len(), State::AfterValue);
         Ok(())
+    }
+
+    /// Why the bare word between `start` and `end` may not be an item.
+    fn objection_in_list(&self, word: &str, start: Cursor<'_>, end: Cursor<'_>) -> Ahead<Option<Cause>> {
+        let before = start.before().trim_end().strip_suffix(',').unwrap_or_default().trim_end();
+        let after_quote = before.ends_with(|c| Quotes::opened_by(c).is_some());
+        let after_other =
+            self.tape.children() > 0 && (self.tape.last_kind() != Some(Kind::String) || before.ends_with([']', '}']));
+        // `[1, 2, and so on]` and `["a", "b", rest omitted]` stand for items that are not there.
+        if after_other || (after_quote && word.contains(' ')) || word.starts_with("and ") || word.starts_with("or ") {
+            return Ok(Some(Cause::UnclearWord));
+        }
+        // `$1,200` is one amount.
+        let is_split = word.ends_with(|c: char| c.is_ascii_digit())
+            && end.current()? == ','
+            && end.past(',').current()?.is_ascii_digit();
+        Ok(is_split.then_some(Cause::UnclearWord))
     }
 }
 

@@ -171,7 +171,8 @@ impl EventDecoder {
     }
 
     fn decode(&mut self, event: &Snapshot, reply: &mut Reply) -> Option<super::protocol::Piece> {
-        let event = event.root()?;
+        // Gemini may put an error in a list.
+        let event = event.root().map(|root| root.at(0).unwrap_or(root))?;
         if self.protocol.is_none() {
             self.protocol = Protocol::of_event(event).map(|protocol| (protocol, protocol.decoder()));
         }
@@ -210,12 +211,14 @@ impl EventDecoder {
     pub fn end(&mut self, reply: &mut Reply) {
         let mut was_cut = false;
         if !self.has_ended {
+            let has_pending_line = self.framer.has_pending_line();
             match self.framer.end() {
                 Ok(true) => {
-                    was_cut = parse_event(self.framer.event(), self.options).is_err();
+                    was_cut =
+                        !matches!(parse_event(self.framer.event(), self.options), Ok(Event::Json(_) | Event::Done));
                     self.take_framed(None, true, reply);
                 }
-                Ok(false) => {}
+                Ok(false) => was_cut = (has_pending_line || self.framer.in_list) && reply.protocol.is_some(),
                 Err(TooLong) => self.pass_event_limit(reply),
             }
         }
@@ -247,7 +250,8 @@ fn parse_event(data: &[u8], options: Options) -> Result<Event, Error> {
     const ENVELOPE_DEPTH: usize = 8;
     match data.trim_ascii() {
         b"[DONE]" => Ok(Event::Done),
-        data if data.starts_with(b"{") => {
+        // A keep-alive is a word or nothing. Anything more like JSON is an event, whole or broken.
+        data if data.iter().any(|byte| matches!(byte, b'{' | b'}' | b'"')) => {
             let depth = options.max_depth.saturating_add(ENVELOPE_DEPTH);
             let mut parser =
                 Parser::with_options(Options::new().strict(true).max_depth(depth).max_reply_bytes(usize::MAX));

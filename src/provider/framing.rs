@@ -21,6 +21,8 @@ pub(super) struct Framer {
     /// How much of a byte-order mark could still open the body.
     mark: &'static [u8],
     is_sse: bool,
+    /// The body is one JSON list, which has not closed.
+    pub in_list: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,6 +48,7 @@ impl Framer {
             after_cr: false,
             mark: BYTE_ORDER_MARK,
             is_sse: false,
+            in_list: false,
         }
     }
 
@@ -53,6 +56,11 @@ impl Framer {
     #[inline]
     pub fn is_idle(&self) -> bool {
         self.state == State::Between && self.line.is_empty() && !self.after_cr
+    }
+
+    /// Whether a line other than a comment has started and not ended.
+    pub fn has_pending_line(&self) -> bool {
+        self.line.trim_ascii().first().is_some_and(|&first| first != b':')
     }
 
     /// The data of the event that [`Framer::read`] or [`Framer::end`] has just completed.
@@ -81,6 +89,7 @@ impl Framer {
                     false
                 }
                 (State::Between, b'[' | b']' | b',' | b' ' | b'\t') if self.line.is_empty() && !self.is_sse => {
+                    self.in_list = (self.in_list || *first == b'[') && *first != b']';
                     *bytes = rest;
                     false
                 }

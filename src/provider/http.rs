@@ -297,7 +297,7 @@ async fn read_failure(response: reqwest::Response, secrets: &Secrets) -> Failure
         }
         None => Failure::new(text, remedy_for(status.as_u16())),
     };
-    secrets.redact(&mut failure.message);
+    secrets.redact_failure(&mut failure);
     let header = |name: &str| headers.get(name)?.to_str().ok();
     let remedy = match header("x-should-retry") {
         Some("true") => Remedy::Resend,

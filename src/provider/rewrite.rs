@@ -280,7 +280,9 @@ fn require_all(keywords: &mut Map<String, Value>) {
     let Some(Value::Object(properties)) = keywords.get_mut("properties") else { return };
     for (_, schema) in properties.iter_mut().filter(|(name, _)| !required.contains(&name.as_str().into())) {
         let is_null = |schema: &Value| {
-            schema["type"] == "null" || schema["type"].as_array().is_some_and(|types| types.contains(&"null".into()))
+            let has_type = schema["type"] == "null"
+                || schema["type"].as_array().is_some_and(|types| types.contains(&"null".into()));
+            has_type && schema["enum"].as_array().is_none_or(|members| members.contains(&Value::Null))
         };
         if !is_null(schema) && !schema["anyOf"].as_array().is_some_and(|branches| branches.iter().any(is_null)) {
             *schema = json!({"anyOf": [schema.take(), {"type": "null"}]});

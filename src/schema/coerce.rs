@@ -65,7 +65,7 @@ impl<'s> Coercer<'s> {
         let shape = self.shape(id);
         let kind = node.kind();
         if id == ANY || (!kind.is_container() && shape.open_types.hold(node)) {
-            return None;
+            return if kind == Kind::String && shape.rereads_strings { self.as_other_scalar(node, id) } else { None };
         }
         self.steps = self.steps.checked_sub(1)?;
         match kind {
@@ -81,6 +81,13 @@ impl<'s> Coercer<'s> {
             Kind::Bool if shape.types.has(kind) => None,
             _ => self.convert(node, id, seat),
         }
+    }
+
+    /// Reads a string that breaks the rules for strings in its place as a number or a boolean.
+    #[cold]
+    fn as_other_scalar<'a>(&mut self, string: Node<'a>, id: ShapeId) -> Option<Draft<'a>> {
+        let readings = scalar_readings(self.shape(id), string.text()).collect();
+        if self.compiled.is_valid(id, string) { None } else { self.only_valid(readings, id) }
     }
 
     fn fit_container<'a>(&mut self, node: Node<'a>, id: ShapeId, seat: Seat) -> Option<Draft<'a>>
@@ -231,15 +238,7 @@ impl<'s> Coercer<'s> {
         let shape = self.shape(id);
         let respelled = |name: &'s str| Draft::Scalar(Kind::String, name.into()).coerced(RepairKind::EnumSpelling);
         let mut readings: Vec<Draft<'a>> = shape.names_like(text).map(respelled).collect();
-        if shape.types.has(Kind::Number) && is_number(text) {
-            let whole = (!shape.types.overlaps(Types::FRACTION)).then(|| crate::Number::new(text).to_plain_integer());
-            let digits = whole.flatten().map_or(text.into(), Into::into);
-            readings.push(Draft::Scalar(Kind::Number, digits).coerced(RepairKind::StringToNumber));
-        }
-        let flag = ["true", "false"].into_iter().find(|flag| flag.eq_ignore_ascii_case(text));
-        if let Some(flag) = flag.filter(|_| shape.types.has(Kind::Bool)) {
-            readings.push(Draft::Scalar(Kind::Bool, flag.into()).coerced(RepairKind::StringToBoolean));
-        }
+        readings.extend(scalar_readings(shape, text));
         readings.extend(self.embedded(text, id, seat));
         readings
     }
@@ -275,7 +274,8 @@ impl<'s> Coercer<'s> {
         let inner =
             only(wrapper.children().filter(|child| !(filled_schema && SCHEMA_KEYWORDS.contains(&child.key_text()))))?;
         let shape = self.shape(id);
-        let reports_failure = ["error", "errors"].iter().any(|key| key.eq_ignore_ascii_case(inner.key_text()));
+        let key = inner.key_text().to_ascii_lowercase();
+        let reports_failure = ["error", "exception", "fail", "warning", "refus"].iter().any(|word| key.contains(word));
         let fits = inner.kind().is_container() && shape.types.has(inner.kind()) && !shape.is_stranger(inner);
         // Where every property is optional, `{"anything": {}}` would pass for an answer.
         let says_nothing = inner.kind() == Kind::Object && inner.is_empty();
@@ -329,6 +329,19 @@ impl Rules {
             && !property.required
             && !compiled.shapes[property.shape as usize].types.has(Kind::Null)
     }
+}
+
+/// The number or boolean that `text` spells, if `shape` takes one.
+fn scalar_readings<'a>(shape: &Shape, text: &'a str) -> impl Iterator<Item = Draft<'a>> + use<'a> {
+    let number = (shape.types.has(Kind::Number) && is_number(text)).then(|| {
+        let whole = (!shape.types.overlaps(Types::FRACTION)).then(|| crate::Number::new(text).to_plain_integer());
+        Draft::Scalar(Kind::Number, whole.flatten().map_or(text.into(), Into::into)).coerced(RepairKind::StringToNumber)
+    });
+    let flag =
+        ["true", "false"].into_iter().find(|flag| shape.types.has(Kind::Bool) && flag.eq_ignore_ascii_case(text));
+    number
+        .into_iter()
+        .chain(flag.map(|flag| Draft::Scalar(Kind::Bool, flag.into()).coerced(RepairKind::StringToBoolean)))
 }
 
 pub(super) fn looks_like_json(text: &str) -> bool {

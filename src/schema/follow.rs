@@ -377,7 +377,7 @@ fn may_grow_to_fit(shape: &Shape, text: &str, chars: usize) -> bool {
     }
     let may_be = |kind, holds: &dyn Fn() -> bool| shape.types.has(kind) && holds();
     let starts = |flag: &str| flag.get(..text.len()).is_some_and(|start| start.eq_ignore_ascii_case(text));
-    !shape.open_types.has(Kind::String)
+    (!shape.open_types.has(Kind::String) || shape.rereads_strings)
         && (shape.names.iter().any(|(_, spelling)| spelling.may_start_with(text))
             || shape.types.has(Kind::Array)
             || may_be(Kind::Object, &|| text.trim().is_empty() || looks_like_json(text))

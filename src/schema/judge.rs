@@ -2,7 +2,7 @@
 
 use super::coerce::{Coercer, Seat};
 use super::draft::Draft;
-use super::problems::{Describer, Unfinished, to_fit_the_shape};
+use super::problems::{Describer, MAX_PROBLEMS, Unfinished, to_fit_the_shape};
 use super::shape::{ANY, Shape, ShapeId, Types};
 use super::{Compiled, Schema};
 use crate::parse::Judge;
@@ -115,7 +115,7 @@ impl Examiner {
         let mut describer = Describer::new(document.root(), unfinished);
 
         let mut kind = ErrorKind::Invalid;
-        for repeat in written.conflicts().filter(|repeat| tolerant && repeat.is_done()) {
+        for repeat in written.conflicts().filter(|repeat| tolerant && repeat.is_done()).take(MAX_PROBLEMS) {
             kind = ErrorKind::Ambiguous;
             describer.add(&repeat.path(), |name| format!("Write {name} only once."));
         }

@@ -108,6 +108,10 @@ impl<'a> Outliner<'a> {
                 }
             }
         }
+        let names_scalars = |branch: &Branch| {
+            branch.types != Types::ALL && (branch.types.has(Kind::Number) || branch.types.has(Kind::Bool))
+        };
+        shape.rereads_strings = !shape.free_types.has(Kind::String) && branches.iter().any(names_scalars);
         shape.names.sort_by(|a, b| a.0.cmp(&b.0));
         shape.names.dedup_by(|a, b| a.0 == b.0);
         Shape { branches, ..shape }

@@ -89,6 +89,8 @@ pub(super) struct Shape {
     pub free_types: Types,
     /// The strings among the branches' members.
     pub names: Vec<(String, Spelling)>,
+    /// Only some strings are valid, and the schema names numbers or booleans as the alternative.
+    pub rereads_strings: bool,
     /// The most characters that a string beyond the members may have.
     pub max_length: usize,
 }

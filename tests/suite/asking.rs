@@ -179,3 +179,12 @@ async fn the_http_bodies_are_kept_on_request() {
     assert_eq!(bodies.request, server.take_requests()[1].body.to_string());
     assert_eq!(bodies.response, says(CHAT, GOOD).concat().as_bytes());
 }
+
+#[tokio::test]
+async fn reasoning_is_no_part_of_a_plain_text_answer() {
+    let model = Scripted::new(["<think>let me see", "\n<think>a < b <</think>\n Blue", "<b>", "<th"]);
+    let text = Extractor::text(model).max_words(1);
+    let answer = text.ask("Colour?").await.unwrap();
+    assert_eq!((answer.attempts[0].error, &*answer.value), (Some(ErrorKind::Truncated), "Blue"));
+    assert_eq!([text.ask("Tag?").await.unwrap().value, text.ask("Tag?").await.unwrap().value], ["<b>", "<th"]);
+}

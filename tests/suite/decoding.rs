@@ -97,3 +97,33 @@ fn a_broken_event_or_a_body_in_no_protocol_is_an_error() {
     assert!(decode(events.concat()).error().unwrap().contains("broken event"));
     assert!(decode("<html>Sign in</html>").error().unwrap().contains("<html>Sign in"));
 }
+
+#[test]
+fn nothing_that_went_wrong_passes_for_a_normal_end() {
+    let gemini = r#"{"candidates": [{"content": {"parts": [{"text": "12"}]}, "finishReason": "STOP"}]}"#;
+    let chat = |reason| event(Protocol::OpenAiChat, json!({"choices": [{"delta": {}, "finish_reason": reason}]}));
+    let cut_call = json!({"type": "function_call", "name": "f", "arguments": "", "status": "incomplete"});
+    for (body, finish) in [
+        (format!("data: {gemini}\n\ndata: [{{\"error\": {{\"code\": 500}}}}]\n\n"), Finish::Error),
+        (format!("data: {gemini}\n\ndata: \"text\": \"3\"}}\n\n"), Finish::Error),
+        (format!("data: {gemini}\n\ndat"), Finish::Incomplete),
+        (format!("data: {gemini}\n\ndata: "), Finish::Incomplete),
+        (format!("[{gemini},"), Finish::Incomplete),
+        (format!("[{gemini}]"), Finish::Stop),
+        (chat("content_filter") + &chat("stop"), Finish::ContentFilter),
+        (json!({"status": "completed", "output": [cut_call]}).to_string(), Finish::Length),
+    ] {
+        assert_eq!(decode(&body).finish, finish, "{body}");
+    }
+    assert_eq!(Protocol::sniff(br#"error: {"code":500,"message":"x"}"#), Sniffed::Protocol(Protocol::OpenAiChat));
+}
+
+#[test]
+fn what_only_the_last_event_of_a_response_holds_is_not_lost() {
+    let call = json!({"type": "function_call", "call_id": "c", "name": "f", "arguments": "{\"a\":1}"});
+    let message = json!({"type": "message", "content": [{"text": "Hi"}]});
+    let added = json!({"type": "response.output_item.added", "output_index": 0, "item": call});
+    let completed = json!({"type": "response.completed", "response": {"output": [call, message]}});
+    let reply = decode([added, completed].map(|data| event(Protocol::OpenAiResponses, data)).concat());
+    assert_eq!((&*reply.text, &*reply.tool_calls[0].arguments), ("Hi", "{\"a\":1}"));
+}

@@ -10,6 +10,7 @@ mod parser;
 mod properties;
 mod real_model;
 mod repairs;
+mod snares;
 mod streams;
 #[path = "../support/mod.rs"]
 mod support;

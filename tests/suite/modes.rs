@@ -211,3 +211,20 @@ async fn the_callers_settings_reach_the_request() {
     );
     assert_eq!(headers.get("authorization"), None);
 }
+
+#[tokio::test]
+async fn calls_of_different_functions_differ_even_with_the_same_arguments() {
+    let body = calls(CHAT, &[("delete", r#"{"a": 1}"#), ("keep", r#"{"a": 1}"#)]);
+    let error = jsondrip::from_body::<Value>(futures::stream::iter(body)).finish().await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Ambiguous);
+}
+
+#[tokio::test]
+async fn strict_mode_never_forces_a_value_for_an_optional_property() {
+    let server = Server::playing([says(CHAT, r#"{"a": null}"#)]).await;
+    let schema = json!({"type": "object", "properties": {"a": {"type": ["string", "null"], "enum": ["x"]}}});
+    let answer = Extractor::<Value>::with_schema(server.provider(CHAT), Schema::new(schema).unwrap()).ask("Pick").await;
+    assert_eq!(answer.unwrap().value, json!({}));
+    let sent = server.take_requests().remove(0).body["response_format"]["json_schema"]["schema"].take();
+    assert!(jsonschema::is_valid(&sent, &json!({"a": null})), "{sent}");
+}

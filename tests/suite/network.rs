@@ -147,7 +147,7 @@ async fn no_redirect_is_followed_even_with_the_callers_own_client() {
 
 #[tokio::test]
 async fn a_key_that_the_provider_echoes_is_shown_nowhere() {
-    let echo = json!({"error": {"message": format!("Incorrect key: {KEY}")}});
+    let echo = json!({"error": {"message": format!("Incorrect key: {KEY}"), "failed_generation": KEY}});
     for script in [Script::failure(401, &echo), vec![event(CHAT, echo)].into()] {
         let server = Server::playing([script]).await;
         let provider = server.provider(CHAT).api_key(KEY).keep_bodies(true);

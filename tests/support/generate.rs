@@ -193,7 +193,8 @@ impl Writer<'_> {
 pub fn rough_reply(rng: &mut Rng) -> Vec<u8> {
     const SPLINTERS: &[&str] = &[
         "{", "}", "[", "]", "(", ")", "\"", "'", ",", ":", "\\", "\\u", "\\ud83d", " ", "\n", "```", "<think>",
-        "</think>", "//", "/*", "*/", "0", "-", "1e", ".", "tru", "None", "x", "，", "｛", "“", "\u{FEFF}", "\"a\":1,",
+        "</think>", "//", "/*", "*/", "0", "-", "1e", ".", "tru", "None", "x", "，", "｛", "“", "”", "’", "\u{FEFF}",
+        "\"a\":1,",
     ];
     let mut bytes = Vec::new();
     for _ in 0..pick(rng, &[1, 1, 1, 2]) {

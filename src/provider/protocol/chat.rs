@@ -127,7 +127,7 @@ impl Decode for Decoder {
             // A gateway may call a cut-off call `tool_calls`.
             let was_cut = text(choice, "native_finish_reason")
                 .is_some_and(|native| finish(&native.to_ascii_lowercase()) == Finish::Length);
-            if reply.finish != Finish::Length {
+            if reply.finish.is_normal() || reply.finish == Finish::Incomplete {
                 reply.end(if was_cut { Finish::Length } else { finish(reason) }, Some(reason));
             }
             pieces.unrepeatable();

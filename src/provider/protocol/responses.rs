@@ -184,6 +184,7 @@ impl Decoder {
                 self.note_item(item, true, reply);
             }
         }
+        fill_gaps(response, reply);
         note_usage(reply, field(response, "usage"), "input_tokens", "output_tokens");
         if field(response, "error").is_some() {
             reply.fail(Failure::read(response, None));
@@ -193,10 +194,29 @@ impl Decoder {
         let finish = match (status, reason) {
             (_, Some("max_output_tokens")) => Finish::Length,
             (_, Some("content_filter")) => Finish::ContentFilter,
+            (Some("completed"), None)
+                if items(response, "output").any(|item| text(item, "status") == Some("incomplete")) =>
+            {
+                Finish::Length
+            }
             (Some("completed"), None) => Finish::Stop,
             _ => Finish::Error,
         };
         reply.end(finish, reason.or(status));
         Outcome::Last
+    }
+}
+
+/// Takes from the last event the text or arguments that no event before it gave.
+fn fill_gaps(response: Node<'_>, reply: &mut Reply) {
+    let (mut pieces, lacks_text) = (Pieces::default(), reply.text.is_empty());
+    let empty = reply.tool_calls.iter().enumerate().filter(|(_, call)| call.arguments.is_empty());
+    let mut empty: HashMap<String, usize> = empty.map(|(index, call)| (call.id.clone(), index)).collect();
+    for item in items(response, "output") {
+        if let Some(call) = text(item, "call_id").and_then(|id| empty.remove(id)) {
+            pieces.add_arguments(reply, call, item.get("arguments"));
+        } else if lacks_text && text(item, "type") == Some("message") && text(item, "phase") != Some("commentary") {
+            items(item, "content").for_each(|part| _ = pieces.add(reply, Channel::Text, part.get("text")));
+        }
     }
 }

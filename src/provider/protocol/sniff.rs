@@ -2,7 +2,7 @@
 
 use super::Protocol;
 use crate::parse_partial;
-use crate::value::{Kind, Node};
+use crate::value::{Kind, Node, Snapshot};
 
 /// What the start of some bytes shows them to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,7 +15,7 @@ pub enum Sniffed {
     Undecided,
 }
 
-const SSE_FIELDS: &[&str] = &["data:", "event:", "id:", "retry:", ":"];
+const SSE_FIELDS: &[&str] = &["data:", "event:", "id:", "retry:", ":", "error: {"];
 const OLLAMA_KEYS: &[&str] = &[
     "model",
     "created_at",
@@ -52,6 +52,11 @@ fn sniff_sse(text: &str) -> Sniffed {
     for line in text.split_inclusive(['\n', '\r']).filter(|line| !line.trim().is_empty()) {
         if !SSE_FIELDS.iter().any(|field| line.starts_with(field) || field.starts_with(line)) {
             return Sniffed::Text;
+        }
+        // Older builds of llama.cpp.
+        if let Some(error) = line.strip_prefix("error: ").map(parse_partial).filter(Snapshot::is_done) {
+            let is_llama_cpp = error.get("code").is_some() && error.get("message").is_some();
+            return if is_llama_cpp { Sniffed::Protocol(Protocol::OpenAiChat) } else { Sniffed::Text };
         }
         is_named |= line.starts_with("event:");
         let Some(data) = line.strip_prefix("data:").map(str::trim).filter(|data| !data.is_empty()) else { continue };

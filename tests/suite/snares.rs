@@ -1,0 +1,102 @@
+//! Replies in which a part could pass for the whole, or prose for a document.
+
+use serde_json::{Value, json};
+
+use crate::reader;
+use crate::support::promises::cuts_change_nothing;
+
+fn read(schema: &Value, reply: &str) -> Option<Value> {
+    cuts_change_nothing(&reply.as_bytes().chunks(1).collect::<Vec<_>>());
+    reader(schema.clone()).read_str(reply).ok()
+}
+
+fn assert_refused(schema: Value, replies: &[&str]) {
+    replies.iter().for_each(|reply| assert_eq!(read(&schema, reply), None, "{reply}"));
+}
+
+fn rows() -> Value {
+    json!({"type": "array", "items": {"type": "object", "properties": {"a": {"type": "integer"}}, "required": ["a"]}})
+}
+
+#[test]
+fn no_row_is_dropped() {
+    let replies = [
+        "{\"a\":1}\n{\"a\":<unknown>}",
+        "{\"a\":1}\n{\"a\" 2}",
+        "{\"a\" 0}\n{\"a\":1}\n{\"a\":2}",
+        "{\"a\":1}\n{\"a\":2}\n...",
+        "{\"a\":1}\n{\"a\":2}\n// ... more",
+        "{\"a\":1}, ...",
+        "[{\"a\":1}],\n{\"a\":\"x\"}",
+    ];
+    assert_refused(rows(), &replies);
+    assert_eq!(read(&rows(), "Rows:\n{\"a\":1},\n{\"a\":2}\nDone."), Some(json!([{"a": 1}, {"a": 2}])));
+}
+
+#[test]
+fn a_document_that_closed_too_early_is_no_answer() {
+    assert_refused(
+        json!({"properties": {"items": rows()}, "required": ["items"]}),
+        &[r#"{"items":[{"a":1}]},{"a":2}"#],
+    );
+    assert_refused(json!(true), &["{\"a\": 1}, // note\n\"b\": 2", r#"{"a": 1}, b: 2"#, "[1, 2], 3, 4"]);
+    assert_eq!(read(&json!(true), r#"{"a": 1}, note: that is all"#), Some(json!({"a": 1})));
+}
+
+#[test]
+fn a_member_of_something_unrecognised_is_no_answer() {
+    let replies = [
+        r#"["a": 1, "b": [1,2]]"#,
+        r#"['friend': {'name': 'b'}]"#,
+        r#"\boxed{"a": {"b": 1}}"#,
+        r#"name": "x", "tags": ["a", "b"]}"#,
+    ];
+    assert_refused(json!(true), &replies);
+}
+
+#[test]
+fn words_and_comments_that_hide_or_split_data_are_refused() {
+    let replies = [
+        "{\"a\": [1,\n/*\n * ... 40 more\n */\n]}",
+        r#"{"a": [$1,200, $3,400]}"#,
+        "{\"a\": Suite # 5,\n\"b\": 1}",
+        r#"{"a": [1, 2, more]}"#,
+        r#"{"a": ["x", "y", rest omitted]}"#,
+        r#"{"a": [x, y, and so on]}"#,
+    ];
+    assert_refused(json!(true), &replies);
+    assert_eq!(read(&json!(true), r#"{"a": [New York, Oslo, B2]}"#), Some(json!({"a": ["New York", "Oslo", "B2"]})));
+    assert_refused(
+        json!({"type": "array", "items": {"type": "string"}}),
+        &[r#"{"error_message": ["cannot read"]}"#, r#"{"Exceptions": ["x"]}"#],
+    );
+}
+
+#[test]
+fn quotes_of_any_width_and_at_the_very_end_are_read() {
+    for (reply, text) in [
+        ("{“a”: “b”// c\n}", "b"),
+        ("{‘a’: ‘b’# c\n}", "b"),
+        (r#"{"a": "he said "hi""}"#, "he said \"hi\""),
+        (r#"{'a': 'he said 'hi''} Done."#, "he said 'hi'"),
+    ] {
+        assert_eq!(read(&json!(true), reply), Some(json!({"a": text})), "{reply}");
+    }
+    assert_refused(json!(true), &["{“a”: “x “” y”}"]);
+}
+
+#[test]
+fn an_aside_in_square_brackets_does_not_swallow_the_answer() {
+    for aside in ["['90s]", "[/*.json]", "[//example.com]", "[0, 1)", "[-1.5, ∞)"] {
+        for reply in [format!(r#"In {aside} it is {{"a": 1}}"#), format!(r#"{{"a": 1}} in {aside}."#)] {
+            assert_eq!(read(&json!(true), &reply), Some(json!({"a": 1})), "{reply}");
+        }
+    }
+}
+
+#[test]
+fn a_string_that_is_no_valid_string_may_still_be_a_number() {
+    let schema = json!({"items": {"anyOf": [{"type": "integer"}, {"type": "string", "format": "date"}]}});
+    assert_eq!(read(&schema, r#"["5", "2027-01-04"]"#), Some(json!([5, "2027-01-04"])));
+    assert_refused(json!({"items": {"format": "email"}}), &[r#"["5"]"#, r#"["Al"]"#]);
+}
