@@ -65,10 +65,11 @@ pub use value::{Children, DeserializeError, Kind, Members, Node, Number, Quoted,
 #[cfg(feature = "schema")]
 pub use {
     extract::{
-        Answer, Attempt, Bodies, Event, Events, Item, Items, Live, Reader, Report, Retry, from_body, from_str,
-        from_text,
+        Answer, Attempt, Event, Events, Item, Items, Live, Reader, Report, Retry, from_body, from_str, from_text,
     },
-    provider::{Decoder, Delta, Finish, Message, Prompt, Protocol, Reply, Role, Sniffed, StreamItem, ToolCall, Usage},
+    provider::{
+        Bodies, Decoder, Delta, Finish, Message, Prompt, Protocol, Reply, Role, Sniffed, StreamItem, ToolCall, Usage,
+    },
     schema::{Fault, Schema},
 };
 #[cfg(feature = "http")]

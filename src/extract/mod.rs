@@ -18,7 +18,7 @@ pub use live::{Event, Events, Live, Retry};
 #[cfg(feature = "eventsource")]
 pub use reader::from_events;
 pub use reader::{Reader, from_body, from_str, from_text};
-pub use report::{Answer, Attempt, Bodies, Report};
+pub use report::{Answer, Attempt, Report};
 #[cfg(feature = "http")]
 pub use {
     ask::{Extractor, Feedback, History, Mode, Shape},

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::{Document, Error, ErrorKind, Message, Problem, Repair, Reply, Usage};
+use crate::{Bodies, Document, Error, ErrorKind, Message, Problem, Repair, Reply, Usage};
 
 /// An accepted value. The fields of its [`Report`] can be read directly, as in `answer.usage`.
 #[derive(Clone, Debug)]
@@ -129,16 +129,6 @@ impl Attempt {
             (self.error, self.problems) = (Some(error.kind()), error.problems().to_vec());
         }
     }
-}
-
-/// The bodies of one HTTP request and its response.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Bodies {
-    /// The JSON that was sent.
-    pub request: String,
-    /// The bytes that were read.
-    pub response: Vec<u8>,
 }
 
 impl Error {

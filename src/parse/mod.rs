@@ -14,6 +14,7 @@ mod parser;
 mod prose;
 mod repair;
 mod scan;
+mod settle;
 mod strings;
 mod tolerance;
 mod words;

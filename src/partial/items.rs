@@ -1,7 +1,6 @@
 //! Picking the finished items of one list out of a run of snapshots.
 
-use crate::parse::Judge;
-use crate::schema::Examiner;
+use crate::schema::{Examiner, Judge};
 use crate::value::{Kind, Node, Snapshot};
 use crate::{Document, Error};
 

@@ -38,12 +38,13 @@ impl<T> Partial<T> {
     pub fn into_snapshot(self) -> Snapshot {
         self.snapshot
     }
-}
 
-impl<T: Streamable> Partial<T> {
     /// A typed view that borrows from the snapshot. See [`Streamable`].
     #[inline]
-    pub fn view(&self) -> T::Root<'_> {
+    pub fn view(&self) -> T::Root<'_>
+    where
+        T: Streamable,
+    {
         T::root(self.snapshot.root())
     }
 }

@@ -165,8 +165,7 @@ impl EventDecoder {
             Ok(Event::KeepAlive) => {}
             Err(error) if error.kind() == ErrorKind::Limit => self.pass_limit(error.message(), reply),
             // Skipping it could leave a hole in the middle of a string.
-            Err(error) => reply
-                .fail(Failure::new(format!("the provider sent a broken event: {}", error.message()), Remedy::Resend)),
+            Err(_) => reply.fail(Failure::new("the provider sent a broken event, which is not JSON", Remedy::Resend)),
         }
     }
 

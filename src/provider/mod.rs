@@ -14,6 +14,8 @@ mod message;
 #[cfg(feature = "http")]
 pub(crate) mod model;
 mod protocol;
+#[cfg(feature = "http")]
+mod rejection;
 mod reply;
 pub(crate) mod request;
 pub(crate) mod rewrite;
@@ -26,7 +28,7 @@ pub use decoder::Decoder;
 pub(crate) use failure::Failure;
 pub use message::{Message, Prompt, Role};
 pub use protocol::{Protocol, Sniffed};
-pub use reply::{Finish, Reply, ToolCall, Usage};
+pub use reply::{Bodies, Finish, Reply, ToolCall, Usage};
 pub use source::{Delta, StreamItem};
 #[cfg(feature = "http")]
 pub use {

@@ -212,3 +212,13 @@ impl Reply {
         self.failure.get_or_insert_with(|| Box::new(failure));
     }
 }
+
+/// The bodies of one HTTP request and its response.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Bodies {
+    /// The JSON that was sent.
+    pub request: String,
+    /// The bytes that were read.
+    pub response: Vec<u8>,
+}

@@ -3,15 +3,14 @@
 //! This knows only what a prefix can show. A finished value that needs judging goes to jsonschema.
 
 use super::Examiner;
-use super::coerce::{Coercer, Seat, looks_like_json};
-use super::shape::{ANY, Branch, Extra, Shape, ShapeId, Types};
+use super::coerce::Seat;
+use super::prospects::{may_become_declared, may_grow_to_fit};
+use super::shape::{ANY, Branch, Extra, ShapeId};
 use crate::Parser;
 use crate::value::{Kind, Node, Snapshot};
 
 /// With more ways than this to read one container, it is judged only when it closes.
 const MAX_THREADS: usize = 256;
-/// A string or key is compared with the names that it could become only while it is this short.
-const MAX_NAME: usize = 128;
 /// An echo shows within this many values of its `properties`.
 const ECHO_VALUES: u32 = 32;
 const MAX_REPEATS: u32 = 16;
@@ -345,44 +344,12 @@ impl Follower {
             else {
                 continue;
             };
-            let is_next = branch.properties.get(thread.hint).is_some_and(|next| starts_with(&next.name, key));
-            if !is_next
-                && !branch
-                    .properties
-                    .iter()
-                    .any(|property| key.len() > MAX_NAME || property.spelling.may_start_with(key))
-            {
+            if !may_become_declared(branch, key, thread.hint) {
                 let object = self.frames.last().map_or(0, |frame| frame.node);
                 self.kill(index, Sign::Key(object));
             }
         }
     }
-}
-
-/// Names are short, and a loop beats a call to `memcmp`.
-#[inline]
-fn starts_with(name: &str, prefix: &str) -> bool {
-    prefix.len() <= name.len() && name.bytes().zip(prefix.bytes()).all(|(a, b)| a == b)
-}
-
-/// Whether some string that starts with `text`, of `chars` characters, could be accepted or coerced.
-#[inline]
-fn may_grow_to_fit(shape: &Shape, text: &str, chars: usize) -> bool {
-    if shape.open_types.has(Kind::String) && chars <= shape.max_length {
-        return true;
-    }
-    let text = &text[..text.floor_char_boundary(MAX_NAME)];
-    if shape.names.iter().any(|(name, _)| starts_with(name, text)) {
-        return true;
-    }
-    let may_be = |kind, holds: &dyn Fn() -> bool| shape.types.has(kind) && holds();
-    let starts = |flag: &str| flag.get(..text.len()).is_some_and(|start| start.eq_ignore_ascii_case(text));
-    (!shape.open_types.has(Kind::String) || shape.rereads_strings)
-        && (shape.names.iter().any(|(_, spelling)| spelling.may_start_with(text))
-            || shape.types.has(Kind::Array)
-            || may_be(Kind::Object, &|| text.trim().is_empty() || looks_like_json(text))
-            || may_be(Kind::Number, &|| text.bytes().all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte)))
-            || may_be(Kind::Bool, &|| starts("true") || starts("false")))
 }
 
 impl Thread {
@@ -420,23 +387,5 @@ impl Thread {
         let may_stay_extra = exact.is_none() && branch.extra != Extra::Forbidden;
         let is_free = may_stay_extra || examiner.rules.means_absent(examiner.compiled(), property, member);
         Some(if is_free { ANY } else { property.shape })
-    }
-}
-
-impl Examiner {
-    #[inline]
-    fn shape_at(&self, id: ShapeId) -> &Shape {
-        &self.compiled().shapes[id as usize]
-    }
-
-    /// False only if this finished value is invalid both as it is and as it would be coerced.
-    fn may_accept(&self, node: Node<'_>, id: ShapeId, seat: Seat) -> bool {
-        let shape = self.shape_at(id);
-        let is_member = shape.open_types == Types::NONE && node.as_str().is_some_and(|text| shape.has_name(text));
-        if is_member || self.compiled().is_valid(id, node) {
-            return true;
-        }
-        let (coerced, coercer) = Coercer::run(self.compiled(), &self.rules, node, id, seat);
-        coercer.gave_up() || coerced.is_some_and(|document| self.compiled().is_valid(id, document.root()))
     }
 }

@@ -9,6 +9,7 @@ mod judge;
 mod limits;
 mod outline;
 pub(crate) mod problems;
+mod prospects;
 mod shape;
 mod spelling;
 mod watch;
@@ -29,6 +30,7 @@ pub(crate) use self::judge::{Examiner, Rules};
 use self::shape::{Shape, ShapeId};
 pub use self::watch::Fault;
 pub(crate) use self::watch::Watcher;
+pub(crate) use crate::parse::Judge;
 use crate::value::Node;
 use crate::{Error, ErrorKind};
 

@@ -3,6 +3,7 @@
 mod asking;
 mod corpus;
 mod decoding;
+mod derive_shapes;
 mod limits;
 mod modes;
 mod network;

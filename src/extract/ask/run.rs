@@ -16,6 +16,7 @@ use crate::extract::live::Stage;
 use crate::extract::plan::typed;
 use crate::extract::reading::{Ended, Reading};
 use crate::provider::failure::{Failure, Remedy};
+use crate::provider::secrets::Secrets;
 use crate::schema::problems::MAX_PROBLEMS;
 use crate::value::Quoted;
 use crate::{Attempt, Document, Error, ErrorKind, Message, Reply, Report, Request, Response, Retry};
@@ -97,7 +98,7 @@ impl<T: DeserializeOwned + Send + 'static> Run<T> {
             self.last_revision = last_revision;
             ended.attempt.bodies =
                 bodies.map(|bodies| std::mem::take(&mut *bodies.lock().unwrap_or_else(PoisonError::into_inner)));
-            secrets.redact_in(&mut ended.attempt, ended.outcome.as_mut().err());
+            redact(&secrets, &mut ended);
             Stage::Waiting(Box::pin(self.judge(ended).instrument(span)))
         };
         Stage::Reading(reading, Box::new(then))
@@ -175,6 +176,22 @@ impl<T: DeserializeOwned + Send + 'static> Run<T> {
         (self.report.history, self.report.clean_history) =
             self.conversation.close(&self.ladder.ways[self.rung], last, answer);
         Stage::Judged(Box::new(self.report.close(self.start, outcome)))
+    }
+}
+
+/// Blanks the keys that a provider's error has left in an attempt and its outcome.
+fn redact(secrets: &Secrets, Ended { attempt, outcome }: &mut Ended) {
+    let Some(failure) = &mut attempt.reply.failure else { return };
+    secrets.redact_failure(failure);
+    secrets.redact(&mut attempt.text);
+    if let Some(bodies) = &mut attempt.bodies {
+        let mut response = String::from_utf8_lossy(&bodies.response).into_owned();
+        secrets.redact(&mut response);
+        bodies.response = response.into();
+    }
+    // The error is made afresh, since its message may have been cut in the middle of a key.
+    if let Some(error) = outcome.as_mut().err().filter(|error| error.0.failure.is_some()) {
+        *error = failure.clone().into_error().with_partial(error.partial().clone());
     }
 }
 

@@ -1,0 +1,134 @@
+//! Deciding, from the text after a value that has closed, whether it was a document and a whole one.
+
+use super::RepairKind;
+use super::cursor::{Ahead, Cursor, Quotes, is_space, narrow};
+use super::fault::{Cause, Fault};
+use super::finder::{Finder, Phase, Stop};
+use super::strings::starts_value;
+use crate::value::Kind;
+
+impl Finder {
+    /// Decides what the value that has just closed is, from the text after it.
+    pub(super) fn settle(&mut self, end: Cursor<'_>) -> Ahead<()> {
+        if self.grammar.options.strict {
+            return self.settle_strictly(end);
+        }
+        let written = &end.before()[self.start..];
+        let mut next = end;
+        next.skip_space()?;
+        if self.grammar.counts() && !self.is_subscript(end) {
+            return self.settle_document(end);
+        }
+        if written.starts_with(['"', '\'']) && next.peek()? == Some(':') {
+            let fault = Fault { cause: Cause::Fragment, at: self.start, path: String::new() };
+            self.break_document(fault, end, 1);
+        } else if self.stands_alone(written, next)? {
+            self.add_candidate(end.pos, None);
+        } else {
+            self.reread_as_prose(end);
+        }
+        Ok(())
+    }
+
+    fn settle_strictly(&mut self, mut end: Cursor<'_>) -> Ahead<()> {
+        end.pos += end.rest().len() - end.rest().trim_start_matches([' ', '\n', '\r', '\t']).len();
+        self.grammar.pos = end.pos;
+        if end.peek()?.is_some() {
+            let fault = Fault { cause: Cause::Expected("nothing after the value"), at: end.pos, path: String::new() };
+            self.phase = Phase::Stopped(Stop::Fault(Box::new(fault)));
+        } else {
+            self.add_candidate(end.pos, None);
+        }
+        Ok(())
+    }
+
+    /// Whether the list that ends at `end` is code such as `row["name"]`.
+    fn is_subscript(&self, end: Cursor<'_>) -> bool {
+        let (before, written) = end.before().split_at(self.start);
+        !self.anchored
+            && written.starts_with('[')
+            && before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+            && self
+                .grammar
+                .tape
+                .snapshot()
+                .root()
+                .is_some_and(|list| list.len() == 1 && list.last().is_some_and(|item| item.kind() == Kind::String))
+    }
+
+    /// Whether a value that shows no other sign of being a document has a place to itself.
+    fn stands_alone(&self, written: &str, next: Cursor<'_>) -> Ahead<bool> {
+        if written == "{}" {
+            // A line of JSON Lines.
+            let before = next.text[..self.start].trim_end().len();
+            let follows_document = self.candidates.last().is_some_and(|last| last.span.end == before);
+            if follows_document || (self.anchored && next.peek()? == Some('{')) {
+                return Ok(true);
+            }
+        }
+        // `[REDACTED]` and `[No data]` are remarks, not lists of one string.
+        let repairs = &self.grammar.repairs[self.first_repair..];
+        let is_remark = !written.contains(',') && repairs.iter().any(|(kind, _)| *kind == RepairKind::BareWord);
+        Ok(self.anchored && !is_remark && self.prose.ends_at(next)?)
+    }
+
+    /// Takes the closers after a document, unless they show that it closed too early.
+    fn settle_document(&mut self, end: Cursor<'_>) -> Ahead<()> {
+        let mut next = end;
+        let gap = next.take_while(|c| is_space(c) || matches!(c, '}' | ']'))?;
+        let has_closer = gap.contains(['}', ']']);
+        let before = end.text[..self.start].trim_end();
+        // Inside a brace of the prose, or in a row of items that is then closed, it is only a piece.
+        let is_piece = (self.prose.braces > 0 && gap.trim_start().starts_with('}'))
+            || (has_closer && before.ends_with(',') && !self.candidates.is_empty());
+        if is_piece || self.goes_on(end, gap, next)? {
+            let cause = if is_piece { Cause::Fragment } else { Cause::ClosedEarly };
+            let at = if is_piece { self.start } else { next.pos };
+            self.break_document(Fault { cause, at, path: String::new() }, next, usize::from(!is_piece));
+            self.note_tangle(at);
+            return Ok(());
+        }
+        let mut span_end = end.pos;
+        for (offset, closer) in gap.match_indices(['}', ']']) {
+            if !self.prose.pass(char::from(closer.as_bytes()[0])) {
+                self.grammar.repairs.push((RepairKind::StrayCloser, end.pos + offset));
+                span_end = end.pos + offset + 1;
+            }
+        }
+        self.add_candidate(span_end, None);
+        self.prose.pos = next.pos;
+        Ok(())
+    }
+
+    /// Whether the text at `next`, a `gap` after a document's `end`, reads as more of that document.
+    fn goes_on(&self, end: Cursor<'_>, gap: &str, mut next: Cursor<'_>) -> Ahead<bool> {
+        let is_quote = |c: Option<char>| c.is_some_and(|c| Quotes::opened_by(c).is_some());
+        let first = next.peek()?;
+        if gap.is_empty() && first == Some('"') {
+            // The closer was inside a string, unless the whole document is in quotes.
+            return Ok(!end.text[..self.start].ends_with('"'));
+        }
+        if let Some(comma) = first.filter(|&c| narrow(c) == ',') {
+            next = next.past(comma);
+            next.skip_space()?;
+            let more = next.peek()?;
+            let continues_list =
+                end.before().ends_with(']') && (is_quote(more) || more.is_some_and(|c| c.is_ascii_digit()));
+            let after_closers = gap.contains(['}', ']']) && self.prose.squares == 0 && matches!(more, Some('{' | '['));
+            if continues_list || after_closers || next.at_comment()? || next.starts_with("..")? || more == Some('…') {
+                return Ok(true);
+            }
+            // A bare key needs a value after it, since `, note: this` is prose.
+            return Ok(next.at_key()? && (is_quote(more) || self.prose.braces > 0 || has_value(next)?));
+        }
+        Ok(is_quote(first) && gap.matches('\n').count() < 2 && next.at_key()?)
+    }
+}
+
+/// Whether a value follows the bare key at `at`.
+fn has_value(mut at: Cursor<'_>) -> Ahead<bool> {
+    at.take_while(|c| narrow(c) != ':')?;
+    at = at.past(at.current()?);
+    at.skip_space()?;
+    Ok(at.peek()?.is_some() && starts_value(at)?)
+}
