@@ -6,6 +6,7 @@ use super::cursor::is_space;
 use super::fault::Cause;
 use super::finder::{Candidate, Finder, Phase};
 use super::grammar::State;
+use super::parser::parse_whole;
 use super::words::is_ellipsis;
 use super::{Document, Place, Repair, RepairKind};
 use crate::value::{Kind, Node, Snapshot};
@@ -80,7 +81,7 @@ impl Finder {
             };
             // Comparing each with the first would read a long first one many times.
             if *latest.as_ref().unwrap_or(&first.value) != document.value {
-                return Err(ambiguous("the reply holds more than one answer", "Give exactly one JSON value."));
+                return Err(several_answers());
             }
             latest = Some(document.value);
         }
@@ -88,6 +89,7 @@ impl Finder {
         let chosen = &self.candidates[accepted[0]..=accepted[0]];
         match self.rival(&accepted, &answer, text, judge) {
             Some(rival) if rival.fault.is_some() => Err(explain(rival, text, judge)),
+            None if self.lone_list_differs(&answer, text, judge) => Err(several_answers()),
             None if !is_wrapped(&answer) || !has_lost_rows(chosen, text) => Ok(self.with_repairs(answer, chosen, text)),
             _ => Err(separate_items()),
         }
@@ -154,19 +156,33 @@ impl Finder {
             let root = other.value.root()?;
             let is_rival = match &other.fault {
                 // The answer closed too early, and this is the rest of it.
-                _ if index == chosen + 1 && text[self.candidates[chosen].span.end..other.span.start].trim() == "," => {
-                    true
-                }
+                _ if index == chosen + 1 && self.goes_with(chosen, root, text, judge) => true,
                 None => is_wrapped && judge.resembles(root) == Some(true),
                 Some(_) if is_wrapped && index > chosen => judge.resembles(root) != Some(false),
                 // An echo of the format that was asked for.
-                Some(fault) if fault.cause == Cause::Placeholder => false,
+                Some(fault) if fault.cause == Cause::Placeholder && (index < chosen || root.is_empty()) => false,
                 Some(_) if is_wrapped || index > chosen => judge.resembles(root) != Some(false),
                 // An earlier try that the model has since made afresh.
                 Some(_) => judge.resembles(root).is_none() && (start.is_none() || start != start_of(root)),
             };
             is_rival.then_some(other)
         })
+    }
+
+    /// Whether `next`, the document after the one at `index`, is joined to it by a comma or is one more row of its list.
+    fn goes_with(&self, index: usize, next: Node<'_>, text: &str, judge: &impl Judge) -> bool {
+        let gap = text[self.candidates[index].span.end..self.candidates[index + 1].span.start].trim();
+        let is_list = self.candidates[index].value.root().is_some_and(|root| root.kind() == Kind::Array);
+        gap == "," || (gap.is_empty() && is_list && next.kind() == Kind::Object && judge.resembles(next) == Some(true))
+    }
+
+    /// Whether a short list on a line of its own fits the schema too, so that `answer` may be only an aside.
+    fn lone_list_differs(&self, answer: &Document, text: &str, judge: &impl Judge) -> bool {
+        let Some(span) = self.lone_list.clone().filter(|_| judge.resembles(answer.root()).is_some()) else {
+            return false;
+        };
+        let other = parse_whole(&text[span], self.grammar.options).and_then(|list| judge.accept(&list.value));
+        other.is_some_and(|other| other.value != answer.value)
     }
 
     /// Why no candidate is the answer, told of the one that came closest.
@@ -223,12 +239,22 @@ fn start_of(document: Node<'_>) -> Option<&str> {
 /// Whether dots, or a row too broken to count as a document, stand next to these rows.
 fn has_lost_rows(rows: &[Candidate], text: &str) -> bool {
     let is_gap = |c: char| is_space(c) || c == ',';
-    let before = text[..rows[0].span.start].trim_end_matches(is_gap).lines().next_back().unwrap_or_default();
+    let is_bullet = |c: char| c.is_ascii_digit() || matches!(c, '-' | '*' | '.' | ')');
+    let start = text[..rows[0].span.start].trim_end_matches(' ').trim_end_matches(is_bullet);
+    let before = start.trim_end_matches(is_gap).lines().next_back().unwrap_or_default();
     let after = &text[rows[rows.len() - 1].span.end..];
-    [before, after].iter().any(|line| {
+    let next = after.trim_start_matches(is_gap).lines().next().unwrap_or_default();
+    let is_lost = |line: &str| {
         let line = line.trim_start_matches(|c| is_gap(c) || matches!(c, '/' | '*' | '#'));
-        line.starts_with('{') || is_ellipsis(line)
-    })
+        let has_dots =
+            is_ellipsis(line) || (line.starts_with(['(', '[']) && (line.contains("...") || line.contains('…')));
+        has_dots || line.starts_with('{') || line.contains("{\"") || line.contains("{'")
+    };
+    after.trim() == "," || is_lost(before) || is_lost(next)
+}
+
+fn several_answers() -> Error {
+    ambiguous("the reply holds more than one answer", "Give exactly one JSON value.")
 }
 
 fn separate_items() -> Error {

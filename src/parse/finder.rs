@@ -49,6 +49,8 @@ pub(super) struct Finder {
     pub candidates: SmallVec<[Candidate; 1]>,
     /// Brackets did not add up after a document, so no document of this reply can be trusted.
     pub tangle: Option<Box<Fault>>,
+    /// The first list that did not count although it has a line to itself, such as `[]` or `[7]`.
+    pub lone_list: Option<Range<usize>>,
     /// Where the current bracket is, and whether the prose was anchored there.
     pub start: usize,
     pub anchored: bool,
@@ -70,6 +72,7 @@ impl Finder {
             prose: Prose::starting_at(0),
             candidates: SmallVec::new(),
             tangle: None,
+            lone_list: None,
             start: 0,
             anchored: true,
             first_repair: 0,
@@ -155,7 +158,11 @@ impl Finder {
         let is_later_member =
             line.rsplitn(3, '"').nth(2).is_some_and(|start| start.trim_end().ends_with(',') && start.contains("\":"));
         let after_key = before.ends_with("\":") || before.ends_with("':");
-        (after_key && (self.prose.is_in_brackets() || is_first_member || is_later_member))
+        let in_brackets = self.prose.braces + self.prose.squares > 0 || line.contains("{\"");
+        let is_argument =
+            before.ends_with('=') && (self.prose.braces > 0 || (line.contains('(') && line.matches('=').count() > 1));
+        is_argument
+            || (after_key && (in_brackets || is_first_member || is_later_member))
             || (before.ends_with(',') && self.prose.squares > 0)
     }
 
@@ -235,7 +242,7 @@ impl Finder {
         self.candidates.clear();
         self.grammar.repairs.clear();
         self.grammar.tape.withdraw();
-        self.tangle = None;
+        (self.tangle, self.lone_list) = (None, None);
         self.drafts += 1;
     }
 }

@@ -238,9 +238,9 @@ impl Parser {
         matches!(self.finder.phase, Phase::Document)
     }
 
-    /// The documents that have ended, and whether each is whole.
-    pub(crate) fn ended_documents(&self) -> impl ExactSizeIterator<Item = (&Snapshot, bool)> + DoubleEndedIterator {
-        self.finder.candidates.iter().map(|candidate| (&candidate.value, candidate.fault.is_none()))
+    /// The documents that have ended, from the one at `first`, and whether each is whole.
+    pub(crate) fn ended_documents(&self, first: usize) -> impl DoubleEndedIterator<Item = (&Snapshot, bool)> {
+        self.finder.candidates[first..].iter().map(|candidate| (&candidate.value, candidate.fault.is_none()))
     }
 
     /// Why the document that ended last is broken.
@@ -291,7 +291,6 @@ pub fn parse_partial(text: impl Chunk) -> Snapshot {
 }
 
 /// Reads `text` as one document with nothing around it.
-#[cfg(feature = "schema")]
 pub(crate) fn parse_whole(text: &str, options: Options) -> Option<Document> {
     let mut parser = Parser::with_options(options);
     parser.push(text).ok()?;

@@ -68,8 +68,8 @@ impl Prose {
             }
             match narrow(c) {
                 '`' | '~' if c.is_ascii() => self.fence(at, c)?,
-                // `${x}` and `\boxed{x}` belong to a shell and to TeX, and `"["` is being talked about.
-                '{' if at.before().ends_with('$') || at.before().ends_with("\\boxed") => {
+
+                '{' | '[' if is_markup(at, c)? => {
                     self.rounds += 1;
                     (self.pos, self.anchored) = (at.past(c).pos, false);
                 }
@@ -80,8 +80,8 @@ impl Prose {
                 _ if is_space(c) => self.pos = at.past(c).pos,
                 _ => {
                     // Nothing may be counted before the last wait, since the step is then taken again.
-                    let is_mentioned = is_mentioned(at, c)?;
-                    let is_stray = !self.pass(c) && !is_mentioned;
+                    let is_loose = matches!(narrow(c), '}' | ']') && !is_mentioned(at, c)? && !is_harmless(at, c)?;
+                    let is_stray = !self.pass(c) && is_loose;
                     (self.pos, self.anchored) = (at.past(c).pos, false);
                     if is_stray {
                         return Ok(Sight::StrayCloser);
@@ -89,11 +89,6 @@ impl Prose {
                 }
             }
         }
-    }
-
-    /// Whether any bracket of the prose is open.
-    pub fn is_in_brackets(&self) -> bool {
-        self.braces + self.squares + self.rounds > 0
     }
 
     /// Counts `c` as prose. False if it is a closing brace or square bracket with nothing to close.
@@ -137,8 +132,11 @@ impl Prose {
             let language = after.take_while(|c| c.is_ascii_alphanumeric())?.to_ascii_lowercase();
             anchored = true;
             if language.starts_with(char::is_alphabetic) && !matches!(&*language, "true" | "false" | "null") {
-                anchored = language.starts_with("js") || matches!(&*language, "javascript" | "text" | "txt");
                 at = after;
+                after.skip_space()?;
+                anchored = language.starts_with("js")
+                    || matches!(&*language, "javascript" | "text" | "txt")
+                    || (language.starts_with("py") && matches!(after.peek()?, Some('[' | '{')));
             }
         }
         self.in_fence ^= is_fence;
@@ -151,6 +149,23 @@ impl Prose {
         at.skip_space()?;
         Ok(at.peek()?.is_none() || at.starts_with("</")? || (self.in_fence && at.eat_any(&["``", "~~~"])?.is_some()))
     }
+}
+
+/// `${x}`, `\boxed{x}` and `\[ x \]` belong to a shell and to TeX.
+fn is_markup(at: Cursor<'_>, c: char) -> Ahead<bool> {
+    Ok(match (at.previous(), c) {
+        (Some('$'), '{') => at.past(c).peek()? != Some('"'),
+        (Some('\\'), '[') => true,
+        _ => c == '{' && at.before().ends_with("\\boxed"),
+    })
+}
+
+/// Whether the closer `c` is a smile, or a word in a sentence.
+fn is_harmless(at: Cursor<'_>, c: char) -> Ahead<bool> {
+    let (before, after) = (at.before(), at.past(c));
+    let after_word = before.strip_suffix(' ').is_some_and(|text| text.ends_with(char::is_alphabetic));
+    Ok(before.ends_with(" :")
+        || (after_word && after.peek()? == Some(' ') && after.past(' ').peek()?.is_some_and(char::is_alphabetic)))
 }
 
 /// Whether the bracket `c` stands alone in quotes.

@@ -25,6 +25,12 @@ impl Finder {
         } else if self.stands_alone(written, next)? {
             self.add_candidate(end.pos, None);
         } else {
+            let starts_line =
+                end.text[..self.start].trim_end_matches([' ', '\t']).chars().next_back().is_none_or(|c| c == '\n');
+            let ends_line = next.peek()?.is_none() || next.before()[end.pos..].contains('\n');
+            if written.starts_with('[') && starts_line && ends_line {
+                self.lone_list.get_or_insert(self.start..end.pos);
+            }
             self.reread_as_prose(end);
         }
         Ok(())
@@ -108,18 +114,21 @@ impl Finder {
             // The closer was inside a string, unless the whole document is in quotes.
             return Ok(!end.text[..self.start].ends_with('"'));
         }
-        if let Some(comma) = first.filter(|&c| narrow(c) == ',') {
+        if let Some(comma) = first.filter(|&c| matches!(narrow(c), ',' | ';')) {
             next = next.past(comma);
-            next.skip_space()?;
+            let is_new_statement = next.skip_space()?.contains('\n') && comma == ';';
+            if is_new_statement {
+                return Ok(false);
+            }
             let more = next.peek()?;
-            let continues_list =
-                end.before().ends_with(']') && (is_quote(more) || more.is_some_and(|c| c.is_ascii_digit()));
+            let continues_list = end.before().ends_with(']') && more.is_some_and(|c| c == '-' || c.is_ascii_digit());
             let after_closers = gap.contains(['}', ']']) && self.prose.squares == 0 && matches!(more, Some('{' | '['));
-            if continues_list || after_closers || next.at_comment()? || next.starts_with("..")? || more == Some('…') {
+            let hides_more = (comma != ';' && next.at_comment()?) || next.starts_with("..")? || more == Some('…');
+            if is_quote(more) || continues_list || after_closers || hides_more {
                 return Ok(true);
             }
             // A bare key needs a value after it, since `, note: this` is prose.
-            return Ok(next.at_key()? && (is_quote(more) || self.prose.braces > 0 || has_value(next)?));
+            return Ok(next.at_key()? && (self.prose.braces > 0 || has_value(next)?));
         }
         Ok(is_quote(first) && gap.matches('\n').count() < 2 && next.at_key()?)
     }

@@ -150,6 +150,14 @@ impl Grammar {
             Escape::Unknown if next == 'u' && escaped.past(next).current()?.is_ascii_digit() => {
                 return Err(Halt::Fault(Cause::Expected("four hexadecimal digits after \\u"), at.pos));
             }
+            // In Python's quotes, `\xa0` and `\U0001F600` are characters, and keeping the backslash would garble them.
+            Escape::Unknown
+                if self.loose.quotes == Quotes::Single
+                    && matches!(next, 'x' | 'U')
+                    && escaped.past(next).current()?.is_ascii_hexdigit() =>
+            {
+                return Err(Halt::Fault(Cause::Expected("the character itself in place of this escape"), at.pos));
+            }
             Escape::Unknown if self.loose.has_known_escape => return Err(Halt::Fault(Cause::MixedEscapes, at.pos)),
             Escape::Unknown => {
                 self.loose.has_unknown_escape = true;
@@ -207,7 +215,10 @@ impl Grammar {
             let swallowed =
                 !embedded && { after }.skip_space().map(|gap| after.rest()[gap.len()..].starts_with([':', '：']))?;
             let is_empty_argument = doubled && at.back().before().ends_with(['=', '(']);
-            if swallowed || (doubled && !is_empty_argument) {
+            // In `"red, "green, "blue"` the quotes open strings, and close nothing.
+            let opens_again =
+                !embedded && previous.is_some_and(char::is_whitespace) && next.is_some_and(char::is_alphanumeric);
+            if swallowed || opens_again || (doubled && !is_empty_argument) {
                 return unclear;
             }
             self.loose.in_quotation = false;

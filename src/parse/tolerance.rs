@@ -95,7 +95,8 @@ impl Grammar {
             }
         }
         let comment = &rest[..len.ok_or(Halt::Wait)?];
-        if words::is_ellipsis(comment.trim_start_matches(|c| is_space(c) || matches!(c, '/' | '*' | '#'))) {
+        let words = comment.trim_start_matches(|c| is_space(c) || matches!(c, '/' | '*' | '#' | '(' | '['));
+        if words::is_ellipsis(words) || words.starts_with("etc") || words.starts_with("and so on") {
             self.refuse(Cause::Ellipsis, at.pos)?;
         }
         self.repairs.push((RepairKind::Comment, at.pos));
@@ -238,7 +239,8 @@ impl Grammar {
             return Ok(Quotes::opened_by(c).is_some() || (bare_key && at.at_key()?));
         }
         if Quotes::opened_by(c).is_some() || matches!(narrow(c), '{' | '[' | '(') {
-            return Ok(true);
+            // Python joins strings that have no comma between them.
+            return Ok(self.frame.closer != TUPLE_END);
         }
         let word = words::token(at)?;
         let after_number = self.tape.last_kind() == Some(Kind::Number) && !gap.contains('\n');

@@ -12,7 +12,7 @@ use crate::{Document, RepairKind};
 const STEPS_PER_VALUE: usize = 64;
 
 /// What a model leaves around the values when it fills in the schema that it was shown.
-pub(super) const SCHEMA_KEYWORDS: &[&str] = &["type", "required", "additionalProperties", "$schema"];
+const SCHEMA_KEYWORDS: &[&str] = &["type", "title", "description", "required", "additionalProperties", "$schema"];
 
 pub(super) struct Coercer<'s> {
     compiled: &'s Compiled,
@@ -270,12 +270,15 @@ impl<'s> Coercer<'s> {
     where
         's: 'a,
     {
-        let filled_schema = seat == Seat::Root && wrapper.get("properties").is_some();
+        let says_object =
+            wrapper.get("type").map_or(wrapper.get("required").is_some(), |name| name.as_str() == Some("object"));
+        let filled_schema = seat == Seat::Root && says_object && wrapper.get("properties").is_some();
         let inner =
             only(wrapper.children().filter(|child| !(filled_schema && SCHEMA_KEYWORDS.contains(&child.key_text()))))?;
         let shape = self.shape(id);
         let key = inner.key_text().to_ascii_lowercase();
-        let reports_failure = ["error", "exception", "fail", "warning", "refus"].iter().any(|word| key.contains(word));
+        let reports_failure =
+            ["error", "exception", "failed", "failure", "warning", "refus"].iter().any(|word| key.contains(word));
         let fits = inner.kind().is_container() && shape.types.has(inner.kind()) && !shape.is_stranger(inner);
         // Where every property is optional, `{"anything": {}}` would pass for an answer.
         let says_nothing = inner.kind() == Kind::Object && inner.is_empty();
@@ -350,6 +353,7 @@ pub(super) fn looks_like_json(text: &str) -> bool {
 
 /// False for text that stands for no items, for several, or for a list that did not parse.
 fn is_one_item(text: &str) -> bool {
-    let means_nothing = ["", "none", "null", "n/a", "-"].iter().any(|word| word.eq_ignore_ascii_case(text.trim()));
+    let means_nothing =
+        ["", "none", "null", "n/a", "-", "...", "…"].iter().any(|word| word.eq_ignore_ascii_case(text.trim()));
     !means_nothing && !looks_like_json(text) && !text.contains([',', ';', '\n', '|', '，', '、', '；'])
 }

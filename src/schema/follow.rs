@@ -11,7 +11,8 @@ use crate::value::{Kind, Node, Snapshot};
 
 /// With more ways than this to read one container, it is judged only when it closes.
 const MAX_THREADS: usize = 256;
-/// An echo shows within this many values of its `properties`.
+/// An echo is looked for where `properties` comes within this many values of the start, and for this many after it.
+const ECHO_START: u32 = 256;
 const ECHO_VALUES: u32 = 32;
 const MAX_REPEATS: u32 = 16;
 const NO_PARENT: u32 = u32::MAX;
@@ -197,7 +198,8 @@ impl Follower {
         }
         if at_root && is_object {
             self.engaged = self.engaged || examiner.root_shape().declares(child.key_text());
-            if self.echo_until == 0 && !examiner.rules.options.strict && child.key_bytes() == b"properties" {
+            let may_echo = !examiner.rules.options.strict && child.index() - container.index() < ECHO_START;
+            if self.echo_until == 0 && may_echo && child.key_bytes() == b"properties" {
                 self.echo_until = child.index() + ECHO_VALUES;
             }
         }

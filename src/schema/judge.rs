@@ -84,7 +84,7 @@ impl Examiner {
         (document.unwrap_or_else(same), coercer.clash)
     }
 
-    /// Whether `node` is the schema written back, with no values in it.
+    /// Whether `node` is the schema written back.
     #[inline]
     pub(super) fn is_echo(&self, node: Node<'_>) -> bool {
         let shape = self.root_shape();
@@ -93,11 +93,21 @@ impl Examiner {
             value
                 .get("type")
                 .is_some_and(|name| name.is_done() && (is_type_name(name) || name.children().any(is_type_name)))
-                || ["$ref", "anyOf", "oneOf", "enum"].iter().any(|keyword| value.get(keyword).is_some())
+                || ["$ref", "allOf", "anyOf", "oneOf", "const", "enum"]
+                    .iter()
+                    .any(|keyword| value.get(keyword).is_some())
         };
         let first_property = node.get("properties").and_then(|properties| properties.members().next());
         first_property.is_some_and(|(key, value)| {
-            is_schema(value) && shape.is_record() && shape.declares(key) && !shape.declares("properties")
+            // A filled-in schema is unwrapped, unless its own `title` or the like could pass for a value.
+            let is_mixed = || {
+                node.get("type").is_some_and(|name| name.is_done() && name.as_str() == Some("object"))
+                    && !shape.is_stranger(node)
+            };
+            shape.is_record()
+                && shape.declares(key)
+                && !shape.declares("properties")
+                && (is_schema(value) || is_mixed())
         })
     }
 

@@ -12,7 +12,7 @@ const MAX_WHITESPACE: usize = 1024;
 
 /// A reason why the reply that is streaming will be refused.
 ///
-/// Only a later document, or a `</think>` that makes a draft of it, can still save the reply.
+/// Only a later document, a `</think>` that makes a draft of it, or the end of a runaway can still save the reply.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Fault {
@@ -107,7 +107,7 @@ impl Watcher {
     fn is_broken(&self, parser: &Parser) -> bool {
         let current = parser.current().document_id();
         parser
-            .ended_documents()
+            .ended_documents(0)
             .next_back()
             .is_some_and(|(value, is_whole)| !is_whole && value.document_id() == current)
     }
@@ -126,7 +126,7 @@ impl Watcher {
         if self.judged.1 != parser.drafts() {
             (self.judged, self.has_answer) = ((0, parser.drafts()), false);
         }
-        for (value, is_whole) in parser.ended_documents().skip(self.judged.0) {
+        for (value, is_whole) in parser.ended_documents(self.judged.0) {
             if value.document_id() == parser.current().document_id() {
                 break;
             }

@@ -27,6 +27,11 @@ fn no_row_is_dropped() {
         "{\"a\":1}\n{\"a\":2}\n...",
         "{\"a\":1}\n{\"a\":2}\n// ... more",
         "{\"a\":1}, ...",
+        "{\"a\":1},\n{\"a\":2},",
+        "1. {\"a\" 1}\n2. {\"a\":2}",
+        "- {\"a\":1}\n- {\"a\" 2}",
+        "{\"a\":1}\n{\"a\":2}\n(and 40 more...)",
+        "[{\"a\":1}]\n{\"a\":\"x\"}",
         "[{\"a\":1}],\n{\"a\":\"x\"}",
     ];
     assert_refused(rows(), &replies);
@@ -39,7 +44,10 @@ fn a_document_that_closed_too_early_is_no_answer() {
         json!({"properties": {"items": rows()}, "required": ["items"]}),
         &[r#"{"items":[{"a":1}]},{"a":2}"#],
     );
-    assert_refused(json!(true), &["{\"a\": 1}, // note\n\"b\": 2", r#"{"a": 1}, b: 2"#, "[1, 2], 3, 4"]);
+    assert_refused(
+        json!(true),
+        &["{\"a\": 1}, // note\n\"b\": 2", r#"{"a": 1}, b: 2"#, "[1, 2], -3", r#"{"a": 1}; "b": 2"#, r#"{"a": 1}, "b"#],
+    );
     assert_eq!(read(&json!(true), r#"{"a": 1}, note: that is all"#), Some(json!({"a": 1})));
 }
 
@@ -50,6 +58,8 @@ fn a_member_of_something_unrecognised_is_no_answer() {
         r#"['friend': {'name': 'b'}]"#,
         r#"\boxed{"a": {"b": 1}}"#,
         r#"name": "x", "tags": ["a", "b"]}"#,
+        r#"Person(name="x", tags=["a", "b"])"#,
+        "{a=[1,2], b=3}",
     ];
     assert_refused(json!(true), &replies);
 }
@@ -59,6 +69,11 @@ fn words_and_comments_that_hide_or_split_data_are_refused() {
     let replies = [
         "{\"a\": [1,\n/*\n * ... 40 more\n */\n]}",
         r#"{"a": [$1,200, $3,400]}"#,
+        "{\"a\": [1, // (... 40 more)\n]}",
+        "{\"a\": [1, // etc.\n]}",
+        r"{'a': '10\xa0kg'}",
+        r#"["red, "green, "blue"]"#,
+        "{\"a\": (\"one \"\n\"string\")}",
         "{\"a\": Suite # 5,\n\"b\": 1}",
         r#"{"a": [1, 2, more]}"#,
         r#"{"a": ["x", "y", rest omitted]}"#,
@@ -99,4 +114,36 @@ fn a_string_that_is_no_valid_string_may_still_be_a_number() {
     let schema = json!({"items": {"anyOf": [{"type": "integer"}, {"type": "string", "format": "date"}]}});
     assert_eq!(read(&schema, r#"["5", "2027-01-04"]"#), Some(json!([5, "2027-01-04"])));
     assert_refused(json!({"items": {"format": "email"}}), &[r#"["5"]"#, r#"["Al"]"#]);
+}
+
+#[test]
+fn an_aside_an_example_or_a_schemas_own_title_is_not_taken_for_the_answer() {
+    let numbers = json!({"type": "array", "items": {"type": "integer"}});
+    assert_refused(numbers.clone(), &["[]\n\nNothing matched [3, 4].", "Of [3, 4, 7] the largest:\n[7]"]);
+    assert_eq!(read(&numbers, "```python\n[5]\n```"), Some(json!([5])));
+    let movie =
+        json!({"type": "object", "properties": {"title": {"type": "string"}, "year": {}}, "required": ["title"]});
+    let replies = [
+        r#"{"title": "Movie", "type": "object", "properties": {"title": "Heat"}}"#,
+        r#"{"title": "Movie", "properties": {"year": {"allOf": []}}}"#,
+        r#"Example: {"title": "x", "year": 0} Answer: {"title": "Heat", "year": <unknown>}"#,
+    ];
+    assert_refused(movie, &replies);
+    let filled = r#"{"type": "object", "title": "Row", "properties": {"a": 1}, "required": ["a"]}"#;
+    assert_eq!(read(&rows()["items"], filled), Some(json!({"a": 1})));
+}
+
+#[test]
+fn ordinary_prose_does_not_lose_the_answer() {
+    for reply in [
+        "Sorry :( here is the JSON for \"order\":\n@",
+        "@\n\nHope this helps :]",
+        "@\n\nNote the closing } brace.",
+        "\\[ @ \\]",
+        "$@$",
+        "const row = @;\n// done",
+        "{\"a\": \u{202A}1}",
+    ] {
+        assert_eq!(read(&rows()["items"], &reply.replace('@', r#"{"a": 1}"#)), Some(json!({"a": 1})), "{reply}");
+    }
 }
