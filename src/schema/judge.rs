@@ -2,7 +2,7 @@
 
 use super::coerce::{Coercer, Seat};
 use super::draft::Draft;
-use super::problems::{Describer, MAX_PROBLEMS, Unfinished, to_fit_the_shape};
+use super::problems::{Describer, ECHO, MAX_PROBLEMS, Unfinished, to_fit_the_shape};
 use super::shape::{ANY, Shape, ShapeId, Types};
 use super::{Compiled, Schema};
 use crate::parse::Judge;
@@ -116,7 +116,7 @@ impl Examiner {
         let Some(written) = value.root() else { return (ErrorKind::Invalid, Vec::new()) };
         let tolerant = !self.rules.options.strict;
         if tolerant && self.is_echo(written) {
-            return (ErrorKind::Invalid, vec!["Write the values themselves, not the schema.".into()]);
+            return (ErrorKind::Invalid, vec![ECHO.into()]);
         }
         let (document, clash) = self.coerced(value);
         let writing = value.writing().map(|node| (node.path(), at_fault == Some(node.index())));

@@ -10,6 +10,7 @@ use crate::value::{Kind, Node, Quoted, pointer};
 
 /// More problems than this are only mentioned.
 pub(crate) const MAX_PROBLEMS: usize = 32;
+pub(crate) const ECHO: &str = "Write the values themselves, not the schema.";
 const MAX_CHOICES: usize = 64;
 const MAX_KEY_CHARS: usize = 60;
 

@@ -188,3 +188,11 @@ async fn reasoning_is_no_part_of_a_plain_text_answer() {
     assert_eq!((answer.attempts[0].error, &*answer.value), (Some(ErrorKind::Truncated), "Blue"));
     assert_eq!([text.ask("Tag?").await.unwrap().value, text.ask("Tag?").await.unwrap().value], ["<b>", "<th"]);
 }
+
+#[tokio::test]
+async fn after_an_echo_neither_the_schema_nor_the_echo_is_shown_again() {
+    let model = Scripted::new([r#"{"type": "object", "properties": {"title": {"type": "string"}}}"#, GOOD]);
+    Extractor::<Movie>::new(model.clone()).shape(jsondrip::Shape::Schema).ask("A thriller?").await.unwrap();
+    let [only] = &model.requests()[1].messages[..] else { panic!() };
+    assert!(only.text.contains("- \"title\": string") && !only.text.contains("properties"), "{only:?}");
+}

@@ -1,6 +1,7 @@
 //! What is said to the model, and what of it is sent again.
 
 use super::modes::Asking;
+use crate::schema::problems::ECHO;
 use crate::value::Quoted;
 use crate::{Attempt, Document, ErrorKind, Format, Message, Options, Parser, Problem, Role};
 
@@ -54,28 +55,30 @@ pub(super) struct Conversation {
     rounds: Vec<Vec<Message>>,
     /// What the next request sends after the opening, unless that is every round.
     instead: Option<Vec<Message>>,
+    /// The model has echoed the schema, so it is not shown again.
+    was_echoed: bool,
 }
 
 impl Conversation {
     pub fn new(own: Vec<Message>, history: History) -> Self {
-        Self { own, history, rounds: Vec::new(), instead: None }
+        Self { own, history, rounds: Vec::new(), instead: None, was_echoed: false }
     }
 
-    fn opening(&self, asking: &Asking) -> Vec<Message> {
+    fn opening(&self, instruction: &Option<String>) -> Vec<Message> {
         let mut messages = self.own.clone();
-        asking.instruction.iter().for_each(|instruction| say(&mut messages, instruction));
+        instruction.iter().for_each(|instruction| say(&mut messages, instruction));
         messages
     }
 
     /// Everything that was said, whatever the requests left out.
     pub fn whole(&self, asking: &Asking) -> Vec<Message> {
-        self.opening(asking).into_iter().chain(self.rounds.iter().flatten().cloned()).collect()
+        self.opening(&asking.instruction).into_iter().chain(self.rounds.iter().flatten().cloned()).collect()
     }
 
     /// The messages of the next request.
     pub fn next(&self, asking: &Asking) -> Vec<Message> {
         let Some(instead) = &self.instead else { return self.whole(asking) };
-        let mut messages = self.opening(asking);
+        let mut messages = self.opening(if self.was_echoed { &asking.sketch } else { &asking.instruction });
         for message in instead {
             if message.role == Role::User { say(&mut messages, &message.text) } else { messages.push(message.clone()) }
         }
@@ -96,7 +99,9 @@ impl Conversation {
             Format::Tools { .. } if has_calls => "Make the call again, corrected.",
             // A server may ignore a schema or a tool, and then the model has never seen the shape.
             Format::Tools { .. } => &asking.reminder,
-            _ if attempt.error == Some(ErrorKind::NoJson) => &asking.reminder,
+            _ if attempt.error == Some(ErrorKind::NoJson) => {
+                asking.sketch.as_ref().filter(|_| self.was_echoed).unwrap_or(&asking.reminder)
+            }
             _ => "Reply with only the corrected JSON.",
         };
         let feedback = |follows_reply| {
@@ -109,8 +114,11 @@ impl Conversation {
         };
         let round = round(attempt, feedback(true), true);
         let has_strayed = self.instead.is_some();
+        let is_echo = asking.sketch.is_some() && attempt.problems.iter().any(|problem| problem.message == ECHO);
+        self.was_echoed |= is_echo && self.history == History::Auto;
         self.instead = match self.history {
             History::Full => None,
+            History::Auto if is_echo => Some(Vec::new()),
             History::Auto if !is_repeat && !has_strayed => None,
             History::Auto if is_repeat => Some(vec![Message::user(feedback(false))]),
             History::Restate => Some(vec![Message::user(feedback(false))]),

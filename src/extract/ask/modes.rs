@@ -36,7 +36,7 @@ pub enum Shape {
     /// A line for each key, with its type, limits and description.
     #[default]
     Sketch,
-    /// The JSON Schema itself. Small models tend to echo it.
+    /// The JSON Schema itself. Small models tend to echo it, and [`History::Auto`](crate::History::Auto) then asks with the sketch.
     Schema,
     /// An example. Small models tend to copy it.
     Example(Value),
@@ -51,6 +51,8 @@ pub(super) struct Asking {
     pub instruction: Option<String>,
     /// The shape in words, for a model that turns out not to have been shown it.
     pub reminder: String,
+    /// What to ask instead, if `instruction` holds the schema and the model echoes it.
+    pub sketch: Option<String>,
 }
 
 impl Wish {
@@ -69,6 +71,7 @@ impl Wish {
                     plan,
                     instruction,
                     reminder: String::new(),
+                    sketch: None,
                 }]);
             }
             Want::Json(schema) => schema.clone()?,
@@ -131,9 +134,13 @@ impl Asker<'_> {
                 format!("Reply with only JSON shaped like this example, with your own values:\n{example}")
             }
             _ if self.schema.is_any() => "Reply with only JSON.".into(),
-            Shape::Sketch => format!("Reply with only {}", sketch(self.schema.json())),
+            Shape::Sketch => self.sketch(),
             Shape::Schema => format!("Reply with only JSON that matches this JSON Schema:\n{}", self.schema.json()),
         }
+    }
+
+    fn sketch(&self) -> String {
+        format!("Reply with only {}", sketch(self.schema.json()))
     }
 
     fn plan(&self, null_means_absent: bool) -> Plan {
@@ -141,7 +148,8 @@ impl Asker<'_> {
     }
 
     fn asking(&self, mode: Mode, format: Format, plan: Plan, instruction: Option<String>) -> Asking {
-        Asking { mode, format, plan: Arc::new(plan), instruction, reminder: self.shape_in_words() }
+        let sketch = (self.wish.shape == Shape::Schema && mode != Mode::Tool).then(|| self.sketch());
+        Asking { mode, format, plan: Arc::new(plan), instruction, reminder: self.shape_in_words(), sketch }
     }
 
     fn in_prompt(&self, mode: Mode, format: Format) -> Asking {
