@@ -177,7 +177,8 @@ impl Examiner {
 impl Judge for Examiner {
     fn accept(&self, value: &Snapshot) -> Option<Document> {
         let written = value.root()?;
-        if !self.rules.options.strict && (written.conflicts().next().is_some() || self.is_echo(written)) {
+        let has_conflict = || written.conflicts().next().is_some() && !self.schema.is_any();
+        if !self.rules.options.strict && (has_conflict() || self.is_echo(written)) {
             return None;
         }
         let (document, None) = self.coerced(value) else { return None };

@@ -150,3 +150,9 @@ async fn a_throttle_thins_partials_and_loses_neither_the_last_nor_any_other_even
     assert!(steady.len() >= 8 && steady.windows(2).all(|pair| pair[1].0 - pair[0].0 >= Duration::from_millis(100)));
     assert_eq!(last.deserialize::<Vec<u8>>().unwrap(), (**outcome).as_ref().unwrap().value);
 }
+
+#[tokio::test]
+async fn without_a_schema_the_last_value_of_a_repeated_key_wins_in_an_item_too() {
+    let mut items = from_text::<Value>(stream::iter([r#"[{"v": 1, "v": 2}]"#])).items::<Value>("");
+    assert_eq!(items.next().await.unwrap().unwrap(), Item::Ready(json!({"v": 2})));
+}
