@@ -29,7 +29,7 @@ pub fn time(suite: &mut Suite) {
     };
     suite.race("command", "start-up", Per::Run, &mut || parse(br#"{"a": 1}"#), &mut []);
 
-    let events = body(Protocol::OpenAiChat, &samples(records, 1_400_000)[0]);
+    let events = body(Protocol::OpenAiChat, &samples(records, 1_650_000)[0]);
     let whole = events.concat();
     let mut pipeline = || {
         let mut pipeline = Pipeline::new(Protocol::OpenAiChat);

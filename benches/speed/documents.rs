@@ -84,7 +84,7 @@ pub fn samples(generate: impl Fn(&mut Rng, usize) -> String, size: usize) -> Vec
     (0..(1_000_000 / size).max(2)).map(|_| Sample::new(generate(&mut rng, size), &mut rng)).collect()
 }
 
-/// Real replies that are valid JSON, in their real tokens.
+/// Real replies that are valid JSON objects, in their real tokens.
 pub fn recorded() -> Vec<Sample> {
     let cases = include_str!("../../tests/data/model-replies.jsonl")
         .lines()
@@ -96,7 +96,7 @@ pub fn recorded() -> Vec<Sample> {
             Some(*end)
         });
         Some(Sample { text: tokens.concat(), ends: ends.collect() })
-            .filter(|sample| serde_json::from_str::<Value>(&sample.text).is_ok())
+            .filter(|sample| serde_json::from_str::<Value>(&sample.text).is_ok_and(|value| value.is_object()))
     };
     cases.filter_map(sample).collect()
 }
