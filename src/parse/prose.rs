@@ -68,7 +68,6 @@ impl Prose {
             }
             match narrow(c) {
                 '`' | '~' if c.is_ascii() => self.fence(at, c)?,
-
                 '{' | '[' if is_markup(at, c)? => {
                     self.rounds += 1;
                     (self.pos, self.anchored) = (at.past(c).pos, false);

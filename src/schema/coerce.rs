@@ -86,8 +86,8 @@ impl<'s> Coercer<'s> {
     /// Reads a string that breaks the rules for strings in its place as a number or a boolean.
     #[cold]
     fn as_other_scalar<'a>(&mut self, string: Node<'a>, id: ShapeId) -> Option<Draft<'a>> {
-        let readings = scalar_readings(self.shape(id), string.text()).collect();
-        if self.compiled.is_valid(id, string) { None } else { self.only_valid(readings, id) }
+        let readings: Vec<_> = scalar_readings(self.shape(id), string.text()).collect();
+        if readings.is_empty() || self.compiled.is_valid(id, string) { None } else { self.only_valid(readings, id) }
     }
 
     fn fit_container<'a>(&mut self, node: Node<'a>, id: ShapeId, seat: Seat) -> Option<Draft<'a>>

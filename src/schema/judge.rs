@@ -57,9 +57,7 @@ impl Examiner {
         let only_branch = |id: ShapeId, kind| super::spelling::only(shapes[id as usize].branches_for(kind));
         let list = crate::value::pointer::segments(path)?.try_fold(self.shape, |id, segment| {
             match (only_branch(id, Kind::Object), crate::value::pointer::index(&segment)) {
-                (Some(object), _) => Some(
-                    object.find(segment.as_bytes(), 0).map_or(object.extra_shape(), |at| object.properties[at].shape),
-                ),
+                (Some(object), _) => Some(object.member(&segment)),
                 (None, index) => Some(only_branch(id, Kind::Array)?.item(index?)),
             }
         })?;

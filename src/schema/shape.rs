@@ -205,10 +205,13 @@ impl Branch {
         self.prefix.get(index).copied().unwrap_or(self.items)
     }
 
-    /// The shape of an item, or of a member whose key is spelled as it is declared.
-    pub fn shape_of(&self, child: Node<'_>) -> ShapeId {
-        let Some(key) = child.key() else { return self.item(child.rank() - 1) };
+    /// The shape of the member whose key is exactly `key`.
+    pub fn member(&self, key: &str) -> ShapeId {
         self.find(key.as_bytes(), 0).map_or(self.extra_shape(), |index| self.properties[index].shape)
+    }
+
+    pub fn shape_of(&self, child: Node<'_>) -> ShapeId {
+        child.key().map_or_else(|| self.item(child.rank() - 1), |key| self.member(key))
     }
 
     pub fn extra_shape(&self) -> ShapeId {

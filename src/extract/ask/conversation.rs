@@ -113,17 +113,21 @@ impl Conversation {
             })
         };
         let round = round(attempt, feedback(true), true);
-        let has_strayed = self.instead.is_some();
         let is_echo = asking.sketch.is_some() && attempt.problems.iter().any(|problem| problem.message == ECHO);
-        self.was_echoed |= is_echo && self.history == History::Auto;
-        self.instead = match self.history {
-            History::Full => None,
-            History::Auto if is_echo => Some(Vec::new()),
-            History::Auto if !is_repeat && !has_strayed => None,
-            History::Auto if is_repeat => Some(vec![Message::user(feedback(false))]),
+        let history = match self.history {
+            History::Auto if is_repeat => History::Restate,
+            History::Auto if self.instead.is_some() => History::Latest,
+            history => history,
+        };
+        self.instead = match history {
+            _ if is_echo && self.history == History::Auto => {
+                self.was_echoed = true;
+                Some(Vec::new())
+            }
+            History::Auto | History::Full => None,
             History::Restate => Some(vec![Message::user(feedback(false))]),
             // Signed reasoning is bound to all that came before it, and some of that is now left out.
-            History::Auto | History::Latest => Some(self::round(attempt, feedback(true), self.rounds.is_empty())),
+            History::Latest => Some(self::round(attempt, feedback(true), self.rounds.is_empty())),
         };
         self.rounds.push(round);
     }
