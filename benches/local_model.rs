@@ -11,8 +11,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use jsondrip::{
-    Attempt, Error, Extractor, History, Message, Mode, Model, Options, Provider, Reader, Request, Response, Schema,
-    Shape,
+    Attempt, Error, Extractor, History, Message, Mode, Model, Options, Provider, Reader, Request,
+    Response, Schema, Shape,
 };
 use serde_json::Value;
 
@@ -31,10 +31,21 @@ fn tasks() -> Vec<Task> {
         .map(|line| serde_json::from_str::<Value>(line).unwrap());
     let mut tasks = BTreeMap::new();
     for case in cases.filter(|case| case["id"].as_str().unwrap().contains("example")) {
-        let (job, rest) = case["prompt"].as_str().unwrap().split_once(" Reply with only").unwrap();
+        let (job, rest) = case["prompt"]
+            .as_str()
+            .unwrap()
+            .split_once(" Reply with only")
+            .unwrap();
         let prompt = format!("{job}\n\nInput: {}", rest.rsplit("Input: ").next().unwrap());
         let example = serde_json::from_str(rest.lines().nth(1).unwrap()).unwrap();
-        tasks.insert(prompt.clone(), Task { prompt, schema: case["schema"].clone(), example });
+        tasks.insert(
+            prompt.clone(),
+            Task {
+                prompt,
+                schema: case["schema"].clone(),
+                example,
+            },
+        );
     }
     tasks.into_values().collect()
 }
@@ -45,7 +56,11 @@ struct Seeded(Provider, Arc<AtomicUsize>);
 
 impl Model for Seeded {
     async fn send(&self, request: Request) -> Result<Response, Error> {
-        self.0.clone().body_field("seed", self.1.fetch_add(1, Ordering::Relaxed)).send(request).await
+        self.0
+            .clone()
+            .body_field("seed", self.1.fetch_add(1, Ordering::Relaxed))
+            .send(request)
+            .await
     }
 }
 
@@ -64,7 +79,10 @@ impl Tally {
         self.runs += 1;
         self.valid += u32::from(*is_valid);
         self.valid_at_once += u32::from(*is_valid && attempts.len() == 1);
-        self.stopped += attempts.iter().filter(|attempt| attempt.stopped_early).count();
+        self.stopped += attempts
+            .iter()
+            .filter(|attempt| attempt.stopped_early)
+            .count();
         self.tokens += attempts.iter().map(tokens).sum::<usize>();
         self.seconds += seconds;
     }
@@ -72,19 +90,38 @@ impl Tally {
 
 impl std::fmt::Display for Tally {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { runs, valid, valid_at_once, stopped, tokens, seconds } = self;
-        write!(f, "| {runs} | {valid} | {valid_at_once} | {stopped} | {tokens} | {seconds:.0} |")
+        let Self {
+            runs,
+            valid,
+            valid_at_once,
+            stopped,
+            tokens,
+            seconds,
+        } = self;
+        write!(
+            f,
+            "| {runs} | {valid} | {valid_at_once} | {stopped} | {tokens} | {seconds:.0} |"
+        )
     }
 }
 
 /// llama.cpp sends one token an event, and no usage for a reply that was stopped.
 fn tokens(attempt: &Attempt) -> usize {
-    String::from_utf8_lossy(&attempt.bodies.as_ref().unwrap().response).matches(r#""content":""#).count()
+    String::from_utf8_lossy(&attempt.bodies.as_ref().unwrap().response)
+        .matches(r#""content":""#)
+        .count()
 }
 
-async fn ours(way: &str, stops_early: bool, task: &Task, model: Seeded) -> (Option<Value>, Vec<Attempt>) {
+async fn ours(
+    way: &str,
+    stops_early: bool,
+    task: &Task,
+    model: Seeded,
+) -> (Option<Value>, Vec<Attempt>) {
     let schema = Schema::new(task.schema.clone()).unwrap();
-    let extractor = Extractor::<Value>::with_schema(model, schema).mode(Mode::Prompt).attempts(ATTEMPTS);
+    let extractor = Extractor::<Value>::with_schema(model, schema)
+        .mode(Mode::Prompt)
+        .attempts(ATTEMPTS);
     let extractor = match way {
         "default" => extractor,
         "full" => extractor.history(History::Full),
@@ -94,7 +131,11 @@ async fn ours(way: &str, stops_early: bool, task: &Task, model: Seeded) -> (Opti
         "example" => extractor.shape(Shape::Example(task.example.clone())),
         _ => panic!("the ways are default, full, latest, restate, schema, example and textbook"),
     };
-    let extractor = if stops_early { extractor } else { extractor.early_stop(None) };
+    let extractor = if stops_early {
+        extractor
+    } else {
+        extractor.early_stop(None)
+    };
     match extractor.ask(&task.prompt).await {
         Ok(answer) => (Some(answer.value), answer.report.attempts),
         Err(error) => (None, error.attempts().to_vec()),
@@ -110,15 +151,25 @@ async fn textbook(task: &Task, model: Seeded) -> (Option<Value>, Vec<Attempt>) {
     ))];
     let mut attempts = Vec::new();
     for _ in 0..ATTEMPTS {
-        let reply = Extractor::text(model.clone()).attempts(1).ask(messages.clone()).await;
-        let attempt = reply.map_or_else(|error| error.attempts()[0].clone(), |answer| answer.attempts[0].clone());
-        let parsed = Reader::<Value>::new().options(Options::new().strict(true)).read_str(&attempt.text);
+        let reply = Extractor::text(model.clone())
+            .attempts(1)
+            .ask(messages.clone())
+            .await;
+        let attempt = reply.map_or_else(
+            |error| error.attempts()[0].clone(),
+            |answer| answer.attempts[0].clone(),
+        );
+        let parsed = Reader::<Value>::new()
+            .options(Options::new().strict(true))
+            .read_str(&attempt.text);
         messages.push(Message::assistant(&attempt.text));
         attempts.push(attempt);
         let complaint = match parsed {
             Ok(value) if validator.is_valid(&value) => return (Some(value), attempts),
             Ok(value) => validator.validate(&value).unwrap_err().to_string(),
-            Err(_) => serde_json::from_str::<Value>(&attempts[attempts.len() - 1].text).unwrap_err().to_string(),
+            Err(_) => serde_json::from_str::<Value>(&attempts[attempts.len() - 1].text)
+                .unwrap_err()
+                .to_string(),
         };
         messages.push(Message::user(format!(
             "Your JSON failed validation: {complaint}. Reply with only the corrected JSON."
@@ -129,24 +180,43 @@ async fn textbook(task: &Task, model: Seeded) -> (Option<Value>, Vec<Attempt>) {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    let url = std::env::var("JSONDRIP_MODEL_URL").expect("JSONDRIP_MODEL_URL is the base URL of a llama.cpp server");
-    let provider = Provider::openai_chat("local").base_url(url).max_tokens(300).keep_bodies(true);
-    let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
-    let (rounds, ways) = arguments.split_first().expect("give a number of rounds, then the ways to ask");
+    let url = std::env::var("JSONDRIP_MODEL_URL")
+        .expect("JSONDRIP_MODEL_URL is the base URL of a llama.cpp server");
+    let provider = Provider::openai_chat("local")
+        .base_url(url)
+        .max_tokens(300)
+        .keep_bodies(true);
+    let arguments: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|argument| argument != "--bench")
+        .collect();
+    let (rounds, ways) = arguments
+        .split_first()
+        .expect("give a number of rounds, then the ways to ask");
     let tasks = tasks();
     println!("| Way | Early stop | Runs | Valid | At once | Replies stopped | Tokens | Seconds |");
     for way in ways {
         let (mut on, mut off) = (Tally::default(), Tally::default());
-        for (index, task) in tasks.iter().cycle().take(tasks.len() * rounds.parse::<usize>().unwrap()).enumerate() {
+        for (index, task) in tasks
+            .iter()
+            .cycle()
+            .take(tasks.len() * rounds.parse::<usize>().unwrap())
+            .enumerate()
+        {
             let run = async |stops_early| {
-                let (model, start) = (Seeded(provider.clone(), Arc::new((index * 10).into())), Instant::now());
+                let (model, start) = (
+                    Seeded(provider.clone(), Arc::new((index * 10).into())),
+                    Instant::now(),
+                );
                 let (value, attempts) = if way == "textbook" {
                     textbook(task, model).await
                 } else {
                     ours(way, stops_early, task, model).await
                 };
                 let is_valid = value.is_some_and(|value| value != task.example);
-                let problems = attempts.iter().map(|attempt| attempt.problems.first().map(ToString::to_string));
+                let problems = attempts
+                    .iter()
+                    .map(|attempt| attempt.problems.first().map(ToString::to_string));
                 eprintln!(
                     "{index} {way} stops_early={stops_early} valid={is_valid} {:?}",
                     problems.collect::<Vec<_>>()
@@ -155,7 +225,11 @@ async fn main() {
             };
             let first = run(true).await;
             on.add(&first);
-            off.add(&if first.1.iter().any(|attempt| attempt.stopped_early) { run(false).await } else { first });
+            off.add(&if first.1.iter().any(|attempt| attempt.stopped_early) {
+                run(false).await
+            } else {
+                first
+            });
         }
         println!("| {way} | on {on}\n| {way} | off {off}");
     }

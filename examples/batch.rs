@@ -26,11 +26,26 @@ struct Ticket {
 
 /// Each ticket, with what the stand-in model says to it first and when it is asked again.
 const TICKETS: [(&str, [&str; 2]); 5] = [
-    ("I was charged twice.", [r#"{"category": "refund", "priority": 3}"#; 2]),
-    ("Do you ship to Norway?", ["Sure! {category: 'Question', priority: '1',}"; 2]),
-    ("The parcel is empty!", [r#"{"category": "angry", "priority": 9}"#, r#"{"category": "refund", "priority": 3}"#]),
+    (
+        "I was charged twice.",
+        [r#"{"category": "refund", "priority": 3}"#; 2],
+    ),
+    (
+        "Do you ship to Norway?",
+        ["Sure! {category: 'Question', priority: '1',}"; 2],
+    ),
+    (
+        "The parcel is empty!",
+        [
+            r#"{"category": "angry", "priority": 9}"#,
+            r#"{"category": "refund", "priority": 3}"#,
+        ],
+    ),
     ("asdf qwer", ["I do not understand this ticket."; 2]),
-    ("Thanks, all good now.", ["```json\n{\"category\": \"other\", \"priority\": 1}\n```"; 2]),
+    (
+        "Thanks, all good now.",
+        ["```json\n{\"category\": \"other\", \"priority\": 1}\n```"; 2],
+    ),
 ];
 
 /// Lets the example run with no key. For a real model, use a `jsondrip::Provider`.
@@ -38,25 +53,38 @@ struct StandIn;
 
 impl Model for StandIn {
     async fn send(&self, request: Request) -> Result<Response, Error> {
-        let known = TICKETS.iter().find(|(ticket, _)| request.messages[0].text.contains(ticket));
-        let (_, replies) = known.ok_or_else(|| Error::provider("the stand-in has no reply to this"))?;
-        Ok(Response::text(stream::iter([replies[usize::from(request.messages.len() > 1)]])))
+        let known = TICKETS
+            .iter()
+            .find(|(ticket, _)| request.messages[0].text.contains(ticket));
+        let (_, replies) =
+            known.ok_or_else(|| Error::provider("the stand-in has no reply to this"))?;
+        Ok(Response::text(stream::iter([
+            replies[usize::from(request.messages.len() > 1)]
+        ])))
     }
 }
 
 #[tokio::main]
 async fn main() {
     let tickets = Extractor::<Ticket>::new(StandIn);
-    let questions = TICKETS.map(|(text, _)| tickets.ask(format!("Sort this support ticket: {text}")));
+    let questions =
+        TICKETS.map(|(text, _)| tickets.ask(format!("Sort this support ticket: {text}")));
     let outcomes: Vec<_> = stream::iter(questions).buffered(AT_ONCE).collect().await;
 
     for ((text, _), outcome) in TICKETS.iter().zip(outcomes) {
         match outcome {
             Ok(answer) => {
                 let Ticket { category, priority } = &answer.value;
-                println!("{text:<24} {category:?}, priority {priority} (attempts: {})", answer.attempts.len());
+                println!(
+                    "{text:<24} {category:?}, priority {priority} (attempts: {})",
+                    answer.attempts.len()
+                );
             }
-            Err(error) => println!("{text:<24} failed: {} (last reply: {:?})", error.message(), error.text()),
+            Err(error) => println!(
+                "{text:<24} failed: {} (last reply: {:?})",
+                error.message(),
+                error.text()
+            ),
         }
     }
 }

@@ -34,7 +34,9 @@ fn client_stream() -> impl Iterator<Item = CallDelta> {
 fn main() -> Result<(), jsondrip::Error> {
     let mut calls: BTreeMap<usize, (&str, Parser)> = BTreeMap::new();
     for delta in client_stream() {
-        let (name, parser) = calls.entry(delta.index).or_insert_with(|| (delta.name, Parser::new()));
+        let (name, parser) = calls
+            .entry(delta.index)
+            .or_insert_with(|| (delta.name, Parser::new()));
         parser.push(delta.arguments)?;
         println!("{name:>12} … {}", parser.current());
     }
@@ -42,7 +44,10 @@ fn main() -> Result<(), jsondrip::Error> {
     for (name, parser) in calls.into_values() {
         let arguments = parser.finish()?;
         println!("{name:>12} ✓ {arguments}");
-        arguments.repairs().iter().for_each(|repair| println!("{:>12}   repaired: {repair}", ""));
+        arguments
+            .repairs()
+            .iter()
+            .for_each(|repair| println!("{:>12}   repaired: {repair}", ""));
     }
     Ok(())
 }

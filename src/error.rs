@@ -61,7 +61,10 @@ pub struct Problem {
 impl Problem {
     /// A problem with the value at the JSON Pointer `path`.
     pub fn new(path: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { path: path.into(), message: message.into() }
+        Self {
+            path: path.into(),
+            message: message.into(),
+        }
     }
 }
 
@@ -96,12 +99,17 @@ pub struct Position {
 }
 
 impl Position {
-    pub(crate) const START: Self = Self { offset: 0, line: 1, column: 1 };
+    pub(crate) const START: Self = Self {
+        offset: 0,
+        line: 1,
+        column: 1,
+    };
 
     /// The position of `offset`, which is not before this one. Costs the distance between them.
     pub(crate) fn advance(self, text: &str, offset: usize) -> Self {
         let passed = &text.as_bytes()[self.offset..offset];
-        let (column, line_start) = memchr::memrchr(b'\n', passed).map_or((self.column, 0), |at| (1, at + 1));
+        let (column, line_start) =
+            memchr::memrchr(b'\n', passed).map_or((self.column, 0), |at| (1, at + 1));
         Self {
             offset,
             line: self.line + memchr::memchr_iter(b'\n', &passed[..line_start]).count(),

@@ -65,10 +65,12 @@ pub use value::{Children, DeserializeError, Kind, Members, Node, Number, Quoted,
 #[cfg(feature = "schema")]
 pub use {
     extract::{
-        Answer, Attempt, Event, Events, Item, Items, Live, Reader, Report, Retry, from_body, from_str, from_text,
+        Answer, Attempt, Event, Events, Item, Items, Live, Reader, Report, Retry, from_body,
+        from_str, from_text,
     },
     provider::{
-        Bodies, Decoder, Delta, Finish, Message, Prompt, Protocol, Reply, Role, Sniffed, StreamItem, ToolCall, Usage,
+        Bodies, Decoder, Delta, Finish, Message, Prompt, Protocol, Reply, Role, Sniffed,
+        StreamItem, ToolCall, Usage,
     },
     schema::{Fault, Schema},
 };

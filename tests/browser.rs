@@ -13,7 +13,9 @@ impl Running {
     fn until(command: &mut Command, marker: &str) -> (Self, String) {
         let mut running = Self(command.stdout(Stdio::piped()).spawn().unwrap());
         let mut lines = BufReader::new(running.0.stdout.as_mut().unwrap()).lines();
-        let rest = lines.find_map(|line| Some(line.ok()?.split_once(marker)?.1.to_owned())).unwrap();
+        let rest = lines
+            .find_map(|line| Some(line.ok()?.split_once(marker)?.1.to_owned()))
+            .unwrap();
         (running, rest)
     }
 }
@@ -41,34 +43,90 @@ const WATCH: &str = r##"
 #[tokio::test]
 #[ignore = "needs chromedriver, and `cargo build --example form`"]
 async fn the_form_fills_in_before_the_stream_ends_and_markup_stays_text() {
-    let example = std::env::current_exe().unwrap().parent().unwrap().join("../examples/form");
+    let example = std::env::current_exe()
+        .unwrap()
+        .parent()
+        .unwrap()
+        .join("../examples/form");
     let (_example, address) = Running::until(Command::new(example).arg("0"), "http://");
-    let (_driver, port) = Running::until(Command::new("chromedriver").arg("--port=0"), "successfully on port ");
+    let (_driver, port) = Running::until(
+        Command::new("chromedriver").arg("--port=0"),
+        "successfully on port ",
+    );
     let sessions = format!("http://127.0.0.1:{}/session", port.trim_end_matches('.'));
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
     let post = async |url: &str, body: Value| {
-        let reply = client.post(url).body(body.to_string()).send().await.unwrap().text().await.unwrap();
+        let reply = client
+            .post(url)
+            .body(body.to_string())
+            .send()
+            .await
+            .unwrap()
+            .text()
+            .await
+            .unwrap();
         serde_json::from_str::<Value>(&reply).unwrap()["value"].take()
     };
 
-    let mut flags =
-        vec!["--headless", "--disable-gpu", "--disable-background-networking", "--disable-component-update"];
+    let mut flags = vec![
+        "--headless",
+        "--disable-gpu",
+        "--disable-background-networking",
+        "--disable-component-update",
+    ];
     // Chromium will not start its sandbox as root.
-    let is_root = Command::new("id").arg("-u").output().is_ok_and(|id| id.stdout == b"0\n");
+    let is_root = Command::new("id")
+        .arg("-u")
+        .output()
+        .is_ok_and(|id| id.stdout == b"0\n");
     flags.extend(is_root.then_some("--no-sandbox"));
-    let started =
-        post(&sessions, json!({"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"args": flags}}}})).await;
-    let session = format!("{sessions}/{}", started["sessionId"].as_str().unwrap_or_else(|| panic!("{started}")));
-    post(&format!("{session}/url"), json!({"url": format!("http://{address}")})).await;
-    let looks = post(&format!("{session}/execute/async"), json!({"script": WATCH, "args": []})).await;
+    let started = post(
+        &sessions,
+        json!({"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"args": flags}}}}),
+    )
+    .await;
+    let session = format!(
+        "{sessions}/{}",
+        started["sessionId"]
+            .as_str()
+            .unwrap_or_else(|| panic!("{started}"))
+    );
+    post(
+        &format!("{session}/url"),
+        json!({"url": format!("http://{address}")}),
+    )
+    .await;
+    let looks = post(
+        &format!("{session}/execute/async"),
+        json!({"script": WATCH, "args": []}),
+    )
+    .await;
     client.delete(&session).send().await.unwrap();
 
     let looks = looks.as_array().unwrap_or_else(|| panic!("{looks}"));
     let text = |look: &Value, key: &str| look[key].as_str().unwrap_or_default().to_owned();
-    let growing = |status| looks.iter().filter(|look| look["status"] == status && look["state"] == "streaming").count();
-    assert!(growing("Attempt 1") > 1 && growing("Attempt 2") > 1, "{looks:?}");
-    assert!(looks.iter().any(|look| text(look, "rejected").contains("Change \"severity\"") && look["steps"] == ""));
+    let growing = |status| {
+        looks
+            .iter()
+            .filter(|look| look["status"] == status && look["state"] == "streaming")
+            .count()
+    };
+    assert!(
+        growing("Attempt 1") > 1 && growing("Attempt 2") > 1,
+        "{looks:?}"
+    );
+    assert!(
+        looks.iter().any(
+            |look| text(look, "rejected").contains("Change \"severity\"") && look["steps"] == ""
+        )
+    );
     let last = looks.last().unwrap();
-    assert_eq!([&last["status"], &last["title"]], ["Validated", "Saving a comment with markup blanks the page"]);
-    assert!(text(last, "steps").contains("<script>alert(1)</script>") && looks.iter().all(|look| look["scripts"] == 1));
+    assert_eq!(
+        [&last["status"], &last["title"]],
+        ["Validated", "Saving a comment with markup blanks the page"]
+    );
+    assert!(
+        text(last, "steps").contains("<script>alert(1)</script>")
+            && looks.iter().all(|look| look["scripts"] == 1)
+    );
 }

@@ -14,10 +14,16 @@ use crate::peers::feed;
 
 /// The body that streams `sample`, an event a chunk.
 pub fn body(protocol: Protocol, sample: &Sample) -> Vec<Bytes> {
-    let pieces = sample.tokens().enumerate().map(|(index, token)| text_event(protocol, index, token));
+    let pieces = sample
+        .tokens()
+        .enumerate()
+        .map(|(index, token)| text_event(protocol, index, token));
     let events: Vec<String> = pieces.chain(ending(protocol, false)).collect();
     let mut whole = Bytes::from(events.concat());
-    events.iter().map(|event| whole.split_to(event.len())).collect()
+    events
+        .iter()
+        .map(|event| whole.split_to(event.len()))
+        .collect()
 }
 
 #[derive(Deserialize)]
@@ -71,7 +77,11 @@ pub struct Pipeline {
 
 impl Pipeline {
     pub fn new(protocol: Protocol) -> Self {
-        Self { protocol, framer: SseDecoder::new(), parser: JsonStreamParser::new() }
+        Self {
+            protocol,
+            framer: SseDecoder::new(),
+            parser: JsonStreamParser::new(),
+        }
     }
 
     pub fn push(&mut self, mut chunk: Bytes) {
@@ -86,12 +96,14 @@ impl Pipeline {
 
     fn event(&mut self, data: &str) {
         let text = match self.protocol {
-            Protocol::OpenAiChat => {
-                serde_json::from_str(data).map(|Chat { choices: [choice] }| choice.delta.map(|delta| delta.text))
+            Protocol::OpenAiChat => serde_json::from_str(data)
+                .map(|Chat { choices: [choice] }| choice.delta.map(|delta| delta.text)),
+            Protocol::OpenAiResponses => {
+                serde_json::from_str(data).map(|Responses { delta }| Some(delta))
             }
-            Protocol::OpenAiResponses => serde_json::from_str(data).map(|Responses { delta }| Some(delta)),
-            Protocol::Gemini => serde_json::from_str(data)
-                .map(|Gemini { candidates: [one] }| one.content.map(|Content { parts: [part] }| part.text)),
+            Protocol::Gemini => serde_json::from_str(data).map(|Gemini { candidates: [one] }| {
+                one.content.map(|Content { parts: [part] }| part.text)
+            }),
             _ => serde_json::from_str(data).map(|Delta { delta }| delta.map(|delta| delta.text)),
         };
         feed(&mut self.parser, &text.unwrap().unwrap_or_default());

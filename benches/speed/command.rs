@@ -13,8 +13,18 @@ use crate::timing::{Per, Suite};
 pub fn time(suite: &mut Suite) {
     // Cargo builds no other package's program for a bench.
     let program = LazyCell::new(|| {
-        assert!(Command::new(env!("CARGO")).args(["build", "--release", "--quiet"]).status().unwrap().success());
-        std::env::current_exe().unwrap().parent().unwrap().with_file_name("jsondrip")
+        assert!(
+            Command::new(env!("CARGO"))
+                .args(["build", "--release", "--quiet"])
+                .status()
+                .unwrap()
+                .success()
+        );
+        std::env::current_exe()
+            .unwrap()
+            .parent()
+            .unwrap()
+            .with_file_name("jsondrip")
     });
     let parse = |input: &[u8]| {
         let mut child = Command::new(&*program)
@@ -27,13 +37,22 @@ pub fn time(suite: &mut Suite) {
         child.stdin.take().unwrap().write_all(input).unwrap();
         assert!(child.wait().unwrap().success());
     };
-    suite.race("command", "start-up", Per::Run, &mut || parse(br#"{"a": 1}"#), &mut []);
+    suite.race(
+        "command",
+        "start-up",
+        Per::Run,
+        &mut || parse(br#"{"a": 1}"#),
+        &mut [],
+    );
 
     let events = body(Protocol::OpenAiChat, &samples(records, 1_650_000)[0]);
     let whole = events.concat();
     let mut pipeline = || {
         let mut pipeline = Pipeline::new(Protocol::OpenAiChat);
-        events.iter().cloned().for_each(|event| pipeline.push(event));
+        events
+            .iter()
+            .cloned()
+            .for_each(|event| pipeline.push(event));
     };
     let input = format!("{} MB of SSE in a pipe", whole.len() / 1_000_000);
     suite.race(

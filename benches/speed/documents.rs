@@ -45,7 +45,9 @@ impl Sample {
     pub fn new(text: String, rng: &mut Rng) -> Self {
         let (mut ends, mut end) = (Vec::new(), 0);
         while end < text.len() {
-            end = text.ceil_char_boundary(end + rng.choice([1, 1, 2, 3, 3, 4, 4, 5, 5, 6, 7, 8]).unwrap());
+            end = text.ceil_char_boundary(
+                end + rng.choice([1, 1, 2, 3, 3, 4, 4, 5, 5, 6, 7, 8]).unwrap(),
+            );
             ends.push(end as u32);
         }
         Self { text, ends }
@@ -75,13 +77,18 @@ pub const SHAPES: [(&str, Generator); 7] = [
 
 /// `JSONDRIP_SEED` gives other documents than the ones that the code was tuned on.
 pub fn rng() -> Rng {
-    Rng::with_seed(std::env::var("JSONDRIP_SEED").map_or(1, |seed| seed.parse().expect("the seed is a number")))
+    Rng::with_seed(
+        std::env::var("JSONDRIP_SEED")
+            .map_or(1, |seed| seed.parse().expect("the seed is a number")),
+    )
 }
 
 /// At least two documents, and at least a megabyte of them.
 pub fn samples(generate: impl Fn(&mut Rng, usize) -> String, size: usize) -> Vec<Sample> {
     let mut rng = rng();
-    (0..(1_000_000 / size).max(2)).map(|_| Sample::new(generate(&mut rng, size), &mut rng)).collect()
+    (0..(1_000_000 / size).max(2))
+        .map(|_| Sample::new(generate(&mut rng, size), &mut rng))
+        .collect()
 }
 
 /// Real replies that are valid JSON objects, in their real tokens.
@@ -90,13 +97,22 @@ pub fn recorded() -> Vec<Sample> {
         .lines()
         .map(|line| serde_json::from_str::<Value>(line).unwrap());
     let sample = |case: Value| {
-        let tokens: Vec<&str> = case["tokens"].as_array()?.iter().filter_map(Value::as_str).collect();
+        let tokens: Vec<&str> = case["tokens"]
+            .as_array()?
+            .iter()
+            .filter_map(Value::as_str)
+            .collect();
         let ends = tokens.iter().scan(0, |end, token| {
             *end += token.len() as u32;
             Some(*end)
         });
-        Some(Sample { text: tokens.concat(), ends: ends.collect() })
-            .filter(|sample| serde_json::from_str::<Value>(&sample.text).is_ok_and(|value| value.is_object()))
+        Some(Sample {
+            text: tokens.concat(),
+            ends: ends.collect(),
+        })
+        .filter(|sample| {
+            serde_json::from_str::<Value>(&sample.text).is_ok_and(|value| value.is_object())
+        })
     };
     cases.filter_map(sample).collect()
 }
@@ -106,14 +122,19 @@ fn word(rng: &mut Rng) -> String {
 }
 
 fn words(rng: &mut Rng, count: std::ops::Range<usize>) -> String {
-    (0..rng.usize(count)).map(|_| word(rng)).collect::<Vec<_>>().join(" ")
+    (0..rng.usize(count))
+        .map(|_| word(rng))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn record(rng: &mut Rng, summary: std::ops::Range<usize>) -> Record {
     Record {
         id: rng.u32(..100_000),
         name: words(rng, 1..4),
-        status: rng.choice([Status::Open, Status::Waiting, Status::Closed]).unwrap(),
+        status: rng
+            .choice([Status::Open, Status::Waiting, Status::Closed])
+            .unwrap(),
         score: f64::from(rng.u32(..10_000)) / 100.0,
         urgent: rng.bool(),
         tags: (0..rng.usize(..4)).map(|_| word(rng)).collect(),
@@ -127,7 +148,10 @@ fn until<T: Serialize>(size: usize, mut item: impl FnMut() -> T) -> Vec<T> {
     let (mut items, mut total) = (Vec::new(), 0);
     while total < size {
         items.push(item());
-        total += serde_json::to_string(&items[items.len() - 1]).unwrap().len() + 1;
+        total += serde_json::to_string(&items[items.len() - 1])
+            .unwrap()
+            .len()
+            + 1;
     }
     items
 }
@@ -138,40 +162,68 @@ pub fn flat(rng: &mut Rng, size: usize) -> String {
 }
 
 pub fn records(rng: &mut Rng, size: usize) -> String {
-    serde_json::to_string_pretty(&Records { records: until(size * 5 / 9, || record(rng, 3..12)) }).unwrap()
+    serde_json::to_string_pretty(&Records {
+        records: until(size * 5 / 9, || record(rng, 3..12)),
+    })
+    .unwrap()
 }
 
 fn code(rng: &mut Rng, size: usize) -> String {
-    let line =
-        || format!("{}let {} = {}(\"{}\");\n", "    ".repeat(rng.usize(..4)), word(rng), word(rng), words(rng, 1..6));
+    let line = || {
+        format!(
+            "{}let {} = {}(\"{}\");\n",
+            "    ".repeat(rng.usize(..4)),
+            word(rng),
+            word(rng),
+            words(rng, 1..6)
+        )
+    };
     json!({"path": "src/main.rs", "content": until(size - 40, line).concat()}).to_string()
 }
 
 fn numbers(rng: &mut Rng, size: usize) -> String {
-    let point = || json!([rng.i32(-99_999..99_999), f64::from(rng.i32(-999_999..999_999)) / 1000.0, rng.u8(..)]);
+    let point = || {
+        json!([
+            rng.i32(-99_999..99_999),
+            f64::from(rng.i32(-999_999..999_999)) / 1000.0,
+            rng.u8(..)
+        ])
+    };
     Value::from(until(size, point)).to_string()
 }
 
 fn cjk(rng: &mut Rng, size: usize) -> String {
     let mut text = |chars: std::ops::Range<usize>| {
-        (0..rng.usize(chars)).map(|_| rng.char('\u{4E00}'..'\u{9FA5}')).collect::<String>()
+        (0..rng.usize(chars))
+            .map(|_| rng.char('\u{4E00}'..'\u{9FA5}'))
+            .collect::<String>()
     };
-    Value::from(until(size, || json!({"标题": text(2..8), "正文": text(10..60)}))).to_string()
+    Value::from(until(
+        size,
+        || json!({"标题": text(2..8), "正文": text(10..60)}),
+    ))
+    .to_string()
 }
 
 fn deep(rng: &mut Rng, size: usize) -> String {
     let tree = || {
-        (0..rng.usize(10..40))
-            .fold(json!(1), |inner, _| if rng.bool() { json!([inner]) } else { json!({word(rng): inner}) })
+        (0..rng.usize(10..40)).fold(json!(1), |inner, _| {
+            if rng.bool() {
+                json!([inner])
+            } else {
+                json!({word(rng): inner})
+            }
+        })
     };
     Value::from(until(size, tree)).to_string()
 }
 
 fn wide(rng: &mut Rng, size: usize) -> String {
-    let members: BTreeMap<u64, (String, String)> = until(size, || (format!("{}_{}", word(rng), word(rng)), word(rng)))
-        .into_iter()
-        .map(|member| (rng.u64(..), member))
-        .collect();
+    let members: BTreeMap<u64, (String, String)> =
+        until(size, || (format!("{}_{}", word(rng), word(rng)), word(rng)))
+            .into_iter()
+            .map(|member| (rng.u64(..), member))
+            .collect();
     members.into_values().collect::<Value>().to_string()
 }
 
@@ -179,7 +231,19 @@ fn wide(rng: &mut Rng, size: usize) -> String {
 pub fn fenced(rng: &mut Rng, size: usize) -> String {
     let text = records(rng, size);
     let lines: Vec<&str> = text.lines().collect();
-    let with_comma =
-        |pair: &[&str]| format!("{}{}\n", pair[0], if pair[1].trim_start().starts_with([']', '}']) { "," } else { "" });
-    format!("```json\n{}}}\n```", lines.windows(2).map(with_comma).collect::<String>())
+    let with_comma = |pair: &[&str]| {
+        format!(
+            "{}{}\n",
+            pair[0],
+            if pair[1].trim_start().starts_with([']', '}']) {
+                ","
+            } else {
+                ""
+            }
+        )
+    };
+    format!(
+        "```json\n{}}}\n```",
+        lines.windows(2).map(with_comma).collect::<String>()
+    )
 }

@@ -21,12 +21,18 @@ use jsondrip::{Extractor, Mode, Options, Parser, Partial, Protocol, Provider, Sn
 use serde_json::Value;
 
 use crate::bodies::{Pipeline, body};
-use crate::documents::{Record, Records, SHAPES, SIZES, Sample, fenced, flat, recorded, records, samples};
+use crate::documents::{
+    Record, Records, SHAPES, SIZES, Sample, fenced, flat, recorded, records, samples,
+};
 use crate::timing::{Contender, Per, Suite};
 
 /// Pushes each token, and holds its snapshot until the next one has been taken.
 #[inline]
-fn follow(samples: &[Sample], options: Options, mut read: impl FnMut(&Partial<Records>, &Snapshot)) {
+fn follow(
+    samples: &[Sample],
+    options: Options,
+    mut read: impl FnMut(&Partial<Records>, &Snapshot),
+) {
     for sample in samples {
         let (mut parser, mut held) = (Parser::with_options(options), Partial::default());
         for token in sample.tokens() {
@@ -51,16 +57,34 @@ fn drain(stream: impl Stream) {
     }));
 }
 
-fn against_streaming_peers(suite: &mut Suite, path: &str, input: &str, samples: &[Sample], ours: &mut dyn FnMut()) {
-    let (mut first, mut second) = (|| peers::json_stream_parser(samples), || peers::jsonmodem(samples));
-    let mut peers: Vec<Contender<'_>> = vec![("json-stream-parser", &mut first), ("jsonmodem", &mut second)];
+fn against_streaming_peers(
+    suite: &mut Suite,
+    path: &str,
+    input: &str,
+    samples: &[Sample],
+    ours: &mut dyn FnMut(),
+) {
+    let (mut first, mut second) = (
+        || peers::json_stream_parser(samples),
+        || peers::jsonmodem(samples),
+    );
+    let mut peers: Vec<Contender<'_>> = vec![
+        ("json-stream-parser", &mut first),
+        ("jsonmodem", &mut second),
+    ];
     // jsonmodem is quadratic in the length of a string, and takes 20 s for one of 2 MB.
-    peers.truncate(if ["flat 2 MB", "code 2 MB"].contains(&input) { 1 } else { 2 });
+    peers.truncate(if ["flat 2 MB", "code 2 MB"].contains(&input) {
+        1
+    } else {
+        2
+    });
     suite.race(path, input, Per::token(samples), ours, &mut peers);
 }
 
 fn each<T>(samples: &[Sample], read: impl Fn(&str) -> T) {
-    samples.iter().for_each(|sample| drop(black_box(read(&sample.text))));
+    samples
+        .iter()
+        .for_each(|sample| drop(black_box(read(&sample.text))));
 }
 
 fn whole(text: &str) -> jsondrip::Document {
@@ -74,7 +98,11 @@ fn parser(suite: &mut Suite) {
         for (label, size) in SIZES {
             let (samples, input) = (samples(generate, size), format!("{shape} {label}"));
             against_streaming_peers(suite, "token", &input, &samples, &mut || hold(&samples));
-            let mut sonic = || each(&samples, |text| sonic_rs::from_str::<sonic_rs::Value>(text).unwrap());
+            let mut sonic = || {
+                each(&samples, |text| {
+                    sonic_rs::from_str::<sonic_rs::Value>(text).unwrap()
+                })
+            };
             suite.race(
                 "whole",
                 &input,
@@ -88,7 +116,11 @@ fn parser(suite: &mut Suite) {
     against_streaming_peers(suite, "token", "real tokens", &real, &mut || hold(&real));
     for (label, size) in SIZES {
         let samples = samples(fenced, size);
-        let mut llm_json = || each(&samples, |text| llm_json::loads(text, &Default::default()).unwrap());
+        let mut llm_json = || {
+            each(&samples, |text| {
+                llm_json::loads(text, &Default::default()).unwrap()
+            })
+        };
         suite.race(
             "fenced",
             &format!("records {label}"),
@@ -104,17 +136,39 @@ fn live_values(suite: &mut Suite) {
         let (samples, input) = (samples(records, size), format!("records {label}"));
         let per = Per::token(&samples);
         let mut strict = || follow(&samples, Options::new().strict(true), |_, _| {});
-        suite.race("tolerance", &input, per, &mut || hold(&samples), &mut [("our strict mode", &mut strict)]);
+        suite.race(
+            "tolerance",
+            &input,
+            per,
+            &mut || hold(&samples),
+            &mut [("our strict mode", &mut strict)],
+        );
 
         let tip = |partial: &Partial<Records>, _: &Snapshot| {
-            black_box(partial.view().records().and_then(|records| records.last()).and_then(|record| record.summary()));
+            black_box(
+                partial
+                    .view()
+                    .records()
+                    .and_then(|records| records.last())
+                    .and_then(|record| record.summary()),
+            );
         };
-        against_streaming_peers(suite, "view", &input, &samples, &mut || follow(&samples, Options::new(), tip));
-        let patches = |partial: &Partial<Records>, held: &Snapshot| drop(black_box(partial.patches_since(held)));
-        against_streaming_peers(suite, "patches", &input, &samples, &mut || follow(&samples, Options::new(), patches));
+        against_streaming_peers(suite, "view", &input, &samples, &mut || {
+            follow(&samples, Options::new(), tip)
+        });
+        let patches = |partial: &Partial<Records>, held: &Snapshot| {
+            drop(black_box(partial.patches_since(held)))
+        };
+        against_streaming_peers(suite, "patches", &input, &samples, &mut || {
+            follow(&samples, Options::new(), patches)
+        });
 
         let watched = |sample| jsondrip::from_text::<Records>(stream::iter(Sample::tokens(sample)));
-        let mut items = || samples.iter().for_each(|sample| drain(watched(sample).items::<Record>("/records")));
+        let mut items = || {
+            samples
+                .iter()
+                .for_each(|sample| drain(watched(sample).items::<Record>("/records")))
+        };
         against_streaming_peers(suite, "items", &input, &samples, &mut items);
         against_streaming_peers(suite, "from_text", &input, &samples, &mut || {
             samples.iter().for_each(|sample| drain(watched(sample)))
@@ -129,15 +183,25 @@ fn live_values(suite: &mut Suite) {
         };
         let mut watching = || {
             samples.iter().for_each(|sample| {
-                until_idle(Box::new(jsondrip::from_text::<Records>(open_ended(sample)).map(Partial::into_snapshot)))
+                until_idle(Box::new(
+                    jsondrip::from_text::<Records>(open_ended(sample)).map(Partial::into_snapshot),
+                ))
             })
         };
         let mut unwatched = || {
             samples.iter().for_each(|sample| {
-                until_idle(Box::new(jsondrip::from_text::<Value>(open_ended(sample)).map(Partial::into_snapshot)))
+                until_idle(Box::new(
+                    jsondrip::from_text::<Value>(open_ended(sample)).map(Partial::into_snapshot),
+                ))
             })
         };
-        suite.race("watching", &input, per, &mut watching, &mut [("our stream with no schema", &mut unwatched)]);
+        suite.race(
+            "watching",
+            &input,
+            per,
+            &mut watching,
+            &mut [("our stream with no schema", &mut unwatched)],
+        );
     }
 }
 
@@ -159,11 +223,23 @@ fn validated<T: serde::de::DeserializeOwned + schemars::JsonSchema + 'static>(
         input,
         Per::byte(samples),
         &mut ours,
-        &mut [(peer, &mut || each(samples, |text| serde_json::from_value::<T>(usual(text)).unwrap()))],
+        &mut [(peer, &mut || {
+            each(samples, |text| {
+                serde_json::from_value::<T>(usual(text)).unwrap()
+            })
+        })],
     );
-    let reader = jsondrip::Reader::<serde::de::IgnoredAny>::with_schema(jsondrip::Schema::of::<T>().unwrap());
+    let reader = jsondrip::Reader::<serde::de::IgnoredAny>::with_schema(
+        jsondrip::Schema::of::<T>().unwrap(),
+    );
     let mut ours = || each(samples, |text| reader.read_str(text).unwrap());
-    suite.race("validation", input, Per::byte(samples), &mut ours, &mut [(peer, &mut || each(samples, usual))]);
+    suite.race(
+        "validation",
+        input,
+        Per::byte(samples),
+        &mut ours,
+        &mut [(peer, &mut || each(samples, usual))],
+    );
 }
 
 fn protocols(suite: &mut Suite) {
@@ -172,9 +248,16 @@ fn protocols(suite: &mut Suite) {
             // Each token is an event of a few hundred bytes, so a tenth of the documents is plenty.
             let samples = samples(records, *size);
             let samples = &samples[..samples.len() / 10];
-            let bodies: Vec<Vec<Bytes>> = samples.iter().map(|sample| body(protocol, sample)).collect();
+            let bodies: Vec<Vec<Bytes>> = samples
+                .iter()
+                .map(|sample| body(protocol, sample))
+                .collect();
             let mut ours = || {
-                bodies.iter().for_each(|body| drain(jsondrip::from_body::<Value>(stream::iter(body.iter().cloned()))))
+                bodies.iter().for_each(|body| {
+                    drain(jsondrip::from_body::<Value>(stream::iter(
+                        body.iter().cloned(),
+                    )))
+                })
             };
             let mut pipeline = || {
                 for body in &bodies {
@@ -196,29 +279,48 @@ fn protocols(suite: &mut Suite) {
 /// The whole loop against a loopback server, beside reqwest and the peers' pipeline.
 fn over_http(suite: &mut Suite) {
     use std::sync::atomic::{AtomicUsize, Ordering};
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap();
     for (label, size) in &SIZES[..2] {
         let samples = samples(records, *size);
         let samples = &samples[..samples.len() / 10];
-        let bodies: Vec<Bytes> =
-            samples.iter().map(|sample| body(Protocol::OpenAiChat, sample).concat().into()).collect();
+        let bodies: Vec<Bytes> = samples
+            .iter()
+            .map(|sample| body(Protocol::OpenAiChat, sample).concat().into())
+            .collect();
         let next = std::sync::Arc::new(AtomicUsize::new(0));
-        let app = axum::Router::new()
-            .fallback(move || std::future::ready(bodies[next.fetch_add(1, Ordering::Relaxed) % bodies.len()].clone()));
-        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let app = axum::Router::new().fallback(move || {
+            std::future::ready(bodies[next.fetch_add(1, Ordering::Relaxed) % bodies.len()].clone())
+        });
+        let listener = runtime
+            .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+            .unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         runtime.spawn(
-            axum::serve(axum::serve::ListenerExt::tap_io(listener, |tcp| tcp.set_nodelay(true).unwrap()), app)
-                .into_future(),
+            axum::serve(
+                axum::serve::ListenerExt::tap_io(listener, |tcp| tcp.set_nodelay(true).unwrap()),
+                app,
+            )
+            .into_future(),
         );
 
-        let extractor = Extractor::<Records>::new(Provider::openai_chat("any").base_url(&url)).mode(Mode::Prompt);
-        let mut ours =
-            || samples.iter().for_each(|_| drop(black_box(runtime.block_on(extractor.ask("List them")).unwrap())));
+        let extractor = Extractor::<Records>::new(Provider::openai_chat("any").base_url(&url))
+            .mode(Mode::Prompt);
+        let mut ours = || {
+            samples.iter().for_each(|_| {
+                drop(black_box(
+                    runtime.block_on(extractor.ask("List them")).unwrap(),
+                ))
+            })
+        };
         let client = reqwest::Client::builder().no_proxy().build().unwrap();
         let fetch = || async {
-            let (mut response, mut pipeline) =
-                (client.post(&url).body("{}").send().await.unwrap(), Pipeline::new(Protocol::OpenAiChat));
+            let (mut response, mut pipeline) = (
+                client.post(&url).body("{}").send().await.unwrap(),
+                Pipeline::new(Protocol::OpenAiChat),
+            );
             while let Some(chunk) = response.chunk().await.unwrap() {
                 pipeline.push(chunk);
             }
@@ -248,9 +350,16 @@ fn growth(suite: &mut Suite) {
             &mut [("jiter", &mut jiter)],
         )?;
         let bytes: usize = samples.iter().map(|sample| sample.text.len()).sum();
-        Some((bytes / samples.len(), times.map(|time| time / samples.len() as u32)))
+        Some((
+            bytes / samples.len(),
+            times.map(|time| time / samples.len() as u32),
+        ))
     };
-    if let Some(points) = [400, 1_600, 6_400, 25_600, 51_200].map(point).into_iter().collect::<Option<Vec<_>>>() {
+    if let Some(points) = [400, 1_600, 6_400, 25_600, 51_200]
+        .map(point)
+        .into_iter()
+        .collect::<Option<Vec<_>>>()
+    {
         plot::growth(&points, concat!(env!("CARGO_TARGET_TMPDIR"), "/growth.svg"));
     }
 }
@@ -261,9 +370,20 @@ fn awkward_text(suite: &mut Suite) {
     for (name, text) in awkward::TEXTS {
         for megabytes in [1, 10] {
             let text = text(megabytes * 1_000_000);
-            let mut read =
-                || drop(black_box(block_on(reader.read_text(stream::iter(text.as_bytes().chunks(16))).finish())));
-            suite.race("awkward", &format!("{name} {megabytes} MB"), Per::Byte(text.len()), &mut read, &mut []);
+            let mut read = || {
+                drop(black_box(block_on(
+                    reader
+                        .read_text(stream::iter(text.as_bytes().chunks(16)))
+                        .finish(),
+                )))
+            };
+            suite.race(
+                "awkward",
+                &format!("{name} {megabytes} MB"),
+                Per::Byte(text.len()),
+                &mut read,
+                &mut [],
+            );
         }
     }
 }
@@ -274,7 +394,11 @@ fn main() {
     live_values(&mut suite);
     validated::<Record>(&mut suite, "flat 400 B", &samples(flat, 400));
     for (label, size) in SIZES {
-        validated::<Records>(&mut suite, &format!("records {label}"), &samples(records, size));
+        validated::<Records>(
+            &mut suite,
+            &format!("records {label}"),
+            &samples(records, size),
+        );
     }
     protocols(&mut suite);
     over_http(&mut suite);

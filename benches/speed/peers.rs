@@ -26,7 +26,9 @@ pub fn jsonmodem(samples: &[Sample]) {
         let (mut parser, mut root) = (StreamingParser::new(ParserOptions::default()), Value::Null);
         for token in sample.tokens() {
             parser.feed(token);
-            parser.by_ref().for_each(|event| apply(&mut root, event.unwrap()));
+            parser
+                .by_ref()
+                .for_each(|event| apply(&mut root, event.unwrap()));
             black_box(&root);
         }
     }
@@ -42,14 +44,16 @@ fn apply(root: &mut Value, event: ParseEvent) {
         ParseEvent::ObjectBegin { path } => (path, Value::Object(Default::default())),
         ParseEvent::ArrayEnd { .. } | ParseEvent::ObjectEnd { .. } => return,
     };
-    let place = path.into_iter().fold(root, |parent, step| match (parent, step) {
-        (Value::Object(members), PathComponent::Key(key)) => members.entry(key).or_default(),
-        (Value::Array(items), PathComponent::Index(index)) => {
-            items.resize(items.len().max(index + 1), Value::Null);
-            &mut items[index]
-        }
-        (parent, _) => parent,
-    });
+    let place = path
+        .into_iter()
+        .fold(root, |parent, step| match (parent, step) {
+            (Value::Object(members), PathComponent::Key(key)) => members.entry(key).or_default(),
+            (Value::Array(items), PathComponent::Index(index)) => {
+                items.resize(items.len().max(index + 1), Value::Null);
+                &mut items[index]
+            }
+            (parent, _) => parent,
+        });
     match (place, value) {
         (Value::String(text), Value::String(more)) => text.push_str(&more),
         (place, value) => *place = value,

@@ -41,15 +41,27 @@ pub type Contender<'a> = (&'a str, &'a mut dyn FnMut());
 
 impl Suite {
     pub fn new() -> Self {
-        let criterion = Criterion::default().sample_size(10).nresamples(1001).warm_up_time(Duration::from_millis(100));
+        let criterion = Criterion::default()
+            .sample_size(10)
+            .nresamples(1001)
+            .warm_up_time(Duration::from_millis(100));
         Self {
-            criterion: criterion.measurement_time(Duration::from_millis(400)).configure_from_args(),
+            criterion: criterion
+                .measurement_time(Duration::from_millis(400))
+                .configure_from_args(),
             rows: Vec::new(),
         }
     }
 
     /// Times ours and its peers, and adds a row that compares it with the fastest of them.
-    pub fn race(&mut self, path: &str, input: &str, per: Per, ours: &mut dyn FnMut(), peers: &mut [Contender<'_>]) {
+    pub fn race(
+        &mut self,
+        path: &str,
+        input: &str,
+        per: Per,
+        ours: &mut dyn FnMut(),
+        peers: &mut [Contender<'_>],
+    ) {
         self.measure(path, input, per, ours, peers);
     }
 
@@ -63,11 +75,13 @@ impl Suite {
         peers: &mut [Contender<'_>],
     ) -> Option<[Duration; 2]> {
         let mut group = self.criterion.benchmark_group(format!("{path}/{input}"));
-        group.sampling_mode(SamplingMode::Flat).throughput(match per {
-            Per::Token(tokens) => Throughput::Elements(tokens as u64),
-            Per::Run => Throughput::Elements(1),
-            Per::Byte(bytes) => Throughput::BytesDecimal(bytes as u64),
-        });
+        group
+            .sampling_mode(SamplingMode::Flat)
+            .throughput(match per {
+                Per::Token(tokens) => Throughput::Elements(tokens as u64),
+                Per::Run => Throughput::Elements(1),
+                Per::Byte(bytes) => Throughput::BytesDecimal(bytes as u64),
+            });
         // Noise only ever adds time, so the table has the best pass.
         let mut time = |name: &str, pass: &mut dyn FnMut()| {
             let mut passes = Vec::new();
@@ -85,11 +99,19 @@ impl Suite {
             passes.into_iter().min()
         };
         let own = time("jsondrip", ours)?;
-        let best = peers.iter_mut().filter_map(|(name, pass)| Some((time(name, *pass)?, *name))).min();
+        let best = peers
+            .iter_mut()
+            .filter_map(|(name, pass)| Some((time(name, *pass)?, *name)))
+            .min();
         let peer = best.map_or("| |".into(), |(peer, name)| {
-            format!("{name} {} | {:.2}x |", per.show(peer), peer.div_duration_f64(own))
+            format!(
+                "{name} {} | {:.2}x |",
+                per.show(peer),
+                peer.div_duration_f64(own)
+            )
         });
-        self.rows.push(format!("| {path} | {input} | {} | {peer}", per.show(own)));
+        self.rows
+            .push(format!("| {path} | {input} | {} | {peer}", per.show(own)));
         Some([own, best?.0])
     }
 

@@ -70,9 +70,14 @@ pub struct Rules {
 impl Rules {
     pub fn options(&self) -> Options {
         let options = Options::new().strict(self.strict);
-        let options = self.max_depth.map_or(options, |depth| options.max_depth(depth.into()));
-        let options = self.max_reply_bytes.map_or(options, |bytes| options.max_reply_bytes(bytes));
-        self.max_event_bytes.map_or(options, |bytes| options.max_event_bytes(bytes))
+        let options = self
+            .max_depth
+            .map_or(options, |depth| options.max_depth(depth.into()));
+        let options = self
+            .max_reply_bytes
+            .map_or(options, |bytes| options.max_reply_bytes(bytes));
+        self.max_event_bytes
+            .map_or(options, |bytes| options.max_event_bytes(bytes))
     }
 }
 
@@ -101,7 +106,10 @@ fn form(name: &str) -> Result<Form, String> {
     match name {
         "auto" => Ok(Form::Auto),
         "text" => Ok(Form::Text),
-        _ => name.parse().map(Form::Body).map_err(|error| format!("use auto, text or a protocol; {error}")),
+        _ => name
+            .parse()
+            .map(Form::Body)
+            .map_err(|error| format!("use auto, text or a protocol; {error}")),
     }
 }
 
@@ -159,8 +167,13 @@ pub struct Ask {
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.filter(|duration| !duration.is_zero()).ok_or("give a number of seconds above zero")
+    let duration = text
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration
+        .filter(|duration| !duration.is_zero())
+        .ok_or("give a number of seconds above zero")
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -17,19 +17,36 @@ pub async fn ask(ask: Ask, output: Output) -> Result<(), Failure> {
             .without_time()
             .with_level(false)
             .with_target(false);
-        tracing_subscriber::registry().with(lines).with(Targets::new().with_target("jsondrip", Level::DEBUG)).init();
+        tracing_subscriber::registry()
+            .with(lines)
+            .with(Targets::new().with_target("jsondrip", Level::DEBUG))
+            .init();
     }
     let (schema, provider) = (input::schema(&ask.rules)?, provider(&ask)?);
-    let presenter = Presenter::new(output, true).with_attempts().without_screen_if(ask.verbose);
+    let presenter = Presenter::new(output, true)
+        .with_attempts()
+        .without_screen_if(ask.verbose);
     if let Some(schema) = schema {
         return presenter
-            .present(configured(Extractor::<Unread>::with_schema(provider, schema), &ask).stream(ask.prompt))
+            .present(
+                configured(Extractor::<Unread>::with_schema(provider, schema), &ask)
+                    .stream(ask.prompt),
+            )
             .await;
     }
     let text = Extractor::text(provider);
-    let text = ask.max_words.into_iter().fold(text, |text, words| text.max_words(words.get()));
-    let text = ask.max_chars.into_iter().fold(text, |text, chars| text.max_chars(chars.get()));
-    presenter.in_plain_text().present(configured(text, &ask).stream(ask.prompt)).await
+    let text = ask
+        .max_words
+        .into_iter()
+        .fold(text, |text, words| text.max_words(words.get()));
+    let text = ask
+        .max_chars
+        .into_iter()
+        .fold(text, |text, chars| text.max_chars(chars.get()));
+    presenter
+        .in_plain_text()
+        .present(configured(text, &ask).stream(ask.prompt))
+        .await
 }
 
 fn provider(ask: &Ask) -> Result<Provider, Failure> {
@@ -40,15 +57,26 @@ fn provider(ask: &Ask) -> Result<Provider, Failure> {
     if let Some(name) = &ask.api_key_env {
         // The name is not repeated, since people paste the key itself here.
         let unset = || Failure::Usage("the variable that --api-key-env names is not set".into());
-        provider = provider.api_key(std::env::var(name).ok().filter(|key| !key.is_empty()).ok_or_else(unset)?);
+        provider = provider.api_key(
+            std::env::var(name)
+                .ok()
+                .filter(|key| !key.is_empty())
+                .ok_or_else(unset)?,
+        );
     }
     if let Some(tokens) = ask.max_tokens {
         provider = provider.max_tokens(tokens.get());
     }
-    Ok(ask.temperature.into_iter().fold(provider, Provider::temperature))
+    Ok(ask
+        .temperature
+        .into_iter()
+        .fold(provider, Provider::temperature))
 }
 
-fn configured<T: DeserializeOwned + Send + 'static>(extractor: Extractor<T>, ask: &Ask) -> Extractor<T> {
+fn configured<T: DeserializeOwned + Send + 'static>(
+    extractor: Extractor<T>,
+    ask: &Ask,
+) -> Extractor<T> {
     let mode = match ask.mode {
         args::Mode::Auto => Mode::Auto,
         args::Mode::Native => Mode::Native,
@@ -62,7 +90,16 @@ fn configured<T: DeserializeOwned + Send + 'static>(extractor: Extractor<T>, ask
         args::History::Latest => History::Latest,
         args::History::Restate => History::Restate,
     };
-    let extractor = extractor.mode(mode).history(history).attempts(ask.attempts.get());
-    let extractor = extractor.options(ask.rules.options()).idle_timeout(ask.idle_timeout);
-    if ask.no_early_stop { extractor.early_stop(None) } else { extractor }
+    let extractor = extractor
+        .mode(mode)
+        .history(history)
+        .attempts(ask.attempts.get());
+    let extractor = extractor
+        .options(ask.rules.options())
+        .idle_timeout(ask.idle_timeout);
+    if ask.no_early_stop {
+        extractor.early_stop(None)
+    } else {
+        extractor
+    }
 }

@@ -11,10 +11,14 @@ use crate::args::Output;
 use crate::output::Presenter;
 use crate::{Failure, Unread};
 
-const PROMPT: &str = "Invent a game character for this idea: a young pickpocket from a desert city.";
+const PROMPT: &str =
+    "Invent a game character for this idea: a young pickpocket from a desert city.";
 const SCHEMA: &str = include_str!("../demo/schema.json");
-const REPLIES: [&str; 3] =
-    [include_str!("../demo/attempt1.sse"), include_str!("../demo/attempt2.sse"), include_str!("../demo/attempt3.sse")];
+const REPLIES: [&str; 3] = [
+    include_str!("../demo/attempt1.sse"),
+    include_str!("../demo/attempt2.sse"),
+    include_str!("../demo/attempt3.sse"),
+];
 
 struct Replay {
     next: AtomicUsize,
@@ -40,10 +44,21 @@ pub async fn demo(output: Output) -> Result<(), Failure> {
         std::io::stderr(),
         "This is a replay: a recording of SmolLM2-360M-Instruct on llama.cpp, with no network.\n> {PROMPT}\n"
     )?;
-    let pause = Duration::from_millis(if std::io::stderr().is_terminal() { 35 } else { 0 });
+    let pause = Duration::from_millis(if std::io::stderr().is_terminal() {
+        35
+    } else {
+        0
+    });
     let extractor = Extractor::<Unread>::with_schema(
-        Replay { next: AtomicUsize::new(0), pause },
+        Replay {
+            next: AtomicUsize::new(0),
+            pause,
+        },
         SCHEMA.parse().map_err(Failure::NoAnswer)?,
     );
-    Presenter::new(output, true).with_attempts().narrating().present(extractor.stream(PROMPT)).await
+    Presenter::new(output, true)
+        .with_attempts()
+        .narrating()
+        .present(extractor.stream(PROMPT))
+        .await
 }

@@ -19,7 +19,10 @@ const MAX_SCHEMA_BYTES: u64 = (16 << 20) + 1;
 
 /// A byte-order mark is dropped, and UTF-16 that has one becomes UTF-8.
 fn as_utf8(bytes: impl Read) -> impl Read {
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+    DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(bytes)
 }
 
 fn unreadable(name: &Path, error: impl std::fmt::Display) -> Failure {
@@ -27,20 +30,34 @@ fn unreadable(name: &Path, error: impl std::fmt::Display) -> Failure {
 }
 
 pub fn schema(rules: &Rules) -> Result<Option<Schema>, Failure> {
-    let Some(path) = &rules.schema else { return Ok(None) };
-    let text = File::open(path).and_then(|file| io::read_to_string(as_utf8(file).take(MAX_SCHEMA_BYTES)));
-    let schema = text.map_err(|error| unreadable(path, error))?.parse::<Schema>();
-    let schema = schema.and_then(|schema| if rules.no_extra_keys { schema.no_extra_keys() } else { Ok(schema) });
+    let Some(path) = &rules.schema else {
+        return Ok(None);
+    };
+    let text =
+        File::open(path).and_then(|file| io::read_to_string(as_utf8(file).take(MAX_SCHEMA_BYTES)));
+    let schema = text
+        .map_err(|error| unreadable(path, error))?
+        .parse::<Schema>();
+    let schema = schema.and_then(|schema| {
+        if rules.no_extra_keys {
+            schema.no_extra_keys()
+        } else {
+            Ok(schema)
+        }
+    });
     schema.map(Some).map_err(|error| unreadable(path, error))
 }
 
 pub async fn parse(parse: Parse, output: Output) -> Result<(), Failure> {
-    let schema = schema(&parse.rules)?.map_or_else(|| Schema::new(true.into()).map_err(Failure::NoAnswer), Ok)?;
+    let schema = schema(&parse.rules)?
+        .map_or_else(|| Schema::new(true.into()).map_err(Failure::NoAnswer), Ok)?;
     let reader = Reader::<Unread>::with_schema(schema).options(parse.rules.options());
     let path = parse.file.as_deref().filter(|&path| path != "-");
     let name = path.unwrap_or(Path::new("standard input"));
     let mut input: Box<dyn Read + Send> = match path {
-        Some(path) => Box::new(as_utf8(File::open(path).map_err(|error| unreadable(name, error))?)),
+        Some(path) => Box::new(as_utf8(
+            File::open(path).map_err(|error| unreadable(name, error))?,
+        )),
         None => Box::new(as_utf8(io::stdin())),
     };
 
@@ -60,7 +77,9 @@ pub async fn parse(parse: Parse, output: Output) -> Result<(), Failure> {
     let size = parse.chunk.map_or(usize::MAX, Into::into);
     let chunks = as_they_come(prefix, input).flat_map(move |read| {
         stream::iter(match read {
-            Ok(bytes) if bytes.len() > size => bytes.chunks(size).map(|chunk| Ok(chunk.to_vec())).collect(),
+            Ok(bytes) if bytes.len() > size => {
+                bytes.chunks(size).map(|chunk| Ok(chunk.to_vec())).collect()
+            }
             whole => vec![whole],
         })
     });
@@ -68,7 +87,9 @@ pub async fn parse(parse: Parse, output: Output) -> Result<(), Failure> {
         Form::Body(protocol) => reader.protocol(protocol).read_body(chunks),
         Form::Auto | Form::Text => reader.read_text(chunks),
     };
-    Presenter::new(output, matches!(form, Form::Body(_))).present(live).await
+    Presenter::new(output, matches!(form, Form::Body(_)))
+        .present(live)
+        .await
 }
 
 /// What has arrived, once something has. Empty at the end.
@@ -80,11 +101,18 @@ fn read_some(input: &mut dyn Read) -> io::Result<Vec<u8>> {
 }
 
 /// Reading blocks, so it has a thread of its own.
-fn as_they_come(first: Vec<u8>, mut input: Box<dyn Read + Send>) -> impl Stream<Item = io::Result<Vec<u8>>> {
+fn as_they_come(
+    first: Vec<u8>,
+    mut input: Box<dyn Read + Send>,
+) -> impl Stream<Item = io::Result<Vec<u8>>> {
     let (mut sender, receiver) = mpsc::channel(4);
     let has_ended = first.is_empty();
     std::thread::spawn(move || {
-        let reads = std::iter::repeat_with(|| read_some(&mut input)).take(if has_ended { 0 } else { usize::MAX });
+        let reads = std::iter::repeat_with(|| read_some(&mut input)).take(if has_ended {
+            0
+        } else {
+            usize::MAX
+        });
         let reads = reads.take_while(|read| !read.as_ref().is_ok_and(Vec::is_empty));
         futures::executor::block_on(sender.send_all(&mut stream::iter(reads.map(Ok))))
     });

@@ -39,7 +39,9 @@ fn main() -> ExitCode {
     let (status, message) = match run(Cli::parse()) {
         Ok(()) => return ExitCode::SUCCESS,
         // Whoever was reading has all that they want.
-        Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
+        Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {
+            return ExitCode::SUCCESS;
+        }
         Err(Failure::Output(error)) => (2, format!("cannot write the output: {error}")),
         Err(Failure::Usage(message)) => (2, message),
         Err(Failure::NoAnswer(error)) => {
@@ -57,7 +59,9 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Result<(), Failure> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let outcome = runtime.block_on(async {
         match cli.command {
             Command::Parse(parse) => input::parse(parse, cli.output).await,

@@ -32,7 +32,10 @@ impl Presenter {
         let writes_as_it_goes = to_terminal && matches!(output, Output::Partials | Output::Patches);
         Self {
             output,
-            sections: Sections { reply: has_reply, attempts: false },
+            sections: Sections {
+                reply: has_reply,
+                attempts: false,
+            },
             is_plain_text: false,
             narrates: false,
             screen: Screen::on_stderr().filter(|_| !writes_as_it_goes),
@@ -44,19 +47,34 @@ impl Presenter {
     }
 
     pub fn with_attempts(self) -> Self {
-        Self { sections: Sections { attempts: true, ..self.sections }, ..self }
+        Self {
+            sections: Sections {
+                attempts: true,
+                ..self.sections
+            },
+            ..self
+        }
     }
 
     pub fn in_plain_text(self) -> Self {
-        Self { is_plain_text: true, ..self }
+        Self {
+            is_plain_text: true,
+            ..self
+        }
     }
 
     pub fn narrating(self) -> Self {
-        Self { narrates: true, ..self }
+        Self {
+            narrates: true,
+            ..self
+        }
     }
 
     pub fn without_screen_if(self, condition: bool) -> Self {
-        Self { screen: self.screen.filter(|_| !condition), ..self }
+        Self {
+            screen: self.screen.filter(|_| !condition),
+            ..self
+        }
     }
 
     pub async fn present<T>(mut self, live: Live<'_, T>) -> Result<(), Failure> {
@@ -67,7 +85,10 @@ impl Presenter {
                 // Output is brought up to date whenever the input makes us wait.
                 None => {
                     self.stdout.flush()?;
-                    let too_soon = self.screen.as_mut().and_then(|screen| screen.draw(&self.previous));
+                    let too_soon = self
+                        .screen
+                        .as_mut()
+                        .and_then(|screen| screen.draw(&self.previous));
                     match too_soon {
                         Some(wait) => match tokio::time::timeout(wait, events.next()).await {
                             Ok(event) => event,
@@ -91,15 +112,21 @@ impl Presenter {
         match self.output {
             Output::Partials => {
                 // A closing bracket changes a partial, but not its JSON.
-                let line = format!(r#"{{"revision":{},"value":{snapshot}}}"#, snapshot.revision());
+                let line = format!(
+                    r#"{{"revision":{},"value":{snapshot}}}"#,
+                    snapshot.revision()
+                );
                 if line != self.line {
                     self.write_line(&line)?;
                     self.line = line;
                 }
             }
             Output::Patches => {
-                let patches: Vec<String> =
-                    snapshot.patches_since(&self.previous).iter().map(ToString::to_string).collect();
+                let patches: Vec<String> = snapshot
+                    .patches_since(&self.previous)
+                    .iter()
+                    .map(ToString::to_string)
+                    .collect();
                 if !patches.is_empty() {
                     self.write_line(&format!("[{}]", patches.join(",")))?;
                 }
@@ -109,7 +136,9 @@ impl Presenter {
         let members = |snapshot: &Snapshot| snapshot.root().map_or(0, |root| root.len());
         match &mut self.screen {
             Some(screen) => screen.invalidate(),
-            None if self.narrates && (members(&snapshot) > members(&self.previous) || snapshot.is_done()) => {
+            None if self.narrates
+                && (members(&snapshot) > members(&self.previous) || snapshot.is_done()) =>
+            {
                 writeln!(io::stderr(), "  {snapshot}")?;
             }
             None => {}
@@ -124,7 +153,11 @@ impl Presenter {
             _ if retry.stopped_early => "was stopped early",
             _ => "was rejected",
         };
-        let note = format!("Attempt {} {verdict}: {}\nAsking again.", retry.attempt, render::explain(&retry.error));
+        let note = format!(
+            "Attempt {} {verdict}: {}\nAsking again.",
+            retry.attempt,
+            render::explain(&retry.error)
+        );
         match &mut self.screen {
             Some(screen) => screen.set_aside(&self.previous, &note),
             None if self.narrates => writeln!(io::stderr(), "{note}")?,
@@ -136,21 +169,35 @@ impl Presenter {
     fn end<T>(mut self, outcome: Result<Answer<T>, Error>) -> Result<(), Failure> {
         if let Some(mut screen) = self.screen.take() {
             // What was accepted is about to be written out; what was not is left to be seen.
-            if outcome.is_ok() { screen.erase() } else { screen.set_aside(&self.previous, "") }
+            if outcome.is_ok() {
+                screen.erase()
+            } else {
+                screen.set_aside(&self.previous, "")
+            }
         }
         match (&outcome, self.output) {
             (Err(error), _) if error.kind() == ErrorKind::Usage => {}
             (_, Output::Report) => {
                 self.write_line(&report::write(&outcome, self.sections).map_err(io::Error::from)?)?
             }
-            (Ok(answer), Output::Value) => match answer.document.root().as_str().filter(|_| self.is_plain_text) {
+            (Ok(answer), Output::Value) => match answer
+                .document
+                .root()
+                .as_str()
+                .filter(|_| self.is_plain_text)
+            {
                 Some(text) => self.write_line(text)?,
                 None if self.to_terminal => writeln!(
                     self.stdout,
                     "{}",
-                    render::whole(answer.document.snapshot(), render::wants_colour(&io::stdout()))
+                    render::whole(
+                        answer.document.snapshot(),
+                        render::wants_colour(&io::stdout())
+                    )
                 )?,
-                None => self.stdout.write_fmt(format_args!("{}\n", answer.document))?,
+                None => self
+                    .stdout
+                    .write_fmt(format_args!("{}\n", answer.document))?,
             },
             _ => {}
         }

@@ -32,16 +32,25 @@ pub fn printable_lines(text: &str) -> String {
 }
 
 fn escape_unless(text: &str, is_kept: impl Fn(char) -> bool) -> String {
-    let steers = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
-    text.chars().fold(String::with_capacity(text.len()), |mut safe, c| {
-        let _ = if steers(c) && !is_kept(c) { write!(safe, "\\u{:04x}", c as u32) } else { safe.write_char(c) };
-        safe
-    })
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
+    text.chars()
+        .fold(String::with_capacity(text.len()), |mut safe, c| {
+            let _ = if steers(c) && !is_kept(c) {
+                write!(safe, "\\u{:04x}", c as u32)
+            } else {
+                safe.write_char(c)
+            };
+            safe
+        })
 }
 
 /// An error, with each problem on a line of its own.
 pub fn explain(error: &Error) -> String {
-    let problems = error.problems().iter().map(|problem| format!("\n  - {}", printable(&problem.message)));
+    let problems = error
+        .problems()
+        .iter()
+        .map(|problem| format!("\n  - {}", printable(&problem.message)));
     printable(error.message()) + &problems.collect::<String>()
 }
 
@@ -52,8 +61,16 @@ pub fn whole(snapshot: &Snapshot, colour: bool) -> String {
 
 /// The last `height` rows of a value, none wider than `width`.
 pub fn rows(snapshot: &Snapshot, width: usize, height: usize, colour: bool) -> Vec<String> {
-    let mut page = Page { rows: vec![String::new()], column: 0, width, height, colour };
-    let Some(root) = snapshot.root() else { return Vec::new() };
+    let mut page = Page {
+        rows: vec![String::new()],
+        column: 0,
+        width,
+        height,
+        colour,
+    };
+    let Some(root) = snapshot.root() else {
+        return Vec::new();
+    };
     page.value(root, 0);
     if page.rows.len() > height {
         page.rows.drain(..page.rows.len() - height);
@@ -111,7 +128,8 @@ impl Page {
         // Only the end can be on the screen, even if every character takes four bytes.
         let text = node.as_str().unwrap_or_default();
         let visible = self.width.saturating_mul(self.height).saturating_mul(4);
-        let quoted = Quoted(&text[text.floor_char_boundary(text.len().saturating_sub(visible))..]).to_string();
+        let quoted = Quoted(&text[text.floor_char_boundary(text.len().saturating_sub(visible))..])
+            .to_string();
         if node.is_done() {
             self.put(&quoted, STRING, depth);
         } else {
@@ -123,7 +141,11 @@ impl Page {
         self.put(open, PLAIN, depth);
         let count = node.len();
         // Each child takes a row at least, so the earlier ones cannot be on the screen.
-        for (index, child) in node.children().enumerate().skip(count.saturating_sub(self.height)) {
+        for (index, child) in node
+            .children()
+            .enumerate()
+            .skip(count.saturating_sub(self.height))
+        {
             self.new_row(depth + 1);
             if let Some(key) = child.key() {
                 self.put(&Quoted(key).to_string(), KEY, depth + 1);
@@ -148,8 +170,16 @@ mod tests {
 
     #[test]
     fn the_growing_field_is_marked() {
-        let rows = rows(&jsondrip::parse_partial(r#"{"a": [1], "b": "He"#), 40, 10, false);
-        assert_eq!(rows, ["{", "  \"a\": [", "    1", "  ],", "  \"b\": \"He▌", "}"]);
+        let rows = rows(
+            &jsondrip::parse_partial(r#"{"a": [1], "b": "He"#),
+            40,
+            10,
+            false,
+        );
+        assert_eq!(
+            rows,
+            ["{", "  \"a\": [", "    1", "  ],", "  \"b\": \"He▌", "}"]
+        );
     }
 
     #[test]
@@ -164,6 +194,9 @@ mod tests {
     #[test]
     fn control_characters_never_reach_the_terminal() {
         let snapshot = jsondrip::parse_partial("{\"\u{1b}[2J\": \"\u{7}\u{9b}\u{202e}\r");
-        assert_eq!(rows(&snapshot, 80, 10, false)[1], r#"  "\u001b[2J": "\u0007\u009b\u202e\r▌"#);
+        assert_eq!(
+            rows(&snapshot, 80, 10, false)[1],
+            r#"  "\u001b[2J": "\u0007\u009b\u202e\r▌"#
+        );
     }
 }

@@ -1,6 +1,8 @@
 //! `--output report`.
 
-use jsondrip::{Answer, Attempt, Error, Finish, Options, Parser, Problem, Repair, Reply, ToolCall, Usage};
+use jsondrip::{
+    Answer, Attempt, Error, Finish, Options, Parser, Problem, Repair, Reply, ToolCall, Usage,
+};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -74,11 +76,21 @@ struct Try<'a> {
     usage: Option<Usage>,
 }
 
-pub fn write<T>(outcome: &Result<Answer<T>, Error>, sections: Sections) -> serde_json::Result<String> {
+pub fn write<T>(
+    outcome: &Result<Answer<T>, Error>,
+    sections: Sections,
+) -> serde_json::Result<String> {
     let (record, value, error) = match outcome {
-        Ok(answer) => (&answer.report, Some(RawValue::from_string(answer.document.to_string())?), None),
+        Ok(answer) => (
+            &answer.report,
+            Some(RawValue::from_string(answer.document.to_string())?),
+            None,
+        ),
         Err(error) => {
-            let (kind, partial) = (error.kind().as_str(), RawValue::from_string(error.partial().to_string())?);
+            let (kind, partial) = (
+                error.kind().as_str(),
+                RawValue::from_string(error.partial().to_string())?,
+            );
             let failure = Failure {
                 kind,
                 message: error.to_string(),
@@ -96,9 +108,19 @@ pub fn write<T>(outcome: &Result<Answer<T>, Error>, sections: Sections) -> serde
         usage: known(record.usage),
         seconds: record.duration.as_secs_f64(),
     });
-    let reply = last.filter(|_| sections.reply).map(|last| reply(&last.reply));
-    let (repairs, fault_at) = last.map_or((&[][..], None), |last| (&last.repairs[..], last.fault_at));
-    serde_json::to_string(&Report { value, error, repairs, fault_at, reply, run })
+    let reply = last
+        .filter(|_| sections.reply)
+        .map(|last| reply(&last.reply));
+    let (repairs, fault_at) =
+        last.map_or((&[][..], None), |last| (&last.repairs[..], last.fault_at));
+    serde_json::to_string(&Report {
+        value,
+        error,
+        repairs,
+        fault_at,
+        reply,
+        run,
+    })
 }
 
 fn known(usage: Usage) -> Option<Usage> {
@@ -119,9 +141,17 @@ fn reply(reply: &Reply) -> ReplyParts<'_> {
 
 fn call(call: &ToolCall) -> Call<'_> {
     let mut parser = Parser::with_options(Options::new().strict(true));
-    let document = parser.push(call.arguments_json()).and_then(|()| parser.finish());
-    let arguments = document.ok().and_then(|document| RawValue::from_string(document.to_string()).ok());
-    Call { name: &call.name, arguments_raw: arguments.is_none().then_some(&call.arguments), arguments }
+    let document = parser
+        .push(call.arguments_json())
+        .and_then(|()| parser.finish());
+    let arguments = document
+        .ok()
+        .and_then(|document| RawValue::from_string(document.to_string()).ok());
+    Call {
+        name: &call.name,
+        arguments_raw: arguments.is_none().then_some(&call.arguments),
+        arguments,
+    }
 }
 
 fn attempt(attempt: &Attempt) -> Try<'_> {

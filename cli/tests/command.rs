@@ -18,7 +18,8 @@ use crate::bodies::says;
 use crate::server::{Script, Server};
 
 const CHAT: Protocol = Protocol::OpenAiChat;
-const SCHEMA: &str = "{\n\"type\": \"object\",\n\"properties\": {\"café\": {\"type\": \"integer\"}}}\n";
+const SCHEMA: &str =
+    "{\n\"type\": \"object\",\n\"properties\": {\"café\": {\"type\": \"integer\"}}}\n";
 
 #[derive(Debug)]
 struct Ran {
@@ -35,14 +36,26 @@ impl Ran {
 
 fn start(arguments: &[&str], environment: &[(&str, &str)]) -> Child {
     let mut command = Command::new(env!("CARGO_BIN_EXE_jsondrip"));
-    command.args(arguments).env_remove("OPENAI_BASE_URL").envs(environment.iter().copied());
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    command
+        .args(arguments)
+        .env_remove("OPENAI_BASE_URL")
+        .envs(environment.iter().copied());
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap()
 }
 
 fn wait(child: Child) -> Ran {
     let output = child.wait_with_output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    Ran { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    Ran {
+        status: output.status.code().unwrap(),
+        stdout: text(output.stdout),
+        stderr: text(output.stderr),
+    }
 }
 
 fn run(arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
@@ -61,10 +74,25 @@ fn file(bytes: impl AsRef<[u8]>) -> (NamedTempFile, String) {
 
 #[test]
 fn each_output_has_its_form() {
-    let output = |kind| run(&["parse", "--chunk", "8", "--output", kind], r#"So {"a": "one two", "n": 1.50,}"#).stdout;
+    let output = |kind| {
+        run(
+            &["parse", "--chunk", "8", "--output", kind],
+            r#"So {"a": "one two", "n": 1.50,}"#,
+        )
+        .stdout
+    };
     assert_eq!(output("value"), "{\"a\":\"one two\",\"n\":1.50}\n");
-    let partials = [r#"{"a":"o"}"#, r#"{"a":"one two"}"#, r#"{"a":"one two","n":1.50}"#];
-    assert_eq!(output("partials"), partials.map(|value| format!("{{\"revision\":0,\"value\":{value}}}\n")).concat());
+    let partials = [
+        r#"{"a":"o"}"#,
+        r#"{"a":"one two"}"#,
+        r#"{"a":"one two","n":1.50}"#,
+    ];
+    assert_eq!(
+        output("partials"),
+        partials
+            .map(|value| format!("{{\"revision\":0,\"value\":{value}}}\n"))
+            .concat()
+    );
     assert_eq!(
         output("patches").lines().nth(1),
         Some(r#"[{"op":"append","path":"/a","value":"ne two"},{"op":"done","path":"/a"}]"#)
@@ -73,7 +101,10 @@ fn each_output_has_its_form() {
         {"kind": "surrounding_text", "offset": 0, "line": 1, "column": 1},
         {"kind": "trailing_comma", "offset": 29, "line": 1, "column": 30},
     ]);
-    assert_eq!(serde_json::from_str::<Value>(&output("report")).unwrap()["repairs"], repairs);
+    assert_eq!(
+        serde_json::from_str::<Value>(&output("report")).unwrap()["repairs"],
+        repairs
+    );
 }
 
 #[test]
@@ -82,17 +113,27 @@ fn no_answer_is_status_1_with_nothing_on_standard_output() {
     assert_eq!((ran.status, &*ran.stdout), (1, ""));
     assert!(ran.stderr.contains("ends inside its JSON"), "{ran:?}");
     let ran = run(&["parse", "--strict", "--output", "report"], "[1,]");
-    assert_eq!((ran.status, &ran.report()["error"]["kind"]), (1, &json!("invalid")));
+    assert_eq!(
+        (ran.status, &ran.report()["error"]["kind"]),
+        (1, &json!("invalid"))
+    );
 }
 
 #[test]
 fn a_bad_file_or_schema_is_status_2_and_names_the_place() {
-    for (schema, place) in
-        [(r#"{"properties": {"a": {"type": "text"}}}"#, "/properties/a/type"), ("{\n\"a\" 1}", "line 2 column 5")]
-    {
+    for (schema, place) in [
+        (
+            r#"{"properties": {"a": {"type": "text"}}}"#,
+            "/properties/a/type",
+        ),
+        ("{\n\"a\" 1}", "line 2 column 5"),
+    ] {
         let (_file, path) = file(schema);
         let ran = run(&["parse", "--schema", &path], "{}");
-        assert!(ran.status == 2 && ran.stderr.contains(&path) && ran.stderr.contains(place), "{ran:?}");
+        assert!(
+            ran.status == 2 && ran.stderr.contains(&path) && ran.stderr.contains(place),
+            "{ran:?}"
+        );
     }
     assert_eq!(run(&["parse", "no-such-file"], "").status, 2);
 }
@@ -102,16 +143,36 @@ fn files_are_read_as_people_save_them() {
     let ways: [fn(&str) -> Vec<u8>; 4] = [
         |text| format!("\u{FEFF}{text}").into(),
         |text| text.replace('\n', "\r\n").into(),
-        |text| format!("\u{FEFF}{text}").replace('\n', "\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        |text| format!("\u{FEFF}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        |text| {
+            format!("\u{FEFF}{text}")
+                .replace('\n', "\r\n")
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes)
+                .collect()
+        },
+        |text| {
+            format!("\u{FEFF}{text}")
+                .encode_utf16()
+                .flat_map(u16::to_be_bytes)
+                .collect()
+        },
     ];
     let text = "```json\n{\n\"café\": \"2\"\n}\n```\n";
-    for (saved, reply) in ways.iter().flat_map(|way| [(way, text.to_owned()), (way, says(CHAT, text).concat())]) {
+    for (saved, reply) in ways
+        .iter()
+        .flat_map(|way| [(way, text.to_owned()), (way, says(CHAT, text).concat())])
+    {
         let ((_reply, reply), (_schema, schema)) = (file(saved(&reply)), file(saved(SCHEMA)));
-        assert_eq!(run(&["parse", &reply, "--schema", &schema], "").stdout, "{\"café\":2}\n");
+        assert_eq!(
+            run(&["parse", &reply, "--schema", &schema], "").stdout,
+            "{\"café\":2}\n"
+        );
     }
     let ran = run(&["parse"], b"{\"caf\xE9\": 2}");
-    assert!(ran.status == 1 && ran.stderr.contains("not UTF-8"), "{ran:?}");
+    assert!(
+        ran.status == 1 && ran.stderr.contains("not UTF-8"),
+        "{ran:?}"
+    );
 }
 
 #[test]
@@ -119,7 +180,11 @@ fn it_works_as_the_bytes_arrive_and_exits_quietly_on_a_closed_pipe() {
     let mut child = start(&["parse", "--output", "partials"], &[]);
     let mut stdin = child.stdin.take().unwrap();
     stdin.write_all(br#"{"name": "Al"#).unwrap();
-    let first = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let first = BufReader::new(child.stdout.take().unwrap())
+        .lines()
+        .next()
+        .unwrap()
+        .unwrap();
     assert_eq!(first, r#"{"revision":0,"value":{"name":"Al"}}"#);
     while stdin.write_all(b"more").is_ok() {}
     let ran = wait(child);
@@ -131,43 +196,96 @@ fn a_models_control_characters_never_reach_standard_error() {
     let (_file, schema) = file(r#"{"additionalProperties": false, "properties": {}}"#);
     for reply in ["{\"\u{1B}[2J\u{9B}\": 1}", "{\"a\": \u{1B}]0;x\u{7} ...}"] {
         let ran = run(&["parse", "--schema", &schema], reply);
-        assert!(ran.status == 1 && !ran.stderr.contains(|c: char| c.is_control() && c != '\n'), "{ran:?}");
+        assert!(
+            ran.status == 1 && !ran.stderr.contains(|c: char| c.is_control() && c != '\n'),
+            "{ran:?}"
+        );
     }
 }
 
 #[test]
 fn the_demo_says_that_it_is_a_replay_and_gets_there_after_a_rejection() {
     let ran = run(&["demo"], "");
-    assert!(ran.stderr.starts_with("This is a replay") && ran.stderr.contains("Attempt 1 was rejected"), "{ran:?}");
+    assert!(
+        ran.stderr.starts_with("This is a replay") && ran.stderr.contains("Attempt 1 was rejected"),
+        "{ran:?}"
+    );
     assert!(ran.status == 0 && ran.report()["name"].is_string());
 }
 
 async fn ask(more: &[&str], environment: &[(&str, &str)]) -> Ran {
-    let child =
-        start(&[&["ask", "How many?", "--provider", "openai-chat", "--model", "m"], more].concat(), environment);
+    let child = start(
+        &[
+            &[
+                "ask",
+                "How many?",
+                "--provider",
+                "openai-chat",
+                "--model",
+                "m",
+            ],
+            more,
+        ]
+        .concat(),
+        environment,
+    );
     tokio::task::spawn_blocking(|| wait(child)).await.unwrap()
 }
 
 #[tokio::test]
 async fn ask_retries_and_reports_each_attempt() {
-    let server = Server::playing([says(CHAT, r#"{"café": "lots"}"#), says(CHAT, r#"{"café": 2}"#)]).await;
+    let server = Server::playing([
+        says(CHAT, r#"{"café": "lots"}"#),
+        says(CHAT, r#"{"café": 2}"#),
+    ])
+    .await;
     let (_file, schema) = file(SCHEMA);
-    let ran = ask(&["--base-url", &server.url, "--schema", &schema, "--output", "report", "--verbose"], &[]).await;
+    let ran = ask(
+        &[
+            "--base-url",
+            &server.url,
+            "--schema",
+            &schema,
+            "--output",
+            "report",
+            "--verbose",
+        ],
+        &[],
+    )
+    .await;
     let report = ran.report();
-    assert_eq!((&report["value"], &report["usage"]), (&json!({"café": 2}), &json!({"input": 24, "output": 68})));
+    assert_eq!(
+        (&report["value"], &report["usage"]),
+        (&json!({"café": 2}), &json!({"input": 24, "output": 68}))
+    );
     assert_eq!(
         report["attempts"][0]["problems"],
         json!([{"path": "/café", "message": "Change \"café\" to a whole number."}])
     );
-    assert!(["How many?", "lots", "asking again"].iter().all(|part| ran.stderr.contains(part)), "{ran:?}");
+    assert!(
+        ["How many?", "lots", "asking again"]
+            .iter()
+            .all(|part| ran.stderr.contains(part)),
+        "{ran:?}"
+    );
 }
 
 #[tokio::test]
 async fn ask_without_a_schema_gives_plain_text_and_a_provider_failure_is_status_3() {
-    let server = Server::playing([says(CHAT, "Two \"or\" so").into(), Script::failure(401, "No key")]).await;
-    assert_eq!(ask(&["--base-url", &server.url], &[]).await.stdout, "Two \"or\" so\n");
+    let server = Server::playing([
+        says(CHAT, "Two \"or\" so").into(),
+        Script::failure(401, "No key"),
+    ])
+    .await;
+    assert_eq!(
+        ask(&["--base-url", &server.url], &[]).await.stdout,
+        "Two \"or\" so\n"
+    );
     let ran = ask(&["--base-url", &server.url], &[]).await;
-    assert!(ran.status == 3 && ran.stderr.contains("401: No key"), "{ran:?}");
+    assert!(
+        ran.status == 3 && ran.stderr.contains("401: No key"),
+        "{ran:?}"
+    );
 }
 
 #[tokio::test]
@@ -175,14 +293,34 @@ async fn a_key_goes_only_where_it_was_meant_to() {
     let server = Server::playing([says(CHAT, "Two")]).await;
     let keys = [("OPENAI_API_KEY", "usual-key"), ("OTHER_KEY", "named-key")];
     let sent = async |more: &[&str], environment: &[(&str, &str)]| {
-        let ran = ask(&[more, &["--verbose", "--output", "report"]].concat(), &[&keys, environment].concat()).await;
-        assert!(ran.status == 0 && !format!("{ran:?}").contains("-key"), "{ran:?}");
-        server.take_requests()[0].headers.get("authorization").map(|key| key.to_str().unwrap().to_owned())
+        let ran = ask(
+            &[more, &["--verbose", "--output", "report"]].concat(),
+            &[&keys, environment].concat(),
+        )
+        .await;
+        assert!(
+            ran.status == 0 && !format!("{ran:?}").contains("-key"),
+            "{ran:?}"
+        );
+        server.take_requests()[0]
+            .headers
+            .get("authorization")
+            .map(|key| key.to_str().unwrap().to_owned())
     };
     assert_eq!(sent(&["--base-url", &server.url], &[]).await, None);
     assert_eq!(
-        sent(&["--base-url", &server.url, "--api-key-env", "OTHER_KEY"], &[]).await.unwrap(),
+        sent(
+            &["--base-url", &server.url, "--api-key-env", "OTHER_KEY"],
+            &[]
+        )
+        .await
+        .unwrap(),
         "Bearer named-key"
     );
-    assert_eq!(sent(&[], &[("OPENAI_BASE_URL", &server.url)]).await.unwrap(), "Bearer usual-key");
+    assert_eq!(
+        sent(&[], &[("OPENAI_BASE_URL", &server.url)])
+            .await
+            .unwrap(),
+        "Bearer usual-key"
+    );
 }

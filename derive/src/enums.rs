@@ -9,13 +9,20 @@ use crate::item::Item;
 use crate::{structs, types};
 
 pub fn expand(item: &Item<'_>, variants: &[Variant<'_>]) -> syn::Result<TokenStream> {
-    let variants: Vec<&Variant<'_>> = variants.iter().filter(|variant| !variant.attrs.skip_deserializing()).collect();
-    if variants.iter().any(|variant| variant.attrs.deserialize_with().is_some()) {
+    let variants: Vec<&Variant<'_>> = variants
+        .iter()
+        .filter(|variant| !variant.attrs.skip_deserializing())
+        .collect();
+    if variants
+        .iter()
+        .any(|variant| variant.attrs.deserialize_with().is_some())
+    {
         return Ok(item.whole());
     }
     let name = item.view_name(None);
     let tagging = item.container.attrs.tag();
-    let (mut declarations, mut views, mut by_tag, mut by_value) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut declarations, mut views, mut by_tag, mut by_value) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let (mut tags, mut payloads, mut other) = (Vec::new(), Vec::new(), None);
     for variant in &variants {
         let ident = &variant.ident;
@@ -26,7 +33,8 @@ pub fn expand(item: &Item<'_>, variants: &[Variant<'_>]) -> syn::Result<TokenStr
         let built = quote!(::core::option::Option::Some(#name::#ident #built));
         let names = variant.attrs.aliases();
         if variant.attrs.untagged() || matches!(tagging, TagType::None) {
-            by_value.push(quote!(::core::option::Option::Some(Self::#ident { .. }) => return #built,));
+            by_value
+                .push(quote!(::core::option::Option::Some(Self::#ident { .. }) => return #built,));
         } else {
             tags.extend(names);
             by_tag.push(quote!(#(#names)|* => #built,));
@@ -42,7 +50,9 @@ pub fn expand(item: &Item<'_>, variants: &[Variant<'_>]) -> syn::Result<TokenStr
         TagType::Adjacent { tag, content } => {
             quote!((::jsondrip::__private::inner_tag(node, #tag)?, node.get(#content)))
         }
-        TagType::None => quote!(::core::option::Option::<(&str, ::core::option::Option<::jsondrip::Node<'_>>)>::None?),
+        TagType::None => quote!(
+            ::core::option::Option::<(&str, ::core::option::Option<::jsondrip::Node<'_>>)>::None?
+        ),
     };
     let claimed = match tagging {
         TagType::External => quote!(#(|| key == #tags)*),
@@ -60,21 +70,39 @@ pub fn expand(item: &Item<'_>, variants: &[Variant<'_>]) -> syn::Result<TokenStr
     });
     let other = other.unwrap_or(quote!(::core::option::Option::None));
 
-    let borrows =
-        variants.iter().any(|variant| read_fields(variant).next().is_some() || matches!(variant.style, Style::Struct));
-    let generics = if borrows { item.view_generics() } else { syn::Generics::default() };
+    let borrows = variants.iter().any(|variant| {
+        read_fields(variant).next().is_some() || matches!(variant.style, Style::Struct)
+    });
+    let generics = if borrows {
+        item.view_generics()
+    } else {
+        syn::Generics::default()
+    };
     let (_, parameters, bounds) = generics.split_for_impl();
-    let derives = if borrows { quote!() } else { quote!(#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]) };
-    let traits = borrows.then(|| [debug(item, &variants), copy(item, &payloads)]).into_iter().flatten();
+    let derives = if borrows {
+        quote!()
+    } else {
+        quote!(#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)])
+    };
+    let traits = borrows
+        .then(|| [debug(item, &variants), copy(item, &payloads)])
+        .into_iter()
+        .flatten();
     // Every parameter must be used, also one that only skipped or whole fields have.
     let is_whole = |field: &Field<'_>| field.attrs.deserialize_with().is_some();
-    let uses_lifetime =
-        variants.iter().any(|variant| matches!(variant.style, Style::Struct) || !read_fields(variant).all(is_whole));
+    let uses_lifetime = variants.iter().any(|variant| {
+        matches!(variant.style, Style::Struct) || !read_fields(variant).all(is_whole)
+    });
     let ty = item.ty();
     let unused = (borrows && !(uses_lifetime && item.generics.params.is_empty()))
         .then(|| quote!(#[doc(hidden)] __Never(::core::convert::Infallible, ::core::marker::PhantomData<fn(&'view ()) -> #ty>)));
-    let (visibility, doc) =
-        (&item.container.original.vis, format!("A partial `{}`, once its variant is known.", item.container.ident));
+    let (visibility, doc) = (
+        &item.container.original.vis,
+        format!(
+            "A partial `{}`, once its variant is known.",
+            item.container.ident
+        ),
+    );
     let implementation = item.implement(
         quote! {
             type View<'view> = #name #parameters;
@@ -107,7 +135,10 @@ pub fn expand(item: &Item<'_>, variants: &[Variant<'_>]) -> syn::Result<TokenStr
 }
 
 fn read_fields<'v>(variant: &'v Variant<'_>) -> impl Iterator<Item = &'v Field<'v>> {
-    variant.fields.iter().filter(|field| !field.attrs.skip_deserializing())
+    variant
+        .fields
+        .iter()
+        .filter(|field| !field.attrs.skip_deserializing())
 }
 
 /// The payload of a variant's view as declared, and as built from `content`.
@@ -133,12 +164,21 @@ fn payload(
             declared.push(quote!(::jsondrip::Lazy<'view, #reader>));
             built.push(quote!(::jsondrip::Lazy::new(#child)));
         } else {
-            let (view, value) = structs::read(item, field, &quote!(::core::option::Option::Some(node)), &child)?;
+            let (view, value) = structs::read(
+                item,
+                field,
+                &quote!(::core::option::Option::Some(node)),
+                &child,
+            )?;
             declared.push(quote!(::jsondrip::Field<#view>));
             built.push(value);
         }
     }
-    Ok(if declared.is_empty() { (quote!(), quote!()) } else { (quote!((#(#declared),*)), quote!((#(#built),*))) })
+    Ok(if declared.is_empty() {
+        (quote!(), quote!())
+    } else {
+        (quote!((#(#declared),*)), quote!((#(#built),*)))
+    })
 }
 
 /// Names the variant alone, since a payload of any type need not be `Debug`.
@@ -160,9 +200,9 @@ fn debug(item: &Item<'_>, variants: &[&Variant<'_>]) -> TokenStream {
 fn copy(item: &Item<'_>, payloads: &[TokenStream]) -> TokenStream {
     let (name, mut generics) = (item.view_name(None), item.view_generics());
     // Without the `for`, a bound that does not hold would be an error.
-    let holds = payloads
-        .iter()
-        .map(|payload| -> syn::WherePredicate { syn::parse_quote!(for<'any> #payload: ::core::marker::Copy) });
+    let holds = payloads.iter().map(|payload| -> syn::WherePredicate {
+        syn::parse_quote!(for<'any> #payload: ::core::marker::Copy)
+    });
     generics.make_where_clause().predicates.extend(holds);
     let (declared, parameters, bounds) = generics.split_for_impl();
     quote! {

@@ -17,7 +17,9 @@ impl<'a> Item<'a> {
     pub fn new(container: &'a Container<'a>) -> syn::Result<Self> {
         if let Data::Enum(variants) = &container.data {
             let mut attributes = variants.iter().flat_map(|variant| &variant.original.attrs);
-            if let Some(misplaced) = attributes.find(|attribute| attribute.path().is_ident("streamable")) {
+            if let Some(misplaced) =
+                attributes.find(|attribute| attribute.path().is_ident("streamable"))
+            {
                 return Err(syn::Error::new_spanned(
                     misplaced,
                     "#[streamable] goes on a field or on the type, not on a variant",
@@ -25,19 +27,35 @@ impl<'a> Item<'a> {
             }
         }
         let mut generics = container.generics.clone();
-        let parameters: Vec<Ident> = generics.type_params().map(|parameter| parameter.ident.clone()).collect();
+        let parameters: Vec<Ident> = generics
+            .type_params()
+            .map(|parameter| parameter.ident.clone())
+            .collect();
         let mut bounds: Vec<syn::WherePredicate> = Vec::new();
-        for field in container.data.all_fields().filter(|field| !field.attrs.skip_deserializing()) {
+        for field in container
+            .data
+            .all_fields()
+            .filter(|field| !field.attrs.skip_deserializing())
+        {
             let ty = field.ty;
-            let used = parameters.iter().filter(|parameter| types::mentions(ty, parameter));
+            let used = parameters
+                .iter()
+                .filter(|parameter| types::mentions(ty, parameter));
             if is_atomic(&field.original.attrs)? {
-                bounds.extend(used.take(1).map(|_| parse_quote!(#ty: ::jsondrip::__private::Whole)));
+                bounds.extend(
+                    used.take(1)
+                        .map(|_| parse_quote!(#ty: ::jsondrip::__private::Whole)),
+                );
             } else if field.attrs.deserialize_with().is_none() {
-                bounds.extend(used.map(|parameter| parse_quote!(#parameter: ::jsondrip::Streamable)));
+                bounds
+                    .extend(used.map(|parameter| parse_quote!(#parameter: ::jsondrip::Streamable)));
             }
         }
         generics.make_where_clause().predicates.extend(bounds);
-        Ok(Self { container, generics })
+        Ok(Self {
+            container,
+            generics,
+        })
     }
 
     /// The type with its parameters, as in `Page<T>`.
@@ -74,7 +92,10 @@ impl<'a> Item<'a> {
     pub fn implement(&self, items: TokenStream, deserializes: bool) -> TokenStream {
         let mut generics = self.generics.clone();
         if deserializes {
-            generics.make_where_clause().predicates.push(parse_quote!(Self: ::jsondrip::__private::Whole));
+            generics
+                .make_where_clause()
+                .predicates
+                .push(parse_quote!(Self: ::jsondrip::__private::Whole));
         }
         let (ty, (parameters, _, bounds)) = (self.ty(), generics.split_for_impl());
         quote! {
@@ -93,16 +114,27 @@ impl<'a> Item<'a> {
                 ::jsondrip::__private::whole(node)
             }
         };
-        Self { container: self.container, generics: self.container.generics.clone() }.implement(items, true)
+        Self {
+            container: self.container,
+            generics: self.container.generics.clone(),
+        }
+        .implement(items, true)
     }
 }
 
 pub fn is_atomic(attributes: &[Attribute]) -> syn::Result<bool> {
     let mut is_atomic = false;
-    for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident("streamable")) {
+    for attribute in attributes
+        .iter()
+        .filter(|attribute| attribute.path().is_ident("streamable"))
+    {
         attribute.parse_nested_meta(|option| {
             is_atomic = option.path.is_ident("atomic");
-            if is_atomic { Ok(()) } else { Err(option.error("unknown option; the only one is `atomic`")) }
+            if is_atomic {
+                Ok(())
+            } else {
+                Err(option.error("unknown option; the only one is `atomic`"))
+            }
         })?;
     }
     Ok(is_atomic)

@@ -10,7 +10,10 @@ use crate::item::Item;
 use crate::types;
 
 pub fn newtype(item: &Item<'_>, fields: &[Field<'_>]) -> syn::Result<TokenStream> {
-    let inner = fields.iter().find(|field| field.attrs.transparent()).unwrap_or(&fields[0]);
+    let inner = fields
+        .iter()
+        .find(|field| field.attrs.transparent())
+        .unwrap_or(&fields[0]);
     if inner.attrs.deserialize_with().is_some() {
         return Ok(item.whole());
     }
@@ -48,20 +51,39 @@ pub fn expand(item: &Item<'_>, fields: &[Field<'_>]) -> syn::Result<TokenStream>
 }
 
 /// A view type with one method for each field.
-pub fn view(item: &Item<'_>, variant: Option<&Ident>, fields: &[Field<'_>]) -> syn::Result<TokenStream> {
+pub fn view(
+    item: &Item<'_>,
+    variant: Option<&Ident>,
+    fields: &[Field<'_>],
+) -> syn::Result<TokenStream> {
     let (name, generics, ty) = (item.view_name(variant), item.view_generics(), item.ty());
     let (declared, parameters, bounds) = generics.split_for_impl();
     let visibility = &item.container.original.vis;
-    let is_tuple = fields.first().is_some_and(|field| matches!(field.member, Member::Unnamed(_)));
-    let kind = if is_tuple { quote!(Array) } else { quote!(Object) };
-    let doc =
-        format!("A partial `{}{}`.", item.container.ident, variant.map(|name| format!("::{name}")).unwrap_or_default());
+    let is_tuple = fields
+        .first()
+        .is_some_and(|field| matches!(field.member, Member::Unnamed(_)));
+    let kind = if is_tuple {
+        quote!(Array)
+    } else {
+        quote!(Object)
+    };
+    let doc = format!(
+        "A partial `{}{}`.",
+        item.container.ident,
+        variant.map(|name| format!("::{name}")).unwrap_or_default()
+    );
 
     let (mut methods, mut claims) = (Vec::new(), Vec::new());
-    if let (None, serde_derive_internals::attr::TagType::Internal { tag }) = (variant, item.container.attrs.tag()) {
+    if let (None, serde_derive_internals::attr::TagType::Internal { tag }) =
+        (variant, item.container.attrs.tag())
+    {
         claims.push(quote!(key == #tag));
     }
-    for (position, field) in fields.iter().filter(|field| !field.attrs.skip_deserializing()).enumerate() {
+    for (position, field) in fields
+        .iter()
+        .filter(|field| !field.attrs.skip_deserializing())
+        .enumerate()
+    {
         let (reader, names) = (item.reader(field)?, field.attrs.aliases());
         claims.push(match field.attrs.flatten() {
             true => quote!(<#reader as ::jsondrip::Streamable>::claims(key)),
@@ -116,7 +138,10 @@ pub fn read(
 ) -> syn::Result<(TokenStream, TokenStream)> {
     let (ty, reader) = (types::without_self(field.ty, item), item.reader(field)?);
     Ok(match field.attrs.deserialize_with() {
-        Some(function) => (quote!(#ty), quote!(::jsondrip::__private::field_with(#child, |node| #function(node)))),
+        Some(function) => (
+            quote!(#ty),
+            quote!(::jsondrip::__private::field_with(#child, |node| #function(node))),
+        ),
         None => (
             quote!(<#reader as ::jsondrip::Streamable>::View<'view>),
             quote!(::jsondrip::__private::child::<#reader>(#container, #child)),
@@ -124,13 +149,22 @@ pub fn read(
     })
 }
 
-fn method(item: &Item<'_>, in_variant: bool, field: &Field<'_>, position: usize) -> syn::Result<TokenStream> {
+fn method(
+    item: &Item<'_>,
+    in_variant: bool,
+    field: &Field<'_>,
+    position: usize,
+) -> syn::Result<TokenStream> {
     let names = field.attrs.aliases();
     let (name, child) = match &field.member {
-        Member::Named(name) => (name.clone(), quote!(::jsondrip::__private::member(self.node, &[#(#names),*]))),
-        Member::Unnamed(index) => {
-            (format_ident!("_{}", index.index), quote!(self.node.and_then(|list| list.at(#position))))
-        }
+        Member::Named(name) => (
+            name.clone(),
+            quote!(::jsondrip::__private::member(self.node, &[#(#names),*])),
+        ),
+        Member::Unnamed(index) => (
+            format_ident!("_{}", index.index),
+            quote!(self.node.and_then(|list| list.at(#position))),
+        ),
     };
     let mut ty = types::without_self(field.ty, item);
     let (mut view, mut value) = read(item, field, &quote!(self.node), &quote!(child))?;
@@ -139,8 +173,13 @@ fn method(item: &Item<'_>, in_variant: bool, field: &Field<'_>, position: usize)
     if field.attrs.flatten() {
         let reader = item.reader(field)?;
         body = TokenStream::new();
-        value = match (types::argument(&mut ty, &["Option"], 0), types::argument(&mut reader.clone(), &["Option"], 0)) {
-            _ if field.attrs.deserialize_with().is_some() => read(item, field, &quote!(), &quote!(self.node))?.1,
+        value = match (
+            types::argument(&mut ty, &["Option"], 0),
+            types::argument(&mut reader.clone(), &["Option"], 0),
+        ) {
+            _ if field.attrs.deserialize_with().is_some() => {
+                read(item, field, &quote!(), &quote!(self.node))?.1
+            }
             (Some(inner), Some(reader)) => {
                 quote!(::jsondrip::__private::flattened_option::<#reader, #inner>(self.node, Self::__claims))
             }
@@ -151,7 +190,11 @@ fn method(item: &Item<'_>, in_variant: bool, field: &Field<'_>, position: usize)
         value = quote!(::jsondrip::__private::or_default(self.node, child, #value, || #default));
     }
     // A private field's method is private too, so that its type may be.
-    let visibility = if in_variant { &item.container.original.vis } else { &field.original.vis };
+    let visibility = if in_variant {
+        &item.container.original.vis
+    } else {
+        &field.original.vis
+    };
     let doc = format!("The field `{name}`, so far.");
     Ok(quote! {
         #[doc = #doc]
@@ -166,14 +209,16 @@ fn method(item: &Item<'_>, in_variant: bool, field: &Field<'_>, position: usize)
 /// What serde gives a field that is left out, unless that is just `None`.
 fn default_value(item: &Item<'_>, in_variant: bool, field: &Field<'_>) -> Option<TokenStream> {
     let (owner, member) = (item.ty(), &field.member);
-    let is_option =
-        types::argument(&mut field.ty.clone(), &["Option"], 0).is_some() && field.attrs.deserialize_with().is_none();
+    let is_option = types::argument(&mut field.ty.clone(), &["Option"], 0).is_some()
+        && field.attrs.deserialize_with().is_none();
     match (field.attrs.default(), item.container.attrs.default()) {
         (Fallback::Default, _) if is_option => None,
         (Fallback::Default, _) => Some(quote!(::core::default::Default::default())),
         (Fallback::Path(function), _) => Some(quote!(#function())),
         (Fallback::None, _) if in_variant => None,
-        (Fallback::None, Fallback::Default) => Some(quote!(<#owner as ::core::default::Default>::default().#member)),
+        (Fallback::None, Fallback::Default) => {
+            Some(quote!(<#owner as ::core::default::Default>::default().#member))
+        }
         (Fallback::None, Fallback::Path(function)) => Some(quote!(#function().#member)),
         (Fallback::None, Fallback::None) => None,
     }

@@ -7,7 +7,17 @@ use syn::{GenericArgument, Ident, PathArguments, Type, parse_quote};
 use crate::item::Item;
 
 const POINTERS: &[&str] = &["Box", "Rc", "Arc"];
-const HOLD_ONE: &[&str] = &["Option", "Vec", "VecDeque", "LinkedList", "HashSet", "BTreeSet", "Box", "Rc", "Arc"];
+const HOLD_ONE: &[&str] = &[
+    "Option",
+    "Vec",
+    "VecDeque",
+    "LinkedList",
+    "HashSet",
+    "BTreeSet",
+    "Box",
+    "Rc",
+    "Arc",
+];
 const MAPS: &[&str] = &["HashMap", "BTreeMap"];
 
 /// `ty`, with each type inside its standard containers wrapped in a `Leaf`, so that a `Vec<Uuid>`
@@ -23,7 +33,9 @@ pub fn without_self(ty: &Type, item: &Item<'_>) -> Type {
     fn replace(tokens: TokenStream, with: &TokenStream) -> TokenStream {
         let replace_one = |token| match token {
             TokenTree::Ident(ident) if ident == "Self" => with.clone(),
-            TokenTree::Group(group) => Group::new(group.delimiter(), replace(group.stream(), with)).into_token_stream(),
+            TokenTree::Group(group) => {
+                Group::new(group.delimiter(), replace(group.stream(), with)).into_token_stream()
+            }
             other => other.into(),
         };
         tokens.into_iter().map(replace_one).collect()
@@ -38,7 +50,12 @@ fn wrap_leaves(ty: &mut Type, item: &Item<'_>) {
         Type::Paren(inner) => return wrap_leaves(&mut inner.elem, item),
         Type::Array(inner) => return wrap_leaves(&mut inner.elem, item),
         Type::Slice(inner) => return wrap_leaves(&mut inner.elem, item),
-        Type::Tuple(tuple) => return tuple.elems.iter_mut().for_each(|element| wrap_leaves(element, item)),
+        Type::Tuple(tuple) => {
+            return tuple
+                .elems
+                .iter_mut()
+                .for_each(|element| wrap_leaves(element, item));
+        }
         _ => {}
     }
     if let Some(inner) = argument(ty, HOLD_ONE, 0) {
@@ -49,8 +66,10 @@ fn wrap_leaves(ty: &mut Type, item: &Item<'_>) {
     }
     // A constant cannot depend on a parameter, so a generic type must have a view of its own.
     let generics = &item.generics;
-    let mut parameters =
-        generics.type_params().map(|one| &one.ident).chain(generics.const_params().map(|one| &one.ident));
+    let mut parameters = generics
+        .type_params()
+        .map(|one| &one.ident)
+        .chain(generics.const_params().map(|one| &one.ident));
     if !parameters.any(|parameter| mentions(ty, parameter)) {
         let probe = quote!({
             #[allow(unused_imports)]
@@ -64,8 +83,14 @@ fn wrap_leaves(ty: &mut Type, item: &Item<'_>) {
 /// The type argument at `index`, if `ty` has one of these names.
 pub fn argument<'t>(ty: &'t mut Type, names: &[&str], index: usize) -> Option<&'t mut Type> {
     let Type::Path(path) = ty else { return None };
-    let last = path.path.segments.last_mut().filter(|last| names.iter().any(|name| last.ident == name))?;
-    let PathArguments::AngleBracketed(arguments) = &mut last.arguments else { return None };
+    let last = path
+        .path
+        .segments
+        .last_mut()
+        .filter(|last| names.iter().any(|name| last.ident == name))?;
+    let PathArguments::AngleBracketed(arguments) = &mut last.arguments else {
+        return None;
+    };
     match arguments.args.iter_mut().nth(index)? {
         GenericArgument::Type(inner) => Some(inner),
         _ => None,
@@ -78,7 +103,9 @@ pub fn mentions(ty: &Type, name: &Ident) -> bool {
 
 /// Whether `ty` has a pointer in it, through which a type can hold itself.
 pub fn is_boxed(ty: &Type) -> bool {
-    has_ident(ty.to_token_stream(), &|ident| POINTERS.iter().any(|name| ident == name))
+    has_ident(ty.to_token_stream(), &|ident| {
+        POINTERS.iter().any(|name| ident == name)
+    })
 }
 
 fn has_ident(tokens: TokenStream, is_wanted: &dyn Fn(&Ident) -> bool) -> bool {

@@ -47,20 +47,32 @@ fn model() -> Scripted {
 }
 
 async fn report() -> impl IntoResponse {
-    let live = Extractor::<BugReport>::new(model()).stream(format!("Write a bug report from this message: {MESSAGE}"));
+    let live = Extractor::<BugReport>::new(model())
+        .stream(format!("Write a bug report from this message: {MESSAGE}"));
     let mut sent = Snapshot::default();
-    let events = live.events().throttle(Duration::from_millis(30)).map(move |event| match event {
-        Event::Partial(partial) => {
-            let patches = json!(partial.patches_since(&sent));
-            sent = partial.into_snapshot();
-            ("patches", patches)
-        }
-        Event::Retry(retry) => ("retry", json!({"attempt": retry.attempt, "problems": retry.error.problems()})),
-        Event::Done(outcome) => ("done", json!({"error": outcome.err().map(|error| error.to_string())})),
-        _ => ("other", json!(null)),
-    });
+    let events = live
+        .events()
+        .throttle(Duration::from_millis(30))
+        .map(move |event| match event {
+            Event::Partial(partial) => {
+                let patches = json!(partial.patches_since(&sent));
+                sent = partial.into_snapshot();
+                ("patches", patches)
+            }
+            Event::Retry(retry) => (
+                "retry",
+                json!({"attempt": retry.attempt, "problems": retry.error.problems()}),
+            ),
+            Event::Done(outcome) => (
+                "done",
+                json!({"error": outcome.err().map(|error| error.to_string())}),
+            ),
+            _ => ("other", json!(null)),
+        });
     let events = futures::stream::iter([("source", json!(MESSAGE))]).chain(events);
-    Sse::new(events.map(|(name, data)| Ok::<_, Infallible>(sse::Event::default().event(name).data(data.to_string()))))
+    Sse::new(events.map(|(name, data)| {
+        Ok::<_, Infallible>(sse::Event::default().event(name).data(data.to_string()))
+    }))
 }
 
 #[tokio::main]
@@ -69,5 +81,11 @@ async fn main() -> std::io::Result<()> {
     let listener = tokio::net::TcpListener::bind(format!("127.0.0.1:{port}")).await?;
     println!("http://{}", listener.local_addr()?);
     let page = Html(include_str!("page.html"));
-    axum::serve(listener, Router::new().route("/", get(page)).route("/report", get(report))).await
+    axum::serve(
+        listener,
+        Router::new()
+            .route("/", get(page))
+            .route("/report", get(report)),
+    )
+    .await
 }

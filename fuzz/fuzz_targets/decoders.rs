@@ -6,8 +6,12 @@ use jsondrip_fuzz::{generate, promises, split};
 
 /// The oracle panics on a byte-order mark, and knows nothing of the bare JSON and `error:` lines that providers send.
 fn is_standard(body: &str) -> bool {
-    let is_field =
-        |line: &str| line.is_empty() || ["data", "event:", "id:", ":"].iter().any(|name| line.starts_with(name));
+    let is_field = |line: &str| {
+        line.is_empty()
+            || ["data", "event:", "id:", ":"]
+                .iter()
+                .any(|name| line.starts_with(name))
+    };
     body.split(['\n', '\r']).all(is_field)
 }
 
@@ -19,7 +23,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     if let Some(body) = str::from_utf8(body).ok().filter(|body| is_standard(body)) {
         // The oracle drops an event that has no blank line after it.
         let oracle = futures::stream::iter([Ok::<_, ()>(format!("{body}\n\n\n"))]).eventsource();
-        let expected: Vec<Vec<u8>> = block_on_stream(oracle).map(|event| event.unwrap().data.into()).collect();
+        let expected: Vec<Vec<u8>> = block_on_stream(oracle)
+            .map(|event| event.unwrap().data.into())
+            .collect();
         assert_eq!(jsondrip::__framed_events(chunks), expected);
     }
 });

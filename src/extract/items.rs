@@ -41,12 +41,20 @@ impl<'a, T> Live<'a, T> {
     /// A bad item is an `Err` in its turn, and the stream goes on. If the reply as a whole fails, that
     /// error comes last.
     pub fn items<U: DeserializeOwned + JsonSchema + 'static>(self, path: &str) -> Items<'a, T, U> {
-        let of_place = self.plan.examiner.as_ref().and_then(|examiner| examiner.for_items(path));
-        let rules = Rules { options: self.plan.options, null_means_absent: false };
+        let of_place = self
+            .plan
+            .examiner
+            .as_ref()
+            .and_then(|examiner| examiner.for_items(path));
+        let rules = Rules {
+            options: self.plan.options,
+            null_means_absent: false,
+        };
         let examiner = match of_place {
-            _ if pointer::segments(path).is_none() => {
-                Err(Error::new(ErrorKind::Usage, "the path of a list is empty, or starts with /"))
-            }
+            _ if pointer::segments(path).is_none() => Err(Error::new(
+                ErrorKind::Usage,
+                "the path of a list is empty, or starts with /",
+            )),
             Some(examiner) => Ok(examiner),
             None => Schema::of::<U>().map(|schema| Examiner::new(schema, rules).into_item()),
         };
@@ -57,7 +65,12 @@ impl<'a, T> Live<'a, T> {
                 is_over: false,
                 of: PhantomData,
             },
-            Err(error) => Items { live: Live::failed(error), picker: None, is_over: false, of: PhantomData },
+            Err(error) => Items {
+                live: Live::failed(error),
+                picker: None,
+                is_over: false,
+                of: PhantomData,
+            },
         }
     }
 }
@@ -77,14 +90,20 @@ impl<T, U: DeserializeOwned> Stream for Items<'_, T, U> {
     type Item = Result<Item<U>, Error>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        let Self { live, picker, is_over, .. } = &mut *self;
+        let Self {
+            live,
+            picker,
+            is_over,
+            ..
+        } = &mut *self;
         while let Some(picker) = picker {
             match picker.next() {
                 Some(Picked::Void) => return Poll::Ready(Some(Ok(Item::Reset))),
                 Some(Picked::Item(index, judged)) => {
                     let item = judged.and_then(|document| typed(&document));
                     return Poll::Ready(Some(
-                        item.map(Item::Ready).map_err(|error| placed(error, picker.path(), index)),
+                        item.map(Item::Ready)
+                            .map_err(|error| placed(error, picker.path(), index)),
                     ));
                 }
                 None => {}
@@ -96,7 +115,10 @@ impl<T, U: DeserializeOwned> Stream for Items<'_, T, U> {
                 Next::Done => break,
             }
         }
-        let error = match (live.outcome().filter(|_| !std::mem::replace(is_over, true)), picker) {
+        let error = match (
+            live.outcome().filter(|_| !std::mem::replace(is_over, true)),
+            picker,
+        ) {
             (Some(Err(error)), _) => Some(error.clone()),
             (Some(Ok(answer)), Some(picker)) => not_a_list(answer, picker.path()),
             _ => None,
@@ -107,15 +129,27 @@ impl<T, U: DeserializeOwned> Stream for Items<'_, T, U> {
 
 /// A list that is absent or null has no items. Anything else in its place is a mistake that must not pass for an empty list.
 fn not_a_list<T>(answer: &Answer<T>, path: &str) -> Option<Error> {
-    let found =
-        answer.document.root().pointer(path).filter(|found| !found.is_null() && found.kind() != crate::Kind::Array);
-    found.map(|_| Error::new(ErrorKind::Invalid, format!("the value at {path:?} is not a list")))
+    let found = answer
+        .document
+        .root()
+        .pointer(path)
+        .filter(|found| !found.is_null() && found.kind() != crate::Kind::Array);
+    found.map(|_| {
+        Error::new(
+            ErrorKind::Invalid,
+            format!("the value at {path:?} is not a list"),
+        )
+    })
 }
 
 /// Makes an item's error speak of its place in the whole.
 fn placed(mut error: Error, list: &str, index: usize) -> Error {
     error.0.message = format!("item {index}: {}", error.message());
-    error.0.problems.iter_mut().for_each(|problem| problem.path = format!("{list}/{index}{}", problem.path));
+    error
+        .0
+        .problems
+        .iter_mut()
+        .for_each(|problem| problem.path = format!("{list}/{index}{}", problem.path));
     error
 }
 

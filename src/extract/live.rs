@@ -79,7 +79,12 @@ pub(super) enum Next {
 
 impl<'a, T> Live<'a, T> {
     pub(super) fn new(stage: Stage<'a, T>, plan: Arc<Plan>) -> Self {
-        Self { stage, plan, shown: Snapshot::EMPTY, last_revision: None }
+        Self {
+            stage,
+            plan,
+            shown: Snapshot::EMPTY,
+            last_revision: None,
+        }
     }
 
     pub(super) fn failed(error: Error) -> Self {
@@ -97,7 +102,9 @@ impl<'a, T> Live<'a, T> {
             Poll::Ready(())
         })
         .await;
-        *self.take_outcome().expect("only `Events` takes the outcome, and it owns the stream")
+        *self
+            .take_outcome()
+            .expect("only `Events` takes the outcome, and it owns the stream")
     }
 
     /// Partials, faults, retries and the outcome in one stream.
@@ -106,11 +113,19 @@ impl<'a, T> Live<'a, T> {
     }
 
     pub(super) fn outcome(&self) -> Option<&Result<Answer<T>, Error>> {
-        if let Stage::Done(outcome) = &self.stage { Some(outcome) } else { None }
+        if let Stage::Done(outcome) = &self.stage {
+            Some(outcome)
+        } else {
+            None
+        }
     }
 
     fn take_outcome(&mut self) -> Option<Box<Result<Answer<T>, Error>>> {
-        if let Stage::Done(outcome) = std::mem::replace(&mut self.stage, Stage::Spent) { Some(outcome) } else { None }
+        if let Stage::Done(outcome) = std::mem::replace(&mut self.stage, Stage::Spent) {
+            Some(outcome)
+        } else {
+            None
+        }
     }
 
     #[inline]
@@ -141,12 +156,16 @@ impl<'a, T> Live<'a, T> {
         let next;
         (self.stage, next) = match std::mem::replace(&mut self.stage, Stage::Spent) {
             Stage::Reading(reading, then) => {
-                (self.shown, self.last_revision) = (reading.tracker.shown(), reading.tracker.last_revision());
+                (self.shown, self.last_revision) =
+                    (reading.tracker.shown(), reading.tracker.last_revision());
                 (then(reading.conclude(), self.last_revision), None)
             }
             Stage::Retrying(retry, stage) => (*stage, Some(Next::Retry(retry))),
             Stage::Judged(outcome) => {
-                let last = (*outcome).as_ref().ok().and_then(|answer| self.last_partial(answer.document.snapshot()));
+                let last = (*outcome)
+                    .as_ref()
+                    .ok()
+                    .and_then(|answer| self.last_partial(answer.document.snapshot()));
                 (Stage::Done(outcome), last.map(Next::Partial))
             }
             stage => (stage, Some(Next::Done)),
@@ -159,11 +178,16 @@ impl<'a, T> Live<'a, T> {
         let is_same_document = accepted.continues(&self.shown);
         // Equal values are not enough: `5.0` may have become `5`.
         let is_same_text = || accepted.to_string() == self.shown.to_string();
-        if self.shown.is_done() && (accepted.document_id() == self.shown.document_id() || is_same_text()) {
+        if self.shown.is_done()
+            && (accepted.document_id() == self.shown.document_id() || is_same_text())
+        {
             return None;
         }
-        let revision =
-            if is_same_document { self.shown.revision() } else { self.last_revision.map_or(0, |last| last + 1) };
+        let revision = if is_same_document {
+            self.shown.revision()
+        } else {
+            self.last_revision.map_or(0, |last| last + 1)
+        };
         Some(accepted.clone().with_revision(revision))
     }
 }
@@ -193,7 +217,9 @@ impl<T> FusedStream for Live<'_, T> {
 
 impl<T> std::fmt::Debug for Live<'_, T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Live").field("ended", &self.is_terminated()).finish_non_exhaustive()
+        f.debug_struct("Live")
+            .field("ended", &self.is_terminated())
+            .finish_non_exhaustive()
     }
 }
 

@@ -60,7 +60,10 @@ impl PlainText {
                 Place::Opening if self.held.is_empty() && c.is_whitespace() => {}
                 Place::Opening => {
                     self.held.push(c);
-                    match REASONING_STARTS.iter().position(|tag| tag.starts_with(&self.held)) {
+                    match REASONING_STARTS
+                        .iter()
+                        .position(|tag| tag.starts_with(&self.held))
+                    {
                         Some(tag) if REASONING_STARTS[tag] == self.held => {
                             self.place = Place::Reasoning(REASONING_ENDS[tag])
                         }
@@ -73,7 +76,8 @@ impl PlainText {
                     if self.held == end {
                         (self.place, self.held) = (Place::Opening, String::new());
                     } else if !end.starts_with(&self.held) {
-                        self.held.replace_range(..self.held.len() - c.len_utf8(), "");
+                        self.held
+                            .replace_range(..self.held.len() - c.len_utf8(), "");
                     }
                 }
             }
@@ -86,7 +90,9 @@ impl PlainText {
 
     fn start_answer(&mut self) {
         self.place = Place::Answer;
-        std::mem::take(&mut self.held).chars().for_each(|c| self.write(c));
+        std::mem::take(&mut self.held)
+            .chars()
+            .for_each(|c| self.write(c));
     }
 
     fn write(&mut self, c: char) {
@@ -99,8 +105,11 @@ impl PlainText {
         self.tape.push_str(&self.gap);
         self.gap.clear();
         if self.fault.is_none() {
-            self.fault =
-                Some(Fault { at: self.bytes, problems: self.problems() }).filter(|fault| !fault.problems.is_empty());
+            self.fault = Some(Fault {
+                at: self.bytes,
+                problems: self.problems(),
+            })
+            .filter(|fault| !fault.problems.is_empty());
         }
     }
 
@@ -109,22 +118,32 @@ impl PlainText {
     }
 
     pub fn problems(&self) -> Vec<Problem> {
-        let counts = [(self.words, self.limits.max_words, "words"), (self.chars, self.limits.max_chars, "characters")];
-        let passed =
-            counts.into_iter().filter_map(|(count, limit, unit)| Some((limit.filter(|&limit| count > limit)?, unit)));
-        passed.map(|(limit, unit)| format!("Shorten the answer to at most {limit} {unit}.").into()).collect()
+        let counts = [
+            (self.words, self.limits.max_words, "words"),
+            (self.chars, self.limits.max_chars, "characters"),
+        ];
+        let passed = counts
+            .into_iter()
+            .filter_map(|(count, limit, unit)| Some((limit.filter(|&limit| count > limit)?, unit)));
+        passed
+            .map(|(limit, unit)| format!("Shorten the answer to at most {limit} {unit}.").into())
+            .collect()
     }
 
     pub fn conclude(&mut self) -> Result<Document, Error> {
         if let Place::Reasoning(_) = self.place {
-            return Err(Error::new(ErrorKind::Truncated, "the reply ends inside its reasoning")
-                .with_problems(["Write an answer.".into()]));
+            return Err(
+                Error::new(ErrorKind::Truncated, "the reply ends inside its reasoning")
+                    .with_problems(["Write an answer.".into()]),
+            );
         }
         self.start_answer();
         if self.words == 0 {
-            return Err(Error::new(ErrorKind::Invalid, "the reply is empty").with_problems(["Write an answer.".into()]));
+            return Err(Error::new(ErrorKind::Invalid, "the reply is empty")
+                .with_problems(["Write an answer.".into()]));
         } else if self.fault.is_some() {
-            return Err(Error::new(ErrorKind::Invalid, "the reply is too long").with_problems(self.problems()));
+            return Err(Error::new(ErrorKind::Invalid, "the reply is too long")
+                .with_problems(self.problems()));
         }
         self.tape.end_scalar();
         self.tape.publish(false);

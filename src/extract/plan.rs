@@ -46,13 +46,24 @@ pub(super) enum Variant {
 
 impl Plan {
     pub fn new(schema: Option<&Schema>, rules: Rules) -> Self {
-        let examiner = schema.filter(|schema| !schema.is_any()).map(|schema| Examiner::new(schema.clone(), rules));
+        let examiner = schema
+            .filter(|schema| !schema.is_any())
+            .map(|schema| Examiner::new(schema.clone(), rules));
         let expect_string = examiner.as_ref().is_some_and(Examiner::wants_string);
-        Self { options: Options { expect_string, ..rules.options }, examiner, ..Self::default() }
+        Self {
+            options: Options {
+                expect_string,
+                ..rules.options
+            },
+            examiner,
+            ..Self::default()
+        }
     }
 
     pub fn function(&self, call: &ToolCall) -> Option<&Function> {
-        self.tools.iter().find(|function| function.name == call.name)
+        self.tools
+            .iter()
+            .find(|function| function.name == call.name)
     }
 
     /// The answer in a reply's text, all of which `parser` has read.
@@ -67,9 +78,13 @@ impl Plan {
 
     /// The answer in a reply's calls.
     pub fn conclude_calls(&self, calls: &[ToolCall]) -> Result<Document, Error> {
-        let mut values = calls.iter().map(|call| self.value_of(call)).collect::<Result<Vec<_>, _>>()?;
+        let mut values = calls
+            .iter()
+            .map(|call| self.value_of(call))
+            .collect::<Result<Vec<_>, _>>()?;
         let wants_list = self.examiner.as_ref().is_some_and(Examiner::wants_list);
-        let are_items = self.calls_are_items || (self.tools.is_empty() && wants_list && values.len() > 1);
+        let are_items =
+            self.calls_are_items || (self.tools.is_empty() && wants_list && values.len() > 1);
         let written = if are_items {
             Draft::List(values.into_iter().map(Draft::Whole).collect()).to_document()
         } else if values.windows(2).all(|pair| pair[0].value == pair[1].value)
@@ -77,12 +92,19 @@ impl Plan {
         {
             values.swap_remove(0)
         } else {
-            return Err(ambiguous("the reply makes several different calls", "Make exactly one call."));
+            return Err(ambiguous(
+                "the reply makes several different calls",
+                "Make exactly one call.",
+            ));
         };
-        let Some(examiner) = &self.examiner else { return Ok(written) };
-        let mut document = examiner
-            .accept(&written.value)
-            .ok_or_else(|| examiner.reject(&written.value).with_partial(written.value.clone()))?;
+        let Some(examiner) = &self.examiner else {
+            return Ok(written);
+        };
+        let mut document = examiner.accept(&written.value).ok_or_else(|| {
+            examiner
+                .reject(&written.value)
+                .with_partial(written.value.clone())
+        })?;
         document.repairs.splice(..0, written.repairs);
         Ok(document)
     }
@@ -90,28 +112,44 @@ impl Plan {
     fn value_of(&self, call: &ToolCall) -> Result<Document, Error> {
         let function = self.function(call);
         if function.is_none() && !self.tools.is_empty() {
-            let names: Vec<String> = self.tools.iter().map(|function| Quoted(&function.name).to_string()).collect();
+            let names: Vec<String> = self
+                .tools
+                .iter()
+                .map(|function| Quoted(&function.name).to_string())
+                .collect();
             let problem = format!("Call {}, and no other function.", names.join(" or "));
-            return Err(Error::new(ErrorKind::Invalid, "the reply calls a function that was not offered")
-                .with_problems([problem.into()]));
+            return Err(Error::new(
+                ErrorKind::Invalid,
+                "the reply calls a function that was not offered",
+            )
+            .with_problems([problem.into()]));
         }
         let mut parser = Parser::with_options(self.options);
         parser.push(call.arguments_json())?;
         let mut arguments = parser.conclude(&AnyDocument)?;
         // A copy would hide a repeated key from the examiner.
-        let conflicts =
-            self.examiner.as_ref().filter(|_| !self.options.strict && arguments.root().conflicts().next().is_some());
+        let conflicts = self
+            .examiner
+            .as_ref()
+            .filter(|_| !self.options.strict && arguments.root().conflicts().next().is_some());
         if conflicts.is_some() {
-            return Err(ambiguous("the call gives one key two values", "Write each key only once.")
-                .with_partial(arguments.value));
+            return Err(ambiguous(
+                "the call gives one key two values",
+                "Write each key only once.",
+            )
+            .with_partial(arguments.value));
         }
-        let Some(function) = function else { return Ok(arguments) };
+        let Some(function) = function else {
+            return Ok(arguments);
+        };
         if function.is_wrapped {
             arguments.value = unwrapped(&arguments.value);
         }
         Ok(match &function.variant {
             Variant::Whole => arguments,
-            Variant::Keyed(key) => Draft::Object(vec![(key, Draft::Whole(arguments))]).to_document(),
+            Variant::Keyed(key) => {
+                Draft::Object(vec![(key, Draft::Whole(arguments))]).to_document()
+            }
             Variant::Unit(name) => Draft::Scalar(Kind::String, name.into()).to_document(),
         })
     }
@@ -119,8 +157,15 @@ impl Plan {
 
 /// The value inside the wrapper. A server that ignored the schema gives it bare.
 fn unwrapped(value: &Snapshot) -> Snapshot {
-    let is_alone = |_: &Node<'_>| value.root().is_some_and(|root| root.len() == 1 && root.conflicts().next().is_none());
-    value.get(WRAPPER).filter(is_alone).map_or_else(|| value.clone(), Node::to_snapshot)
+    let is_alone = |_: &Node<'_>| {
+        value
+            .root()
+            .is_some_and(|root| root.len() == 1 && root.conflicts().next().is_none())
+    };
+    value
+        .get(WRAPPER)
+        .filter(is_alone)
+        .map_or_else(|| value.clone(), Node::to_snapshot)
 }
 
 /// Judges what is inside the wrapper.

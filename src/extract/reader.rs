@@ -92,8 +92,19 @@ impl<T: DeserializeOwned> Reader<T> {
     }
 
     fn of(schema: Result<Schema, Error>, options: Options, protocol: Option<Protocol>) -> Self {
-        let plan = Arc::new(Plan::new(schema.as_ref().ok(), Rules { options, null_means_absent: false }));
-        Self { schema, plan, protocol, of: PhantomData }
+        let plan = Arc::new(Plan::new(
+            schema.as_ref().ok(),
+            Rules {
+                options,
+                null_means_absent: false,
+            },
+        ));
+        Self {
+            schema,
+            plan,
+            protocol,
+            of: PhantomData,
+        }
     }
 
     /// Sets strictness and limits.
@@ -103,7 +114,10 @@ impl<T: DeserializeOwned> Reader<T> {
 
     /// Reads bodies and events as this protocol, and does not tell it from the first event.
     pub fn protocol(self, protocol: Protocol) -> Self {
-        Self { protocol: Some(protocol), ..self }
+        Self {
+            protocol: Some(protocol),
+            ..self
+        }
     }
 
     /// See [`from_str`].
@@ -139,13 +153,22 @@ impl<T: DeserializeOwned> Reader<T> {
     #[cfg(feature = "eventsource")]
     pub fn read_events<'a>(
         &self,
-        events: impl Stream<Item = Result<eventsource_stream::Event, impl std::fmt::Display>> + Send + 'a,
+        events: impl Stream<Item = Result<eventsource_stream::Event, impl std::fmt::Display>>
+        + Send
+        + 'a,
     ) -> Live<'a, T> {
-        self.follow(crate::provider::source::EventSource::new(events, self.protocol, self.plan.options))
+        self.follow(crate::provider::source::EventSource::new(
+            events,
+            self.protocol,
+            self.plan.options,
+        ))
     }
 
     /// Follows the pieces from a client that has decoded its provider's protocol itself.
-    pub fn read_deltas<'a>(&self, deltas: impl Stream<Item = Result<Delta, Error>> + Send + 'a) -> Live<'a, T> {
+    pub fn read_deltas<'a>(
+        &self,
+        deltas: impl Stream<Item = Result<Delta, Error>> + Send + 'a,
+    ) -> Live<'a, T> {
         self.follow(DeltaSource::new(deltas))
     }
 
@@ -154,10 +177,20 @@ impl<T: DeserializeOwned> Reader<T> {
             return Live::failed(error.clone());
         }
         let start = Instant::now();
-        let judge = move |Ended { mut attempt, outcome }, _| {
+        let judge = move |Ended {
+                              mut attempt,
+                              outcome,
+                          },
+                          _| {
             let outcome = outcome.and_then(|document| Ok((typed(&document)?, document)));
             attempt.note(outcome.as_ref().err());
-            Stage::Judged(Box::new(Report { attempts: vec![attempt], ..Report::default() }.close(start, outcome)))
+            Stage::Judged(Box::new(
+                Report {
+                    attempts: vec![attempt],
+                    ..Report::default()
+                }
+                .close(start, outcome),
+            ))
         };
         let reading = Reading::new(Box::new(source), self.plan.clone(), None, None);
         Live::new(Stage::Reading(reading, Box::new(judge)), self.plan.clone())
@@ -167,11 +200,15 @@ impl<T: DeserializeOwned> Reader<T> {
 #[inline]
 fn read_whole<T: DeserializeOwned>(plan: &Plan, reply: &str) -> Result<(T, Document), Error> {
     let mut parser = Parser::with_options(plan.options);
-    let document = parser.push(reply).and_then(|()| plan.conclude(&mut parser, false));
-    document.and_then(|document| Ok((typed(&document)?, document))).map_err(|mut error| {
-        error.0.text = parser.text().to_owned();
-        error
-    })
+    let document = parser
+        .push(reply)
+        .and_then(|()| plan.conclude(&mut parser, false));
+    document
+        .and_then(|document| Ok((typed(&document)?, document)))
+        .map_err(|mut error| {
+            error.0.text = parser.text().to_owned();
+            error
+        })
 }
 
 impl<T: DeserializeOwned + JsonSchema + 'static> Default for Reader<T> {
@@ -182,12 +219,19 @@ impl<T: DeserializeOwned + JsonSchema + 'static> Default for Reader<T> {
 
 impl<T> Clone for Reader<T> {
     fn clone(&self) -> Self {
-        Self { schema: self.schema.clone(), plan: self.plan.clone(), protocol: self.protocol, of: PhantomData }
+        Self {
+            schema: self.schema.clone(),
+            plan: self.plan.clone(),
+            protocol: self.protocol,
+            of: PhantomData,
+        }
     }
 }
 
 impl<T> std::fmt::Debug for Reader<T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Reader").field("schema", &self.schema).finish_non_exhaustive()
+        f.debug_struct("Reader")
+            .field("schema", &self.schema)
+            .finish_non_exhaustive()
     }
 }

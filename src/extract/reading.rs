@@ -41,7 +41,14 @@ impl<'a> Reading<'a> {
         last_revision: Option<u32>,
     ) -> Box<Self> {
         let tracker = Tracker::new(plan, last_revision);
-        Box::new(Self { source, reply: Reply::default(), tracker, grace, has_ended: false, stopped_early: false })
+        Box::new(Self {
+            source,
+            reply: Reply::default(),
+            tracker,
+            grace,
+            has_ended: false,
+            stopped_early: false,
+        })
     }
 
     #[inline]
@@ -60,8 +67,11 @@ impl<'a> Reading<'a> {
                 self.tracker.limit.get_or_insert_with(|| too_long(limit));
                 self.has_ended = true;
             }
-            let is_doomed =
-                self.grace.is_some_and(|grace| self.tracker.bytes_past_fault().is_some_and(|past| past >= grace));
+            let is_doomed = self.grace.is_some_and(|grace| {
+                self.tracker
+                    .bytes_past_fault()
+                    .is_some_and(|past| past >= grace)
+            });
             if is_doomed && !self.has_ended && self.reply.finish == Finish::Incomplete {
                 (self.has_ended, self.stopped_early) = (true, true);
             }
@@ -73,49 +83,92 @@ impl<'a> Reading<'a> {
 
     /// Closes the source, and judges the reply.
     pub fn conclude(self: Box<Self>) -> Ended {
-        let Self { source, reply, mut tracker, stopped_early, .. } = *self;
+        let Self {
+            source,
+            reply,
+            mut tracker,
+            stopped_early,
+            ..
+        } = *self;
         drop(source);
         let shown = tracker.shown();
         let outcome = match tracker.limit.take() {
             Some(limit) => Err(limit),
-            None if stopped_early => {
-                Err(Error::new(ErrorKind::Invalid, "the reply was stopped at a fault")
-                    .with_problems(tracker.problems()))
-            }
+            None if stopped_early => Err(Error::new(
+                ErrorKind::Invalid,
+                "the reply was stopped at a fault",
+            )
+            .with_problems(tracker.problems())),
             None if reply.finish.is_normal() => tracker.conclude(&reply),
-            None => {
-                Err(abnormal_end(&reply).with_problems(tracker.fault().map(|_| tracker.problems()).unwrap_or_default()))
-            }
+            None => Err(abnormal_end(&reply).with_problems(
+                tracker
+                    .fault()
+                    .map(|_| tracker.problems())
+                    .unwrap_or_default(),
+            )),
         };
-        let outcome =
-            outcome.map_err(|error| if error.partial().root().is_none() { error.with_partial(shown) } else { error });
-        let turned_down = reply.failure.as_ref().and_then(|failure| failure.generation.clone());
+        let outcome = outcome.map_err(|error| {
+            if error.partial().root().is_none() {
+                error.with_partial(shown)
+            } else {
+                error
+            }
+        });
+        let turned_down = reply
+            .failure
+            .as_ref()
+            .and_then(|failure| failure.generation.clone());
         let text = match &reply.tool_calls[..] {
             [] => turned_down.unwrap_or_else(|| reply.text[reply.answer_start..].to_owned()),
-            calls => calls.iter().map(|call| call.arguments.as_str()).collect::<Vec<_>>().join("\n"),
+            calls => calls
+                .iter()
+                .map(|call| call.arguments.as_str())
+                .collect::<Vec<_>>()
+                .join("\n"),
         };
-        let repairs = outcome.as_ref().map(|document| document.repairs.clone()).unwrap_or_default();
+        let repairs = outcome
+            .as_ref()
+            .map(|document| document.repairs.clone())
+            .unwrap_or_default();
         let fault_at = tracker.fault().map(|fault| fault.at);
-        let attempt = Attempt { repairs, fault_at, stopped_early, ..Attempt::new(text, reply) };
+        let attempt = Attempt {
+            repairs,
+            fault_at,
+            stopped_early,
+            ..Attempt::new(text, reply)
+        };
         Ended { attempt, outcome }
     }
 }
 
 fn abnormal_end(reply: &Reply) -> Error {
-    let reason = reply.provider_finish.as_deref().unwrap_or("no reason given");
+    let reason = reply
+        .provider_finish
+        .as_deref()
+        .unwrap_or("no reason given");
     let failure = match (reply.failure.as_deref(), reply.finish) {
         (Some(failure), _) => failure.clone(),
-        (_, Finish::Length) => {
-            Failure::of_kind(ErrorKind::Truncated, "the reply was cut off at the token limit; raise the limit")
+        (_, Finish::Length) => Failure::of_kind(
+            ErrorKind::Truncated,
+            "the reply was cut off at the token limit; raise the limit",
+        ),
+        (_, Finish::Refusal) if reply.refusal.is_empty() => {
+            Failure::of_kind(ErrorKind::Refused, "the model declined")
         }
-        (_, Finish::Refusal) if reply.refusal.is_empty() => Failure::of_kind(ErrorKind::Refused, "the model declined"),
-        (_, Finish::Refusal) => Failure::of_kind(ErrorKind::Refused, format!("the model declined: {}", reply.refusal)),
-        (_, Finish::ContentFilter) => {
-            Failure::of_kind(ErrorKind::Refused, format!("a content filter ended the reply ({reason})"))
-        }
+        (_, Finish::Refusal) => Failure::of_kind(
+            ErrorKind::Refused,
+            format!("the model declined: {}", reply.refusal),
+        ),
+        (_, Finish::ContentFilter) => Failure::of_kind(
+            ErrorKind::Refused,
+            format!("a content filter ended the reply ({reason})"),
+        ),
         _ => Failure {
             remedy: Remedy::Resend,
-            ..Failure::of_kind(ErrorKind::Truncated, "the stream stopped before the reply had ended")
+            ..Failure::of_kind(
+                ErrorKind::Truncated,
+                "the stream stopped before the reply had ended",
+            )
         },
     };
     failure.into_error()

@@ -76,9 +76,16 @@ impl Report {
         (self.ended, self.duration) = (SystemTime::now(), start.elapsed());
         self.started = self.ended.checked_sub(self.duration).unwrap_or(self.ended);
         let replies = self.attempts.iter().chain(&self.interrupted);
-        self.usage = replies.map(|attempt| attempt.reply.usage).reduce(|a, b| a + b).unwrap_or_default();
+        self.usage = replies
+            .map(|attempt| attempt.reply.usage)
+            .reduce(|a, b| a + b)
+            .unwrap_or_default();
         match outcome {
-            Ok((value, document)) => Ok(Answer { value, document, report: self }),
+            Ok((value, document)) => Ok(Answer {
+                value,
+                document,
+                report: self,
+            }),
             Err(mut error) => {
                 error.0.text = self.text().to_owned();
                 error.0.report = self;

@@ -27,7 +27,14 @@ impl<T> Live<'_, T> {
     /// Yields at most one partial an `interval`, always the newest. The last one is never lost, and
     /// comes at once. Needs tokio's timer.
     pub fn throttle(self, interval: Duration) -> Throttled<Self> {
-        Throttled { stream: self, interval, is_partial: |_| true, quiet: None, held: None, after: None }
+        Throttled {
+            stream: self,
+            interval,
+            is_partial: |_| true,
+            quiet: None,
+            held: None,
+            after: None,
+        }
     }
 }
 
@@ -64,7 +71,11 @@ impl<S: Stream + Unpin> Stream for Throttled<S> {
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<S::Item>> {
         loop {
             if self.held.is_some()
-                && (self.after.is_some() || self.quiet.as_mut().is_none_or(|quiet| quiet.as_mut().poll(cx).is_ready()))
+                && (self.after.is_some()
+                    || self
+                        .quiet
+                        .as_mut()
+                        .is_none_or(|quiet| quiet.as_mut().poll(cx).is_ready()))
             {
                 self.quiet = Some(Box::pin(sleep(self.interval)));
                 return Poll::Ready(self.held.take());
@@ -82,6 +93,8 @@ impl<S: Stream + Unpin> Stream for Throttled<S> {
 
 impl<S: Stream> std::fmt::Debug for Throttled<S> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Throttled").field("interval", &self.interval).finish_non_exhaustive()
+        f.debug_struct("Throttled")
+            .field("interval", &self.interval)
+            .finish_non_exhaustive()
     }
 }

@@ -59,7 +59,11 @@ impl Tracker {
 
     fn restart(&mut self, is_wrapped: bool) {
         self.parser = Parser::with_options(self.plan.options);
-        self.watcher = self.plan.examiner.clone().map(|examiner| Watcher::new(examiner, is_wrapped.then_some(WRAPPER)));
+        self.watcher = self
+            .plan
+            .examiner
+            .clone()
+            .map(|examiner| Watcher::new(examiner, is_wrapped.then_some(WRAPPER)));
         (self.is_wrapped, self.is_mute, self.has_new_fault) = (is_wrapped, false, false);
         self.base_revision = self.last_revision.map_or(0, |last| last + 1);
         self.progress = Snapshot::EMPTY.progress();
@@ -68,7 +72,10 @@ impl Tracker {
     /// Reads what is new in `reply`.
     #[inline]
     pub fn feed(&mut self, reply: &Reply) {
-        if reply.tool_calls.is_empty() && reply.answer_start == self.text_start && self.plain.is_none() {
+        if reply.tool_calls.is_empty()
+            && reply.answer_start == self.text_start
+            && self.plain.is_none()
+        {
             let new = &reply.text[self.fed..];
             self.fed = reply.text.len();
             self.push(new);
@@ -105,14 +112,20 @@ impl Tracker {
     /// A call beats the text around it, so the first one starts afresh.
     fn start_call(&mut self, index: usize, reply: &Reply) -> usize {
         let function = self.plan.function(&reply.tool_calls[index]).cloned();
-        let (is_wrapped, variant) =
-            function.map_or((false, Variant::Whole), |function| (function.is_wrapped, function.variant));
+        let (is_wrapped, variant) = function.map_or((false, Variant::Whole), |function| {
+            (function.is_wrapped, function.variant)
+        });
         let stands_alone = matches!(variant, Variant::Whole) && !self.plan.calls_are_items;
         if index == 0 {
             self.restart(is_wrapped && stands_alone);
             // With no functions of ours, the call may be one of several, or of another function altogether.
             self.watcher.take_if(|_| {
-                self.plan.tools.is_empty() && self.plan.examiner.as_ref().is_some_and(|examiner| examiner.wants_list())
+                self.plan.tools.is_empty()
+                    && self
+                        .plan
+                        .examiner
+                        .as_ref()
+                        .is_some_and(|examiner| examiner.wants_list())
             });
         }
         self.is_mute |= matches!(variant, Variant::Unit(_)) || (is_wrapped && !stands_alone);
@@ -148,7 +161,9 @@ impl Tracker {
 
     #[inline]
     fn current(&self) -> &Snapshot {
-        self.plain.as_ref().map_or(self.parser.current(), |plain| plain.snapshot())
+        self.plain
+            .as_ref()
+            .map_or(self.parser.current(), |plain| plain.snapshot())
     }
 
     /// The value so far, as the caller sees it.
@@ -156,7 +171,12 @@ impl Tracker {
     pub fn shown(&self) -> Snapshot {
         let current = self.current();
         let revision = self.base_revision + current.revision();
-        if self.is_wrapped { inside_wrapper(current) } else { current.clone() }.with_revision(revision)
+        if self.is_wrapped {
+            inside_wrapper(current)
+        } else {
+            current.clone()
+        }
+        .with_revision(revision)
     }
 
     /// The value so far, if it has changed since this was last called.
@@ -177,7 +197,9 @@ impl Tracker {
     /// Whether an empty snapshot of this revision takes back something that was shown.
     fn withdraws(&self, revision: u32) -> bool {
         revision > self.base_revision
-            && self.last_revision.is_some_and(|last| (self.base_revision..revision).contains(&last))
+            && self
+                .last_revision
+                .is_some_and(|last| (self.base_revision..revision).contains(&last))
     }
 
     pub fn last_revision(&self) -> Option<u32> {
@@ -187,18 +209,28 @@ impl Tracker {
     /// The fault that stands, if any.
     pub fn fault(&self) -> Option<Fault> {
         let fault = self.own_fault()?;
-        Some(Fault { at: fault.at.saturating_sub(self.added), problems: fault.problems.clone() })
+        Some(Fault {
+            at: fault.at.saturating_sub(self.added),
+            problems: fault.problems.clone(),
+        })
     }
 
     #[inline]
     fn own_fault(&self) -> Option<&Fault> {
-        self.plain.as_ref().map_or_else(|| self.watcher.as_ref()?.fault(), |plain| plain.fault.as_ref())
+        self.plain.as_ref().map_or_else(
+            || self.watcher.as_ref()?.fault(),
+            |plain| plain.fault.as_ref(),
+        )
     }
 
     /// How many bytes have come since the fault that stands.
     #[inline]
     pub fn bytes_past_fault(&self) -> Option<usize> {
-        let read = if self.plain.is_some() { self.fed } else { self.parser.len() };
+        let read = if self.plain.is_some() {
+            self.fed
+        } else {
+            self.parser.len()
+        };
         self.own_fault().map(|fault| read.saturating_sub(fault.at))
     }
 
@@ -215,7 +247,9 @@ impl Tracker {
     pub fn conclude(&mut self, reply: &Reply) -> Result<Document, Error> {
         match &mut self.plain {
             Some(plain) => plain.conclude(),
-            None if reply.tool_calls.is_empty() => self.plan.conclude(&mut self.parser, self.is_wrapped),
+            None if reply.tool_calls.is_empty() => {
+                self.plan.conclude(&mut self.parser, self.is_wrapped)
+            }
             None => self.plan.conclude_calls(&reply.tool_calls),
         }
     }

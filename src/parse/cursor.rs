@@ -28,7 +28,10 @@ impl<'a> Cursor<'a> {
 
     /// The cursor before the previous character.
     pub fn back(self) -> Self {
-        Self { pos: self.pos - self.previous().map_or(0, char::len_utf8), ..self }
+        Self {
+            pos: self.pos - self.previous().map_or(0, char::len_utf8),
+            ..self
+        }
     }
 
     pub fn peek(self) -> Ahead<Option<char>> {
@@ -45,7 +48,10 @@ impl<'a> Cursor<'a> {
 
     /// The cursor past `c`, which is the next character.
     pub fn past(self, c: char) -> Self {
-        Self { pos: self.pos + c.len_utf8(), ..self }
+        Self {
+            pos: self.pos + c.len_utf8(),
+            ..self
+        }
     }
 
     /// Ignores ASCII case.
@@ -71,7 +77,10 @@ impl<'a> Cursor<'a> {
 
     pub fn take_while(&mut self, mut within: impl FnMut(char) -> bool) -> Ahead<&'a str> {
         let rest = self.rest();
-        let len = rest.find(|c| !within(c)).or(self.ended.then_some(rest.len())).ok_or(Wait)?;
+        let len = rest
+            .find(|c| !within(c))
+            .or(self.ended.then_some(rest.len()))
+            .ok_or(Wait)?;
         self.pos += len;
         Ok(&rest[..len])
     }
@@ -82,13 +91,17 @@ impl<'a> Cursor<'a> {
 
     /// Whether a comment opens here. `#` needs a space after it, since `#fff` is a colour.
     pub fn at_comment(mut self) -> Ahead<bool> {
-        Ok(self.eat_any(&["//", "/*", "# ", "##", "#\t", "#\n", "#\r", "#..."])?.is_some())
+        Ok(self
+            .eat_any(&["//", "/*", "# ", "##", "#\t", "#\n", "#\r", "#..."])?
+            .is_some())
     }
 
     /// Whether a key, quoted or bare, and its colon come next.
     pub fn at_key(mut self) -> Ahead<bool> {
         const LONGEST_KEY: usize = 256;
-        let Some(first) = self.peek()? else { return Ok(false) };
+        let Some(first) = self.peek()? else {
+            return Ok(false);
+        };
         if let Some(quotes) = Quotes::opened_by(first) {
             self = self.past(first);
             let mut room = LONGEST_KEY;

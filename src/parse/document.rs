@@ -16,7 +16,10 @@ pub struct Document {
 
 impl Document {
     pub(crate) fn new(value: Snapshot) -> Self {
-        Self { value, repairs: Vec::new() }
+        Self {
+            value,
+            repairs: Vec::new(),
+        }
     }
 
     /// The value.

@@ -53,5 +53,7 @@ fn code_unit(bytes: &[u8]) -> Result<u16, Escape> {
     if byte(0)? != b'\\' || byte(1)? != b'u' {
         return Err(Escape::Unknown);
     }
-    (2..6).try_fold(0, |unit, at| Ok(unit << 4 | char::from(byte(at)?).to_digit(16).ok_or(Escape::Unknown)? as u16))
+    (2..6).try_fold(0, |unit, at| {
+        Ok(unit << 4 | char::from(byte(at)?).to_digit(16).ok_or(Escape::Unknown)? as u16)
+    })
 }

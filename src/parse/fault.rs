@@ -47,18 +47,26 @@ impl Cause {
             Self::Expected(what) => what,
             Self::Ellipsis => "write out everything that the dots stand for",
             Self::EmptySlot => "a value is missing here",
-            Self::NotJson => "JSON has no such value, so write a real one, or null if that is allowed",
+            Self::NotJson => {
+                "JSON has no such value, so write a real one, or null if that is allowed"
+            }
             Self::Arithmetic => "write one plain number, or put the text in double quotes",
             Self::Placeholder => "replace the placeholder with a real value",
-            Self::LeadingZero => "write the number without leading zeros or separators, or put it in double quotes",
+            Self::LeadingZero => {
+                "write the number without leading zeros or separators, or put it in double quotes"
+            }
             Self::SplitNumber => "write each number without spaces, and put commas between numbers",
             Self::UnclearWord => "put the text in double quotes",
             Self::NotATuple => "remove the round brackets, or write a list in square ones",
             Self::LoneSurrogate => "write the character itself, not half of a surrogate pair",
             Self::MixedEscapes => "write each backslash that is part of the text as \\\\",
-            Self::UnclearQuote => "close each string with \", and write a quote inside a string as \\\"",
+            Self::UnclearQuote => {
+                "close each string with \", and write a quote inside a string as \\\""
+            }
             Self::ClosedEarly => "the JSON closed before this, so check its brackets and quotes",
-            Self::Fragment => "this is only a part of an object or list, so write the whole of it with its brackets",
+            Self::Fragment => {
+                "this is only a part of an object or list, so write the whole of it with its brackets"
+            }
             Self::NotUtf8 => "the text is not UTF-8",
         }
     }
@@ -77,10 +85,26 @@ impl Fault {
     pub fn to_error(&self, text: &str) -> Error {
         let position = Position::START.advance(text, self.at);
         let line = excerpt(&text[self.at..], 20);
-        let found = Quoted(line.lines().next().filter(|line| !line.is_empty()).unwrap_or(&line));
-        let expected = if matches!(self.cause, Cause::Expected(_)) { "expected " } else { "" };
-        let near = if line.is_empty() { String::new() } else { format!(", near {found}") };
-        let advice = format!("Fix the JSON at {position}{near}: {expected}{}.", self.cause.advice());
+        let found = Quoted(
+            line.lines()
+                .next()
+                .filter(|line| !line.is_empty())
+                .unwrap_or(&line),
+        );
+        let expected = if matches!(self.cause, Cause::Expected(_)) {
+            "expected "
+        } else {
+            ""
+        };
+        let near = if line.is_empty() {
+            String::new()
+        } else {
+            format!(", near {found}")
+        };
+        let advice = format!(
+            "Fix the JSON at {position}{near}: {expected}{}.",
+            self.cause.advice()
+        );
         let mut error = Error::new(ErrorKind::Invalid, "the reply's JSON cannot be read")
             .with_problems([Problem::new(&self.path, advice)]);
         error.0.position = Some(position);
@@ -102,13 +126,20 @@ impl Limit {
         let message = match self {
             Self::Depth(depth) => format!("the JSON nests deeper than the limit of {depth}"),
             Self::Size(bytes) => return too_long(bytes),
-            Self::Documents(count) => format!("the reply holds more than the limit of {count} documents"),
-            Self::Rescans => "the reply's prose has too many nested, unclosed brackets to search".into(),
+            Self::Documents(count) => {
+                format!("the reply holds more than the limit of {count} documents")
+            }
+            Self::Rescans => {
+                "the reply's prose has too many nested, unclosed brackets to search".into()
+            }
         };
         Error::new(ErrorKind::Limit, message)
     }
 }
 
 pub(crate) fn too_long(limit: usize) -> Error {
-    Error::new(ErrorKind::Limit, format!("the reply is longer than the limit of {limit} bytes"))
+    Error::new(
+        ErrorKind::Limit,
+        format!("the reply is longer than the limit of {limit} bytes"),
+    )
 }

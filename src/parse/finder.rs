@@ -68,7 +68,11 @@ impl Finder {
         grammar.evidence = ENOUGH;
         Self {
             grammar,
-            phase: if options.strict { Phase::Document } else { Phase::Prose },
+            phase: if options.strict {
+                Phase::Document
+            } else {
+                Phase::Prose
+            },
             prose: Prose::starting_at(0),
             candidates: SmallVec::new(),
             tangle: None,
@@ -88,7 +92,9 @@ impl Finder {
             if matches!(self.phase, Phase::Document) {
                 match self.grammar.read(input) {
                     Halt::Wait => {
-                        if (self.grammar.counts() && self.grammar.doubt.is_none()) || self.shows_early() {
+                        if (self.grammar.counts() && self.grammar.doubt.is_none())
+                            || self.shows_early()
+                        {
                             self.grammar.publish();
                         }
                         return self.grammar.pos;
@@ -115,7 +121,9 @@ impl Finder {
                 Phase::Stopped(_) => return Some(input.len()),
                 Phase::Prose => match self.prose.search(input.cursor(0)) {
                     Ok(Sight::Opener) => self.start_document(input.cursor(self.prose.pos)),
-                    Ok(Sight::StrayCloser) => self.note_tangle(input.text().floor_char_boundary(self.prose.pos - 1)),
+                    Ok(Sight::StrayCloser) => {
+                        self.note_tangle(input.text().floor_char_boundary(self.prose.pos - 1))
+                    }
                     Ok(Sight::EndOfDraft) => self.forget_drafts(),
                     Err(Wait) => return Some(self.prose.pos),
                 },
@@ -142,9 +150,14 @@ impl Finder {
         let is_bracket = at.rest().starts_with(['{', '[', '｛', '［']);
         (self.start, self.anchored) = (at.pos, std::mem::take(&mut self.prose.anchored));
         self.first_repair = self.grammar.repairs.len();
-        self.grammar.start(at.pos, if is_bracket { 0 } else { SCALAR });
+        self.grammar
+            .start(at.pos, if is_bracket { 0 } else { SCALAR });
         if !self.anchored && self.follows_lost_opener(at.before()) {
-            self.grammar.doubt = Some(Fault { cause: Cause::Fragment, at: at.pos, path: String::new() });
+            self.grammar.doubt = Some(Fault {
+                cause: Cause::Fragment,
+                at: at.pos,
+                path: String::new(),
+            });
         }
         self.phase = Phase::Document;
     }
@@ -152,15 +165,19 @@ impl Finder {
     /// Whether a bracket after `before` is a member or an item of something that was not recognised.
     fn follows_lost_opener(&self, before: &str) -> bool {
         const LONGEST_LINE: usize = 128;
-        let before = before[before.floor_char_boundary(before.len().saturating_sub(LONGEST_LINE))..].trim_end();
+        let before = before
+            [before.floor_char_boundary(before.len().saturating_sub(LONGEST_LINE))..]
+            .trim_end();
         let line = before.rsplit('\n').next().unwrap_or_default().trim_start();
         let is_first_member = line.starts_with('"') && line.matches('"').count() == 2;
-        let is_later_member =
-            line.rsplitn(3, '"').nth(2).is_some_and(|start| start.trim_end().ends_with(',') && start.contains("\":"));
+        let is_later_member = line
+            .rsplitn(3, '"')
+            .nth(2)
+            .is_some_and(|start| start.trim_end().ends_with(',') && start.contains("\":"));
         let after_key = before.ends_with("\":") || before.ends_with("':");
         let in_brackets = self.prose.braces + self.prose.squares > 0 || line.contains("{\"");
-        let is_argument =
-            before.ends_with('=') && (self.prose.braces > 0 || (line.contains('(') && line.matches('=').count() > 1));
+        let is_argument = before.ends_with('=')
+            && (self.prose.braces > 0 || (line.contains('(') && line.matches('=').count() > 1));
         is_argument
             || (after_key && (in_brackets || is_first_member || is_later_member))
             || (before.ends_with(',') && self.prose.squares > 0)
@@ -171,7 +188,9 @@ impl Finder {
         let grammar = &mut self.grammar;
         match halt {
             Halt::Wait => {}
-            Halt::TooDeep => self.phase = Phase::Stopped(Stop::Limit(Limit::Depth(grammar.options.max_depth))),
+            Halt::TooDeep => {
+                self.phase = Phase::Stopped(Stop::Limit(Limit::Depth(grammar.options.max_depth)))
+            }
             Halt::Closed => {
                 if grammar.counts() && grammar.doubt.is_none() {
                     grammar.publish();
@@ -183,8 +202,13 @@ impl Finder {
                 self.phase = Phase::Stopped(Stop::Fault(Box::new(grammar.fault(cause, at))));
             }
             Halt::Fault(cause, at) if grammar.counts() => {
-                let in_text = grammar.in_string() || matches!(grammar.state, State::InKey | State::InLooseKey);
-                let from = if in_text { input.text().floor_char_boundary(grammar.string_at - 1) } else { grammar.pos };
+                let in_text = grammar.in_string()
+                    || matches!(grammar.state, State::InKey | State::InLooseKey);
+                let from = if in_text {
+                    input.text().floor_char_boundary(grammar.string_at - 1)
+                } else {
+                    grammar.pos
+                };
                 let (fault, depth) = (grammar.fault(cause, at), grammar.depth);
                 self.break_document(fault, input.cursor(from), depth);
             }
@@ -212,7 +236,11 @@ impl Finder {
 
     pub(super) fn break_document(&mut self, fault: Fault, rest: Cursor<'_>, depth: usize) {
         self.add_candidate(rest.pos, Some(fault));
-        self.phase = Phase::Broken(Box::new(Wreck::new(rest.pos, depth, &rest.before()[self.start..])));
+        self.phase = Phase::Broken(Box::new(Wreck::new(
+            rest.pos,
+            depth,
+            &rest.before()[self.start..],
+        )));
     }
 
     /// The bracket did not count. `reached` is how far that took to find out.
@@ -227,14 +255,21 @@ impl Finder {
             self.grammar.tape.withdraw();
         }
         self.grammar.repairs.truncate(self.first_repair);
-        let first = reached.text[self.start..].chars().next().expect("a document starts with a character");
+        let first = reached.text[self.start..]
+            .chars()
+            .next()
+            .expect("a document starts with a character");
         self.prose.pass(first);
         (self.prose.pos, self.phase) = (self.start + first.len_utf8(), Phase::Prose);
     }
 
     pub(super) fn note_tangle(&mut self, at: usize) {
         if !self.candidates.is_empty() && self.tangle.is_none() {
-            self.tangle = Some(Box::new(Fault { cause: Cause::ClosedEarly, at, path: String::new() }));
+            self.tangle = Some(Box::new(Fault {
+                cause: Cause::ClosedEarly,
+                at,
+                path: String::new(),
+            }));
         }
     }
 

@@ -42,7 +42,12 @@ pub(super) struct Frame {
 
 impl Frame {
     fn root() -> Self {
-        Self { closer: NO_BYTE, comma: NO_BYTE, after_comma: State::BeforeValue, keys: KeyFilter::default() }
+        Self {
+            closer: NO_BYTE,
+            comma: NO_BYTE,
+            after_comma: State::BeforeValue,
+            keys: KeyFilter::default(),
+        }
     }
 
     pub fn is_object(&self) -> bool {
@@ -101,7 +106,8 @@ impl Grammar {
         self.tape.start_document();
         self.outer.clear();
         self.tables.clear();
-        (self.pos, self.state, self.frame, self.depth) = (pos, State::BeforeValue, Frame::root(), 0);
+        (self.pos, self.state, self.frame, self.depth) =
+            (pos, State::BeforeValue, Frame::root(), 0);
         (self.evidence, self.container_evidence, self.doubt) = (evidence, ENOUGH, None);
     }
 
@@ -121,7 +127,11 @@ impl Grammar {
     }
 
     pub fn fault(&self, cause: Cause, at: usize) -> Fault {
-        Fault { cause, at, path: self.tape.open_path() }
+        Fault {
+            cause,
+            at,
+            path: self.tape.open_path(),
+        }
     }
 
     /// Reads as far as the input allows.
@@ -191,7 +201,9 @@ impl Grammar {
                         (pos, state) = (pos + 1, self.open(Kind::Array, b']'));
                         continue;
                     }
-                    b']' if self.frame.closer == b']' && self.tape.children() == 0 => state = AfterValue,
+                    b']' if self.frame.closer == b']' && self.tape.children() == 0 => {
+                        state = AfterValue
+                    }
                     first => {
                         let (kind, word_end) = match (first, &bytes[pos..pos + 5]) {
                             (b'0'..=b'9' | b'-', _) => match scan::number(bytes, pos) {
@@ -203,7 +215,10 @@ impl Grammar {
                             (_, [b'n', b'u', b'l', b'l', _]) => (Kind::Null, pos + 4),
                             _ => break pos,
                         };
-                        if !matches!(bytes[word_end], b',' | b']' | b'}' | b' ' | b'\n' | b'\r' | b'\t') {
+                        if !matches!(
+                            bytes[word_end],
+                            b',' | b']' | b'}' | b' ' | b'\n' | b'\r' | b'\t'
+                        ) {
                             break word_end;
                         }
                         self.tape.start_scalar(kind);
@@ -221,7 +236,11 @@ impl Grammar {
                 // Only what follows a quote shows that it is the string's end.
                 let next = scan::whitespace(bytes, pos + 1);
                 if bytes[next] != self.frame.comma && bytes[next] != self.frame.closer {
-                    break if self.options.strict || self.depth == 0 { pos } else { next };
+                    break if self.options.strict || self.depth == 0 {
+                        pos
+                    } else {
+                        next
+                    };
                 }
                 self.tape.end_scalar();
                 self.evidence += ENOUGH;
@@ -272,7 +291,9 @@ impl Grammar {
 
     #[inline(never)]
     fn long_escape(&mut self, bytes: &[u8]) -> Option<usize> {
-        let Escape::Char(c, len) = escape::read(bytes) else { return None };
+        let Escape::Char(c, len) = escape::read(bytes) else {
+            return None;
+        };
         self.tape.push_char(c);
         Some(len)
     }
@@ -280,7 +301,8 @@ impl Grammar {
     #[inline(always)]
     pub fn end_key(&mut self) {
         if self.frame.keys.add(self.tape.pending_key().as_bytes()) {
-            self.tables.replace_earlier(&mut self.tape, &mut self.frame.keys, self.depth);
+            self.tables
+                .replace_earlier(&mut self.tape, &mut self.frame.keys, self.depth);
         }
     }
 
@@ -292,8 +314,17 @@ impl Grammar {
         }
         self.depth += 1;
         self.tape.open(kind);
-        let after_comma = if kind == Kind::Object { State::BeforeKey } else { State::BeforeValue };
-        self.frame = Frame { closer, comma: b',', after_comma, keys: KeyFilter::default() };
+        let after_comma = if kind == Kind::Object {
+            State::BeforeKey
+        } else {
+            State::BeforeValue
+        };
+        self.frame = Frame {
+            closer,
+            comma: b',',
+            after_comma,
+            keys: KeyFilter::default(),
+        };
         after_comma
     }
 
@@ -302,7 +333,9 @@ impl Grammar {
     pub fn close(&mut self) -> bool {
         self.tape.close();
         self.depth -= 1;
-        let Some(frame) = self.outer.pop() else { return true };
+        let Some(frame) = self.outer.pop() else {
+            return true;
+        };
         self.frame = frame;
         self.evidence += self.container_evidence;
         false

@@ -134,7 +134,11 @@ impl Input {
     }
 
     pub fn cursor(&self, pos: usize) -> Cursor<'_> {
-        Cursor { text: self.text(), pos, ended: self.ended }
+        Cursor {
+            text: self.text(),
+            pos,
+            ended: self.ended,
+        }
     }
 
     pub fn into_text(mut self) -> String {

@@ -23,7 +23,12 @@ impl KeyFilter {
     pub fn add(&mut self, key: &[u8]) -> bool {
         let sample = match key {
             [] => 0,
-            [first, ..] => u32::from_le_bytes([*first, key[key.len() / 2], key[key.len() - 1], key.len() as u8]),
+            [first, ..] => u32::from_le_bytes([
+                *first,
+                key[key.len() / 2],
+                key[key.len() - 1],
+                key.len() as u8,
+            ]),
         };
         let hash = u64::from(sample).wrapping_mul(0x9E37_79B9_7F4A_7C15);
         let new = [1 << (hash >> 58), 1 << (hash >> 52 & 63)];
@@ -54,9 +59,13 @@ impl Table {
         let same = |&(other, other_hash): &(u32, u32)| other_hash == hash && tape.key(other) == key;
         if self.members.len() == self.members.capacity() {
             // With mere doubling, moving members would cost half as much as adding them.
-            self.members.reserve(self.members.len() * 3, |&(_, hash)| widen(hash));
+            self.members
+                .reserve(self.members.len() * 3, |&(_, hash)| widen(hash));
         }
-        match self.members.entry(widen(hash), same, |&(_, hash)| widen(hash)) {
+        match self
+            .members
+            .entry(widen(hash), same, |&(_, hash)| widen(hash))
+        {
             Entry::Occupied(mut entry) => Some(std::mem::replace(&mut entry.get_mut().0, member)),
             Entry::Vacant(entry) => {
                 entry.insert((member, hash));
@@ -89,14 +98,25 @@ impl KeyTables {
 
     fn table_for(&mut self, tape: &Tape, depth: usize) -> &mut Table {
         let object = tape.container();
-        while self.0.pop_if(|table| table.depth >= depth && table.object != object).is_some() {}
+        while self
+            .0
+            .pop_if(|table| table.depth >= depth && table.object != object)
+            .is_some()
+        {}
         if self.0.last().is_none_or(|table| table.object != object) {
-            let mut table = Table { depth, object, hasher: Default::default(), members: HashTable::with_capacity(100) };
+            let mut table = Table {
+                depth,
+                object,
+                hasher: Default::default(),
+                members: HashTable::with_capacity(100),
+            };
             for member in tape.members() {
                 table.insert(tape, tape.key(member), member);
             }
             self.0.push(table);
         }
-        self.0.last_mut().expect("it was there, or has just been pushed")
+        self.0
+            .last_mut()
+            .expect("it was there, or has just been pushed")
     }
 }

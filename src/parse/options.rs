@@ -44,12 +44,18 @@ impl Options {
     /// How long a reply may be. Anything above 1,000 MiB counts as that.
     pub const fn max_reply_bytes(self, bytes: usize) -> Self {
         const MOST: usize = 1000 << 20;
-        Self { max_reply_bytes: if bytes < MOST { bytes } else { MOST }, ..self }
+        Self {
+            max_reply_bytes: if bytes < MOST { bytes } else { MOST },
+            ..self
+        }
     }
 
     /// How long one event of a provider's stream, or a body that is not streamed, may be.
     pub const fn max_event_bytes(self, max_event_bytes: usize) -> Self {
-        Self { max_event_bytes, ..self }
+        Self {
+            max_event_bytes,
+            ..self
+        }
     }
 }
 

@@ -40,7 +40,12 @@ impl Parser {
     /// A parser with other limits, or a strict one.
     #[inline]
     pub fn with_options(options: Options) -> Self {
-        Self { input: Input::default(), utf8: Utf8::default(), finder: Finder::new(options), resume_at: 0 }
+        Self {
+            input: Input::default(),
+            utf8: Utf8::default(),
+            finder: Finder::new(options),
+            resume_at: 0,
+        }
     }
 
     /// Reads the next piece of the reply: a `&str`, or bytes that may end inside a character.
@@ -59,14 +64,20 @@ impl Parser {
 
     #[inline]
     fn push_str(&mut self, text: &str) -> Result<(), Error> {
-        if text.len() > PATIENCE || self.input.len() + text.len() > self.options().max_reply_bytes || self.is_stopped()
+        if text.len() > PATIENCE
+            || self.input.len() + text.len() > self.options().max_reply_bytes
+            || self.is_stopped()
         {
             self.take_unusual(text);
         } else {
             self.input.push(text);
         }
         self.read();
-        if self.is_stopped() { self.stop_error() } else { Ok(()) }
+        if self.is_stopped() {
+            self.stop_error()
+        } else {
+            Ok(())
+        }
     }
 
     /// Takes as much of `text` as the limit allows, with room on the tape for all of it.
@@ -78,7 +89,10 @@ impl Parser {
         let limit = self.options().max_reply_bytes;
         let taken = &text[..text.floor_char_boundary(limit - self.input.len())];
         self.input.push(taken);
-        self.finder.grammar.tape.reserve(taken.len() / 16, taken.len() + crate::value::BLOCK);
+        self.finder
+            .grammar
+            .tape
+            .reserve(taken.len() / 16, taken.len() + crate::value::BLOCK);
         if taken.len() < text.len() {
             self.stop(Stop::Limit(Limit::Size(limit)));
         }
@@ -97,7 +111,11 @@ impl Parser {
     }
 
     fn stop_at_bad_byte(&mut self) {
-        let fault = Fault { cause: Cause::NotUtf8, at: self.input.len(), path: String::new() };
+        let fault = Fault {
+            cause: Cause::NotUtf8,
+            at: self.input.len(),
+            path: String::new(),
+        };
         self.stop(Stop::Fault(Box::new(fault)));
     }
 
@@ -190,10 +208,12 @@ impl Parser {
             self.stop_at_bad_byte();
         }
         self.stop_error()?;
-        self.finder.choose(self.text(), judge).map_err(|error| match error.partial().root() {
-            Some(_) => error,
-            None => error.with_partial(self.snapshot()),
-        })
+        self.finder
+            .choose(self.text(), judge)
+            .map_err(|error| match error.partial().root() {
+                Some(_) => error,
+                None => error.with_partial(self.snapshot()),
+            })
     }
 }
 
@@ -203,7 +223,12 @@ impl Parser {
     /// Where the current document starts, and whether it opens the reply or a fence.
     pub(crate) fn document_start(&self) -> (usize, bool) {
         let current = self.current().document_id();
-        match self.finder.candidates.last().filter(|last| last.value.document_id() == current) {
+        match self
+            .finder
+            .candidates
+            .last()
+            .filter(|last| last.value.document_id() == current)
+        {
             Some(ended) => (ended.span.start, ended.anchored),
             None => (self.finder.start, self.finder.anchored),
         }
@@ -214,8 +239,10 @@ impl Parser {
     pub(crate) fn pending_key(&self) -> Option<&str> {
         use super::grammar::State::{BeforeColon, BeforeValue, InKey, InLooseKey};
         let grammar = &self.finder.grammar;
-        let waits =
-            matches!(grammar.state, InKey | InLooseKey | BeforeColon | BeforeValue) && grammar.frame.is_object();
+        let waits = matches!(
+            grammar.state,
+            InKey | InLooseKey | BeforeColon | BeforeValue
+        ) && grammar.frame.is_object();
         (waits && self.in_document() && grammar.counts()).then(|| grammar.tape.pending_key())
     }
 
@@ -229,7 +256,8 @@ impl Parser {
         use super::grammar::State::{InKey, InLooseKey};
         let grammar = &self.finder.grammar;
         let waits_at_quote = self.text()[grammar.pos..].starts_with(['"', '\'', '”', '’']);
-        let in_string = (grammar.in_string() && !waits_at_quote) || matches!(grammar.state, InKey | InLooseKey);
+        let in_string =
+            (grammar.in_string() && !waits_at_quote) || matches!(grammar.state, InKey | InLooseKey);
         (self.in_document() && in_string) || self.finder.prose.in_reasoning()
     }
 
@@ -239,13 +267,25 @@ impl Parser {
     }
 
     /// The documents that have ended, from the one at `first`, and whether each is whole.
-    pub(crate) fn ended_documents(&self, first: usize) -> impl DoubleEndedIterator<Item = (&Snapshot, bool)> {
-        self.finder.candidates[first..].iter().map(|candidate| (&candidate.value, candidate.fault.is_none()))
+    pub(crate) fn ended_documents(
+        &self,
+        first: usize,
+    ) -> impl DoubleEndedIterator<Item = (&Snapshot, bool)> {
+        self.finder.candidates[first..]
+            .iter()
+            .map(|candidate| (&candidate.value, candidate.fault.is_none()))
     }
 
     /// Why the document that ended last is broken.
     pub(crate) fn last_syntax_error(&self) -> Option<Error> {
-        Some(self.finder.candidates.last()?.fault.as_ref()?.to_error(self.text()))
+        Some(
+            self.finder
+                .candidates
+                .last()?
+                .fault
+                .as_ref()?
+                .to_error(self.text()),
+        )
     }
 
     /// How many times everything so far has turned out to be reasoning.
@@ -262,7 +302,9 @@ impl Default for Parser {
 
 impl std::fmt::Debug for Parser {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Parser").field("bytes", &self.input.len()).finish_non_exhaustive()
+        f.debug_struct("Parser")
+            .field("bytes", &self.input.len())
+            .finish_non_exhaustive()
     }
 }
 
@@ -274,11 +316,15 @@ impl std::fmt::Debug for Parser {
 /// assert_eq!(jsondrip::parse_partial(r#"{"items": [1, 2, "#).to_string(), r#"{"items":[1,2]}"#);
 /// ```
 pub fn parse_partial(text: impl Chunk) -> Snapshot {
-    let mut parser = Parser::with_options(Options { expect_string: true, ..Options::new() });
+    let mut parser = Parser::with_options(Options {
+        expect_string: true,
+        ..Options::new()
+    });
     // Past a limit, the snapshot holds what came before it.
     let _ = parser.push(text);
     let finder = &mut parser.finder;
-    let is_all_so_far = finder.anchored && finder.grammar.doubt.is_none() && finder.grammar.container_evidence > 0;
+    let is_all_so_far =
+        finder.anchored && finder.grammar.doubt.is_none() && finder.grammar.container_evidence > 0;
     if matches!(finder.phase, Phase::Document) && finder.grammar.depth > 0 {
         if is_all_so_far {
             finder.grammar.publish();
@@ -295,5 +341,9 @@ pub(crate) fn parse_whole(text: &str, options: Options) -> Option<Document> {
     let mut parser = Parser::with_options(options);
     parser.push(text).ok()?;
     let document = parser.conclude(&AnyDocument).ok()?;
-    document.repairs.iter().all(|repair| repair.kind != super::RepairKind::SurroundingText).then_some(document)
+    document
+        .repairs
+        .iter()
+        .all(|repair| repair.kind != super::RepairKind::SurroundingText)
+        .then_some(document)
 }

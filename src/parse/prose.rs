@@ -2,8 +2,20 @@
 
 use super::cursor::{Ahead, Cursor, Wait, is_space, narrow};
 
-pub(crate) const REASONING_STARTS: &[&str] = &["<think>", "<thinking>", "<thought>", "<reasoning>", "[think]"];
-pub(crate) const REASONING_ENDS: &[&str] = &["</think>", "</thinking>", "</thought>", "</reasoning>", "[/think]"];
+pub(crate) const REASONING_STARTS: &[&str] = &[
+    "<think>",
+    "<thinking>",
+    "<thought>",
+    "<reasoning>",
+    "[think]",
+];
+pub(crate) const REASONING_ENDS: &[&str] = &[
+    "</think>",
+    "</thinking>",
+    "</thought>",
+    "</reasoning>",
+    "[/think]",
+];
 const ANSWER_TAGS: &[&str] = &["<json>", "<answer>", "<output>", "<result>", "<response>"];
 
 /// What a search of prose stops at.
@@ -31,7 +43,15 @@ pub(super) struct Prose {
 
 impl Prose {
     pub fn starting_at(pos: usize) -> Self {
-        Self { pos, anchored: true, in_fence: false, reasoning: None, braces: 0, squares: 0, rounds: 0 }
+        Self {
+            pos,
+            anchored: true,
+            in_fence: false,
+            reasoning: None,
+            braces: 0,
+            squares: 0,
+            rounds: 0,
+        }
     }
 
     pub fn in_reasoning(&self) -> bool {
@@ -41,21 +61,38 @@ impl Prose {
     /// Moves to the next thing of interest.
     pub fn search(&mut self, text: Cursor<'_>) -> Ahead<Sight> {
         loop {
-            let mut at = Cursor { pos: self.pos, ..text };
+            let mut at = Cursor {
+                pos: self.pos,
+                ..text
+            };
             if let Some(end) = self.reasoning {
                 self.skip_reasoning(at, REASONING_ENDS[end])?;
                 continue;
             }
             if !self.anchored {
                 // 0xEF starts the full-width brackets.
-                let is_marker =
-                    |byte: u8| matches!(byte, b'{' | b'[' | b'(' | b'}' | b']' | b')' | b'<' | b'`' | b'~' | 0xEF);
-                at.pos += at.rest().bytes().position(is_marker).unwrap_or(at.rest().len());
+                let is_marker = |byte: u8| {
+                    matches!(
+                        byte,
+                        b'{' | b'[' | b'(' | b'}' | b']' | b')' | b'<' | b'`' | b'~' | 0xEF
+                    )
+                };
+                at.pos += at
+                    .rest()
+                    .bytes()
+                    .position(is_marker)
+                    .unwrap_or(at.rest().len());
                 self.pos = at.pos;
             }
             let c = at.current()?;
             // Of the tags, only `[think]` and `[/think]` open like a list.
-            if c == '<' || (c == '[' && at.past(c).peek()?.is_some_and(|next| matches!(next, 't' | 'T' | '/'))) {
+            if c == '<'
+                || (c == '['
+                    && at
+                        .past(c)
+                        .peek()?
+                        .is_some_and(|next| matches!(next, 't' | 'T' | '/')))
+            {
                 if at.eat_any(REASONING_ENDS)?.is_some() {
                     *self = Self::starting_at(at.pos);
                     return Ok(Sight::EndOfDraft);
@@ -72,14 +109,20 @@ impl Prose {
                     self.rounds += 1;
                     (self.pos, self.anchored) = (at.past(c).pos, false);
                 }
-                '{' | '[' if !is_mentioned(at, c)? && (self.anchored || !is_aside(at, c)?) => return Ok(Sight::Opener),
-                '"' | '\'' | '-' | '0'..='9' | 't' | 'f' | 'n' | 'T' | 'F' | 'N' if self.anchored => {
+                '{' | '[' if !is_mentioned(at, c)? && (self.anchored || !is_aside(at, c)?) => {
+                    return Ok(Sight::Opener);
+                }
+                '"' | '\'' | '-' | '0'..='9' | 't' | 'f' | 'n' | 'T' | 'F' | 'N'
+                    if self.anchored =>
+                {
                     return Ok(Sight::Opener);
                 }
                 _ if is_space(c) => self.pos = at.past(c).pos,
                 _ => {
                     // Nothing may be counted before the last wait, since the step is then taken again.
-                    let is_loose = matches!(narrow(c), '}' | ']') && !is_mentioned(at, c)? && !is_harmless(at, c)?;
+                    let is_loose = matches!(narrow(c), '}' | ']')
+                        && !is_mentioned(at, c)?
+                        && !is_harmless(at, c)?;
                     let is_stray = !self.pass(c) && is_loose;
                     (self.pos, self.anchored) = (at.past(c).pos, false);
                     if is_stray {
@@ -128,9 +171,13 @@ impl Prose {
         if is_fence && !self.in_fence {
             let mut after = at;
             after.take_while(|c| c == ' ')?;
-            let language = after.take_while(|c| c.is_ascii_alphanumeric())?.to_ascii_lowercase();
+            let language = after
+                .take_while(|c| c.is_ascii_alphanumeric())?
+                .to_ascii_lowercase();
             anchored = true;
-            if language.starts_with(char::is_alphabetic) && !matches!(&*language, "true" | "false" | "null") {
+            if language.starts_with(char::is_alphabetic)
+                && !matches!(&*language, "true" | "false" | "null")
+            {
                 at = after;
                 after.skip_space()?;
                 anchored = language.starts_with("js")
@@ -146,7 +193,9 @@ impl Prose {
     /// Whether only space stands between `at` and the end of the reply, the fence or the tag.
     pub fn ends_at(&self, mut at: Cursor<'_>) -> Ahead<bool> {
         at.skip_space()?;
-        Ok(at.peek()?.is_none() || at.starts_with("</")? || (self.in_fence && at.eat_any(&["``", "~~~"])?.is_some()))
+        Ok(at.peek()?.is_none()
+            || at.starts_with("</")?
+            || (self.in_fence && at.eat_any(&["``", "~~~"])?.is_some()))
     }
 }
 
@@ -162,20 +211,32 @@ fn is_markup(at: Cursor<'_>, c: char) -> Ahead<bool> {
 /// Whether the closer `c` is a smile, or a word in a sentence.
 fn is_harmless(at: Cursor<'_>, c: char) -> Ahead<bool> {
     let (before, after) = (at.before(), at.past(c));
-    let after_word = before.strip_suffix(' ').is_some_and(|text| text.ends_with(char::is_alphabetic));
+    let after_word = before
+        .strip_suffix(' ')
+        .is_some_and(|text| text.ends_with(char::is_alphabetic));
     Ok(before.ends_with(" :")
-        || (after_word && after.peek()? == Some(' ') && after.past(' ').peek()?.is_some_and(char::is_alphabetic)))
+        || (after_word
+            && after.peek()? == Some(' ')
+            && after.past(' ').peek()?.is_some_and(char::is_alphabetic)))
 }
 
 /// Whether the bracket `c` stands alone in quotes.
 fn is_mentioned(at: Cursor<'_>, c: char) -> Ahead<bool> {
-    let Some(quote) = at.previous().filter(|quote| matches!(quote, '"' | '\'' | '`')) else { return Ok(false) };
+    let Some(quote) = at
+        .previous()
+        .filter(|quote| matches!(quote, '"' | '\'' | '`'))
+    else {
+        return Ok(false);
+    };
     let after = at.past(c);
     if after.peek()? != Some(quote) {
         return Ok(false);
     }
     // In `"{"key": 1}"` the second quote opens a key.
-    Ok(after.past(quote).peek()?.is_none_or(|next| next.is_whitespace() || matches!(next, '.' | ',' | ')' | ';')))
+    Ok(after
+        .past(quote)
+        .peek()?
+        .is_none_or(|next| next.is_whitespace() || matches!(next, '.' | ',' | ')' | ';')))
 }
 
 /// Whether the bracket `c` starts an interval such as `[0, 1)`, or a word such as `['90s]` or `[/*.json]`.
@@ -190,13 +251,17 @@ fn is_aside(at: Cursor<'_>, c: char) -> Ahead<bool> {
     match end.peek()?.filter(|_| c == '[') {
         Some(first @ ('\'' | '/')) => {
             end = end.past(first);
-            end.take_while(|c| has_room() && !is_space(c) && !matches!(c, '\'' | '"' | '{' | '[' | ']'))?;
+            end.take_while(|c| {
+                has_room() && !is_space(c) && !matches!(c, '\'' | '"' | '{' | '[' | ']')
+            })?;
             Ok(end.peek()? == Some(']'))
         }
         Some('-' | '0'..='9') => {
             end.take_while(|c| {
                 commas += usize::from(c == ',');
-                has_room() && commas < 2 && (c.is_alphanumeric() || matches!(c, ',' | ' ' | '.' | '-' | '∞'))
+                has_room()
+                    && commas < 2
+                    && (c.is_alphanumeric() || matches!(c, ',' | ' ' | '.' | '-' | '∞'))
             })?;
             Ok(commas == 1 && end.peek()? == Some(')'))
         }
@@ -220,15 +285,27 @@ pub(super) struct Wreck {
 impl Wreck {
     pub fn new(pos: usize, depth: usize, document: &str) -> Self {
         const LONGEST_OPENING: usize = 64;
-        let colon = document.bytes().take(LONGEST_OPENING).position(|byte| byte == b':');
+        let colon = document
+            .bytes()
+            .take(LONGEST_OPENING)
+            .position(|byte| byte == b':');
         let opening = colon.map_or("", |colon| &document[..colon]).into();
-        Self { pos, all_brackets: depth as isize, unquoted_brackets: depth as isize, in_string: false, opening }
+        Self {
+            pos,
+            all_brackets: depth as isize,
+            unquoted_brackets: depth as isize,
+            in_string: false,
+            opening,
+        }
     }
 
     /// Moves to where prose resumes.
     pub fn pass(&mut self, text: Cursor<'_>) -> Ahead<()> {
         while self.all_brackets > 0 || self.unquoted_brackets > 0 {
-            let at = Cursor { pos: self.pos, ..text };
+            let at = Cursor {
+                pos: self.pos,
+                ..text
+            };
             let c = at.current()?;
             let step = match narrow(c) {
                 '<' | '[' if { at }.eat_any(REASONING_ENDS)?.is_some() => break,
@@ -263,7 +340,12 @@ impl Wreck {
         if self.opening.is_empty() || at.previous() != Some('\n') {
             return Ok(false);
         }
-        let line = at.before().trim_end().rsplit('\n').next().unwrap_or_default();
+        let line = at
+            .before()
+            .trim_end()
+            .rsplit('\n')
+            .next()
+            .unwrap_or_default();
         let is_sentence = line.ends_with(['.', ':', '!'])
             && line.trim().contains(' ')
             && !line.contains(['"', '{', '[', '/'])

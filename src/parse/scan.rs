@@ -10,7 +10,9 @@ const LANES: usize = 16;
 #[inline(always)]
 fn run(bytes: &[u8], mut pos: usize, stops: impl Fn(u8x16) -> u32) -> usize {
     loop {
-        let block: [u8; LANES] = bytes[pos..pos + LANES].try_into().expect("the range has that length");
+        let block: [u8; LANES] = bytes[pos..pos + LANES]
+            .try_into()
+            .expect("the range has that length");
         match stops(u8x16::from(block)) {
             0 => pos += LANES,
             mask => return pos + mask.trailing_zeros() as usize,
@@ -31,7 +33,9 @@ fn at_most(block: u8x16, byte: u8) -> u8x16 {
 /// Up to a quote, a backslash or a control character.
 #[inline(always)]
 pub(super) fn string_text(bytes: &[u8], pos: usize) -> usize {
-    run(bytes, pos, |block| (equal(block, b'"') | equal(block, b'\\') | at_most(block, 0x1F)).to_bitmask())
+    run(bytes, pos, |block| {
+        (equal(block, b'"') | equal(block, b'\\') | at_most(block, 0x1F)).to_bitmask()
+    })
 }
 
 #[inline(always)]
@@ -42,7 +46,10 @@ pub(super) fn whitespace(bytes: &[u8], pos: usize) -> usize {
         byte if ends_gap(byte) => pos,
         b' ' if ends_gap(bytes[pos + 1]) => pos + 1,
         _ => run(bytes, pos, |block| {
-            let space = equal(block, b' ') | equal(block, b'\n') | equal(block, b'\r') | equal(block, b'\t');
+            let space = equal(block, b' ')
+                | equal(block, b'\n')
+                | equal(block, b'\r')
+                | equal(block, b'\t');
             space.to_bitmask() ^ 0xFFFF
         }),
     }
@@ -52,7 +59,12 @@ pub(super) fn whitespace(bytes: &[u8], pos: usize) -> usize {
 #[inline(always)]
 pub(super) fn number(bytes: &[u8], start: usize) -> Result<usize, usize> {
     // Numbers are short and often span two tokens, and then a plain loop beats a vector.
-    let some_digits = |pos: usize| match pos + bytes[pos..].iter().take_while(|byte| byte.is_ascii_digit()).count() {
+    let some_digits = |pos: usize| match pos
+        + bytes[pos..]
+            .iter()
+            .take_while(|byte| byte.is_ascii_digit())
+            .count()
+    {
         end if end == pos => Err(pos),
         end => Ok(end),
     };
@@ -84,13 +96,31 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
             let common = rng.choice([b' ', b'\n', b'7', b'x']).unwrap();
-            let mut bytes: Vec<u8> =
-                (0..rng.usize(..70)).map(|_| if rng.u8(..12) == 0 { rng.u8(..) } else { common }).collect();
+            let mut bytes: Vec<u8> = (0..rng.usize(..70))
+                .map(|_| {
+                    if rng.u8(..12) == 0 {
+                        rng.u8(..)
+                    } else {
+                        common
+                    }
+                })
+                .collect();
             let pos = rng.usize(..=bytes.len());
             bytes.extend([0; 32]);
-            let plain = |within: fn(u8) -> bool| pos + bytes[pos..].iter().take_while(|&&byte| within(byte)).count();
-            assert_eq!(string_text(&bytes, pos), plain(|byte| byte >= b' ' && byte != b'"' && byte != b'\\'));
-            assert_eq!(whitespace(&bytes, pos), plain(|byte| b" \n\r\t".contains(&byte)));
+            let plain = |within: fn(u8) -> bool| {
+                pos + bytes[pos..]
+                    .iter()
+                    .take_while(|&&byte| within(byte))
+                    .count()
+            };
+            assert_eq!(
+                string_text(&bytes, pos),
+                plain(|byte| byte >= b' ' && byte != b'"' && byte != b'\\')
+            );
+            assert_eq!(
+                whitespace(&bytes, pos),
+                plain(|byte| b" \n\r\t".contains(&byte))
+            );
         }
     }
 }

@@ -20,13 +20,20 @@ impl Finder {
             return self.settle_document(end);
         }
         if written.starts_with(['"', '\'']) && next.peek()? == Some(':') {
-            let fault = Fault { cause: Cause::Fragment, at: self.start, path: String::new() };
+            let fault = Fault {
+                cause: Cause::Fragment,
+                at: self.start,
+                path: String::new(),
+            };
             self.break_document(fault, end, 1);
         } else if self.stands_alone(written, next)? {
             self.add_candidate(end.pos, None);
         } else {
-            let starts_line =
-                end.text[..self.start].trim_end_matches([' ', '\t']).chars().next_back().is_none_or(|c| c == '\n');
+            let starts_line = end.text[..self.start]
+                .trim_end_matches([' ', '\t'])
+                .chars()
+                .next_back()
+                .is_none_or(|c| c == '\n');
             let ends_line = next.peek()?.is_none() || next.before()[end.pos..].contains('\n');
             if written.starts_with('[') && starts_line && ends_line {
                 self.lone_list.get_or_insert(self.start..end.pos);
@@ -40,7 +47,11 @@ impl Finder {
         end.pos += end.rest().len() - end.rest().trim_start_matches([' ', '\n', '\r', '\t']).len();
         self.grammar.pos = end.pos;
         if end.peek()?.is_some() {
-            let fault = Fault { cause: Cause::Expected("nothing after the value"), at: end.pos, path: String::new() };
+            let fault = Fault {
+                cause: Cause::Expected("nothing after the value"),
+                at: end.pos,
+                path: String::new(),
+            };
             self.phase = Phase::Stopped(Stop::Fault(Box::new(fault)));
         } else {
             self.add_candidate(end.pos, None);
@@ -54,12 +65,9 @@ impl Finder {
         !self.anchored
             && written.starts_with('[')
             && before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
-            && self
-                .grammar
-                .tape
-                .snapshot()
-                .root()
-                .is_some_and(|list| list.len() == 1 && list.last().is_some_and(|item| item.kind() == Kind::String))
+            && self.grammar.tape.snapshot().root().is_some_and(|list| {
+                list.len() == 1 && list.last().is_some_and(|item| item.kind() == Kind::String)
+            })
     }
 
     /// Whether a value that shows no other sign of being a document has a place to itself.
@@ -67,14 +75,20 @@ impl Finder {
         if written == "{}" {
             // A line of JSON Lines.
             let before = next.text[..self.start].trim_end().len();
-            let follows_document = self.candidates.last().is_some_and(|last| last.span.end == before);
+            let follows_document = self
+                .candidates
+                .last()
+                .is_some_and(|last| last.span.end == before);
             if follows_document || (self.anchored && next.peek()? == Some('{')) {
                 return Ok(true);
             }
         }
         // `[REDACTED]` and `[No data]` are remarks, not lists of one string.
         let repairs = &self.grammar.repairs[self.first_repair..];
-        let is_remark = !written.contains(',') && repairs.iter().any(|(kind, _)| *kind == RepairKind::BareWord);
+        let is_remark = !written.contains(',')
+            && repairs
+                .iter()
+                .any(|(kind, _)| *kind == RepairKind::BareWord);
         Ok(self.anchored && !is_remark && self.prose.ends_at(next)?)
     }
 
@@ -88,16 +102,30 @@ impl Finder {
         let is_piece = (self.prose.braces > 0 && gap.trim_start().starts_with('}'))
             || (has_closer && before.ends_with(',') && !self.candidates.is_empty());
         if is_piece || self.goes_on(end, gap, next)? {
-            let cause = if is_piece { Cause::Fragment } else { Cause::ClosedEarly };
+            let cause = if is_piece {
+                Cause::Fragment
+            } else {
+                Cause::ClosedEarly
+            };
             let at = if is_piece { self.start } else { next.pos };
-            self.break_document(Fault { cause, at, path: String::new() }, next, usize::from(!is_piece));
+            self.break_document(
+                Fault {
+                    cause,
+                    at,
+                    path: String::new(),
+                },
+                next,
+                usize::from(!is_piece),
+            );
             self.note_tangle(at);
             return Ok(());
         }
         let mut span_end = end.pos;
         for (offset, closer) in gap.match_indices(['}', ']']) {
             if !self.prose.pass(char::from(closer.as_bytes()[0])) {
-                self.grammar.repairs.push((RepairKind::StrayCloser, end.pos + offset));
+                self.grammar
+                    .repairs
+                    .push((RepairKind::StrayCloser, end.pos + offset));
                 span_end = end.pos + offset + 1;
             }
         }
@@ -121,9 +149,14 @@ impl Finder {
                 return Ok(false);
             }
             let more = next.peek()?;
-            let continues_list = end.before().ends_with(']') && more.is_some_and(|c| c == '-' || c.is_ascii_digit());
-            let after_closers = gap.contains(['}', ']']) && self.prose.squares == 0 && matches!(more, Some('{' | '['));
-            let hides_more = (comma != ';' && next.at_comment()?) || next.starts_with("..")? || more == Some('…');
+            let continues_list =
+                end.before().ends_with(']') && more.is_some_and(|c| c == '-' || c.is_ascii_digit());
+            let after_closers = gap.contains(['}', ']'])
+                && self.prose.squares == 0
+                && matches!(more, Some('{' | '['));
+            let hides_more = (comma != ';' && next.at_comment()?)
+                || next.starts_with("..")?
+                || more == Some('…');
             if is_quote(more) || continues_list || after_closers || hides_more {
                 return Ok(true);
             }

@@ -52,8 +52,18 @@ impl Default for LooseString {
 }
 
 impl Grammar {
-    pub(super) fn open_loose_string(&mut self, at: Cursor<'_>, c: char, quotes: Quotes, state: State) -> Step {
-        let repair = if quotes == Quotes::Single { RepairKind::SingleQuotes } else { RepairKind::CurlyQuotes };
+    pub(super) fn open_loose_string(
+        &mut self,
+        at: Cursor<'_>,
+        c: char,
+        quotes: Quotes,
+        state: State,
+    ) -> Step {
+        let repair = if quotes == Quotes::Single {
+            RepairKind::SingleQuotes
+        } else {
+            RepairKind::CurlyQuotes
+        };
         self.repairs.push((repair, at.pos));
         self.loose = LooseString::new(quotes);
         (self.pos, self.state) = (at.past(c).pos, state);
@@ -82,7 +92,11 @@ impl Grammar {
             self.loose.has_escaped_quote |= is_quote;
             self.loose.has_known_escape |= !is_quote;
         }
-        self.state = if self.state == State::InKey { State::InLooseKey } else { State::InLooseString };
+        self.state = if self.state == State::InKey {
+            State::InLooseKey
+        } else {
+            State::InLooseString
+        };
         Ok(())
     }
 
@@ -119,8 +133,15 @@ impl Grammar {
             c if self.loose.quotes.has(c) => {
                 // In `"say "hi""}` no more of a key is coming, and the bracket may close the document.
                 const NEAR: usize = 300;
-                let may_close = text_has_ended && at.rest().chars().take(NEAR).any(|next| self.closes(next));
-                self.quote(Cursor { ended: at.ended || may_close, ..at }, c)
+                let may_close =
+                    text_has_ended && at.rest().chars().take(NEAR).any(|next| self.closes(next));
+                self.quote(
+                    Cursor {
+                        ended: at.ended || may_close,
+                        ..at
+                    },
+                    c,
+                )
             }
             c => {
                 self.loose.has_control = true;
@@ -145,10 +166,15 @@ impl Grammar {
             Escape::LoneSurrogate => return Err(Halt::Fault(Cause::LoneSurrogate, at.pos)),
             Escape::Char(c, len) => (c, len),
             Escape::Unknown if next == '\'' && self.loose.quotes.has(next) => (next, 2),
-            Escape::Unknown if next == '\'' => return self.keep(RepairKind::UnknownEscape, next, 2),
+            Escape::Unknown if next == '\'' => {
+                return self.keep(RepairKind::UnknownEscape, next, 2);
+            }
             // `\u00e` is a damaged escape, not the start of a folder's name.
             Escape::Unknown if next == 'u' && escaped.past(next).current()?.is_ascii_digit() => {
-                return Err(Halt::Fault(Cause::Expected("four hexadecimal digits after \\u"), at.pos));
+                return Err(Halt::Fault(
+                    Cause::Expected("four hexadecimal digits after \\u"),
+                    at.pos,
+                ));
             }
             // In Python's quotes, `\xa0` and `\U0001F600` are characters, and keeping the backslash would garble them.
             Escape::Unknown
@@ -156,9 +182,14 @@ impl Grammar {
                     && matches!(next, 'x' | 'U')
                     && escaped.past(next).current()?.is_ascii_hexdigit() =>
             {
-                return Err(Halt::Fault(Cause::Expected("the character itself in place of this escape"), at.pos));
+                return Err(Halt::Fault(
+                    Cause::Expected("the character itself in place of this escape"),
+                    at.pos,
+                ));
             }
-            Escape::Unknown if self.loose.has_known_escape => return Err(Halt::Fault(Cause::MixedEscapes, at.pos)),
+            Escape::Unknown if self.loose.has_known_escape => {
+                return Err(Halt::Fault(Cause::MixedEscapes, at.pos));
+            }
             Escape::Unknown => {
                 self.loose.has_unknown_escape = true;
                 return self.keep(RepairKind::UnknownEscape, '\\', 1);
@@ -166,7 +197,9 @@ impl Grammar {
         };
         if len == 2 && matches!(c, '"' | '\'') {
             // Where every backslash so far was text, as in `"D:\Logs\"`, so is one before the last quote.
-            let literal = self.loose.has_unknown_escape && !self.loose.has_escaped_quote && self.loose.quotes.has(c);
+            let literal = self.loose.has_unknown_escape
+                && !self.loose.has_escaped_quote
+                && self.loose.quotes.has(c);
             if literal && self.frame.is_object() && self.next_member_follows(escaped.past(c))? {
                 return self.keep(RepairKind::UnknownEscape, '\\', 1);
             }
@@ -192,7 +225,10 @@ impl Grammar {
 
     fn quote(&mut self, at: Cursor<'_>, c: char) -> Step {
         let after = at.past(c);
-        let (previous, next) = (at.previous().filter(|_| at.pos > self.string_at), after.peek()?);
+        let (previous, next) = (
+            at.previous().filter(|_| at.pos > self.string_at),
+            after.peek()?,
+        );
         let is_apostrophe = matches!(self.loose.quotes, Quotes::Single | Quotes::CurlySingle)
             && previous.is_some_and(char::is_alphanumeric)
             && next.is_some_and(char::is_alphabetic);
@@ -206,18 +242,24 @@ impl Grammar {
         // Inside brackets that the text itself opened, the quotes are those of embedded code.
         let embedded = self.loose.brackets > 0 && self.loose.in_quotation;
         if !embedded && self.can_end(after)? {
-            return if self.loose.in_quotation { unclear } else { self.end_string(after) };
+            return if self.loose.in_quotation {
+                unclear
+            } else {
+                self.end_string(after)
+            };
         }
         let after_sign = previous.is_some_and(|previous| matches!(previous, '=' | '(' | '{' | '['));
         let doubled = previous.is_some_and(|previous| self.loose.quotes.has(previous));
         if self.loose.in_quotation {
             // `"key":` shows a member swallowed by a string that was never closed.
-            let swallowed =
-                !embedded && { after }.skip_space().map(|gap| after.rest()[gap.len()..].starts_with([':', '：']))?;
+            let swallowed = !embedded && { after }
+                .skip_space()
+                .map(|gap| after.rest()[gap.len()..].starts_with([':', '：']))?;
             let is_empty_argument = doubled && at.back().before().ends_with(['=', '(']);
             // In `"red, "green, "blue"` the quotes open strings, and close nothing.
-            let opens_again =
-                !embedded && previous.is_some_and(char::is_whitespace) && next.is_some_and(char::is_alphanumeric);
+            let opens_again = !embedded
+                && previous.is_some_and(char::is_whitespace)
+                && next.is_some_and(char::is_alphanumeric);
             if swallowed || opens_again || (doubled && !is_empty_argument) {
                 return unclear;
             }
@@ -228,7 +270,9 @@ impl Grammar {
             self.loose.in_quotation = true;
         } else {
             let is_inch_mark = previous.is_some_and(|previous| previous.is_ascii_digit());
-            if !(is_inch_mark || closes_curly(&at.before()[self.string_at..])) || next.map(narrow) == Some(':') {
+            if !(is_inch_mark || closes_curly(&at.before()[self.string_at..]))
+                || next.map(narrow) == Some(':')
+            {
                 return unclear;
             }
         }
@@ -252,14 +296,30 @@ impl Grammar {
                 at = at.past(c);
                 at.skip_space()?;
                 let next = at.current()?;
-                let goes_on = if self.frame.is_object() { at.at_key()? } else { starts_value(at)? };
-                goes_on || next == ',' || self.closes(next) || at.at_comment()? || (clean && c == ',')
+                let goes_on = if self.frame.is_object() {
+                    at.at_key()?
+                } else {
+                    starts_value(at)?
+                };
+                goes_on
+                    || next == ','
+                    || self.closes(next)
+                    || at.at_comment()?
+                    || (clean && c == ',')
             }
-            '/' | '#' => (!gap.is_empty() || !at.back().before().ends_with(['=', '(', ' '])) && at.at_comment()?,
+            '/' | '#' => {
+                (!gap.is_empty() || !at.back().before().ends_with(['=', '(', ' ']))
+                    && at.at_comment()?
+            }
             '`' => on_new_line,
             '.' | '…' => on_new_line,
-            _ if self.frame.is_object() => (on_new_line || Quotes::opened_by(c).is_some()) && at.at_key()?,
-            _ => (on_new_line || (clean && !gap.is_empty() && self.loose.quotes.has(c))) && starts_value(at)?,
+            _ if self.frame.is_object() => {
+                (on_new_line || Quotes::opened_by(c).is_some()) && at.at_key()?
+            }
+            _ => {
+                (on_new_line || (clean && !gap.is_empty() && self.loose.quotes.has(c)))
+                    && starts_value(at)?
+            }
         })
     }
 }
@@ -273,9 +333,12 @@ pub(super) fn starts_value(at: Cursor<'_>) -> Ahead<bool> {
 
 /// Whether a quote between these two characters reads as the start of a quotation.
 fn opens_quotation(previous: Option<char>, next: Option<char>) -> bool {
-    let Some(next) = next.filter(|next| !next.is_whitespace()) else { return false };
-    let after_gap =
-        previous.is_none_or(|c| c.is_whitespace() || matches!(c, ':' | ',' | '>' | '：' | '，' | '（' | '—'));
+    let Some(next) = next.filter(|next| !next.is_whitespace()) else {
+        return false;
+    };
+    let after_gap = previous.is_none_or(|c| {
+        c.is_whitespace() || matches!(c, ':' | ',' | '>' | '：' | '，' | '（' | '—')
+    });
     // Scripts without spaces put the quote straight between two letters.
     after_gap || (next.is_alphanumeric() && previous.is_some_and(|previous| !previous.is_ascii()))
 }

@@ -15,7 +15,10 @@ impl Grammar {
     #[inline(never)]
     pub(super) fn tolerate(&mut self, input: &Input) -> Step {
         // Inside a container, the end of the text settles nothing: the document is cut off.
-        let at = Cursor { ended: input.ended && self.depth == 0, ..input.cursor(self.pos) };
+        let at = Cursor {
+            ended: input.ended && self.depth == 0,
+            ..input.cursor(self.pos)
+        };
         match self.state {
             State::InKey | State::InString => return self.leave_standard_string(at),
             State::InLooseKey | State::InLooseString => return self.loose_string(at, input.ended),
@@ -27,7 +30,11 @@ impl Grammar {
             return Err(Halt::TooDeep);
         }
         if self.options.strict {
-            return if self.state == State::BeforeValue { self.word(at) } else { Err(self.unexpected(at)) };
+            return if self.state == State::BeforeValue {
+                self.word(at)
+            } else {
+                Err(self.unexpected(at))
+            };
         }
         if is_space(c) {
             return self.repair(RepairKind::InvisibleSpace, at, c, self.state);
@@ -85,7 +92,9 @@ impl Grammar {
     fn comment(&mut self, at: Cursor<'_>) -> Step {
         let rest = at.rest();
         let len = match rest.strip_prefix("/*") {
-            Some(inside) => memchr::memmem::find(inside.as_bytes(), b"*/").map(|len| len + "/**/".len()),
+            Some(inside) => {
+                memchr::memmem::find(inside.as_bytes(), b"*/").map(|len| len + "/**/".len())
+            }
             None => rest.find('\n'),
         };
         if rest.starts_with('#') && !self.counts() {
@@ -95,7 +104,8 @@ impl Grammar {
             }
         }
         let comment = &rest[..len.ok_or(Halt::Wait)?];
-        let words = comment.trim_start_matches(|c| is_space(c) || matches!(c, '/' | '*' | '#' | '(' | '['));
+        let words =
+            comment.trim_start_matches(|c| is_space(c) || matches!(c, '/' | '*' | '#' | '(' | '['));
         if words::is_ellipsis(words) || words.starts_with("etc") || words.starts_with("and so on") {
             self.refuse(Cause::Ellipsis, at.pos)?;
         }
@@ -134,7 +144,8 @@ impl Grammar {
     /// Leaves the closer that comes next to the step after a value.
     fn close_after_comma(&mut self) -> Step {
         if self.tape.children() > 0 {
-            self.repairs.push((RepairKind::TrailingComma, self.comma_at));
+            self.repairs
+                .push((RepairKind::TrailingComma, self.comma_at));
         }
         self.state = State::AfterValue;
         Ok(())
@@ -159,7 +170,10 @@ impl Grammar {
             ']' | ')' if in_list => self.close_after_comma(),
             // Between strings or containers, `,,` is a slip. Between numbers it is a hole.
             ',' if in_list
-                && at.before().strip_suffix(',').is_some_and(|text| text.ends_with(['"', '\'', '}', ']'])) =>
+                && at
+                    .before()
+                    .strip_suffix(',')
+                    .is_some_and(|text| text.ends_with(['"', '\'', '}', ']'])) =>
             {
                 self.repair(RepairKind::DoubledComma, at, c, self.state)
             }
@@ -228,7 +242,11 @@ impl Grammar {
             self.repairs.push((RepairKind::FullWidth, at.pos));
         }
         self.pos = after.pos;
-        if self.close() { Err(Halt::Closed) } else { Ok(()) }
+        if self.close() {
+            Err(Halt::Closed)
+        } else {
+            Ok(())
+        }
     }
 
     /// Whether `c` starts the next member or item, so that only a comma is missing.

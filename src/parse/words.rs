@@ -43,7 +43,11 @@ impl Grammar {
                 '#' if spaced && end.at_comment()? => return Err(unclear(at)),
                 '/' if spaced && end.at_comment()? => break,
                 // These belong to the document's structure, so the word cannot be told from it.
-                ':' if !end.past(c).current().map(|next| next == '/' || next.is_ascii_digit())? => {
+                ':' if !end
+                    .past(c)
+                    .current()
+                    .map(|next| next == '/' || next.is_ascii_digit())? =>
+                {
                     return Err(unclear(at));
                 }
                 '{' | '[' | '"' | '“' | '”' | '`' => return Err(unclear(at)),
@@ -55,7 +59,11 @@ impl Grammar {
         if word.is_empty() {
             return Err(self.unexpected(at));
         }
-        let in_list = if self.frame.is_object() { None } else { self.objection_in_list(word, at, end)? };
+        let in_list = if self.frame.is_object() {
+            None
+        } else {
+            self.objection_in_list(word, at, end)?
+        };
         if let Some(cause) = objection(word).or(in_list) {
             self.refuse(cause, at.pos)?;
         }
@@ -67,13 +75,27 @@ impl Grammar {
     }
 
     /// Why the bare word between `start` and `end` may not be an item.
-    fn objection_in_list(&self, word: &str, start: Cursor<'_>, end: Cursor<'_>) -> Ahead<Option<Cause>> {
-        let before = start.before().trim_end().strip_suffix(',').unwrap_or_default().trim_end();
+    fn objection_in_list(
+        &self,
+        word: &str,
+        start: Cursor<'_>,
+        end: Cursor<'_>,
+    ) -> Ahead<Option<Cause>> {
+        let before = start
+            .before()
+            .trim_end()
+            .strip_suffix(',')
+            .unwrap_or_default()
+            .trim_end();
         let after_quote = before.ends_with(|c| Quotes::opened_by(c).is_some());
-        let after_other =
-            self.tape.children() > 0 && (self.tape.last_kind() != Some(Kind::String) || before.ends_with([']', '}']));
+        let after_other = self.tape.children() > 0
+            && (self.tape.last_kind() != Some(Kind::String) || before.ends_with([']', '}']));
         // `[1, 2, and so on]` and `["a", "b", rest omitted]` stand for items that are not there.
-        if after_other || (after_quote && word.contains(' ')) || word.starts_with("and ") || word.starts_with("or ") {
+        if after_other
+            || (after_quote && word.contains(' '))
+            || word.starts_with("and ")
+            || word.starts_with("or ")
+        {
             return Ok(Some(Cause::UnclearWord));
         }
         // `$1,200` is one amount.
@@ -98,7 +120,11 @@ pub(super) fn token(at: Cursor<'_>) -> Ahead<&str> {
     let mut end = at;
     loop {
         end.take_while(|c| {
-            !is_space(c) && !matches!(narrow(c), ',' | '[' | ']' | '{' | '}' | ')' | '"' | '“' | '`' | '<' | '/' | '#')
+            !is_space(c)
+                && !matches!(
+                    narrow(c),
+                    ',' | '[' | ']' | '{' | '}' | ')' | '"' | '“' | '`' | '<' | '/' | '#'
+                )
         })?;
         match end.peek()? {
             Some(c @ ('/' | '#')) if !end.at_comment()? => end = end.past(c),
@@ -126,20 +152,27 @@ fn number(word: &str) -> Option<String> {
     };
     if let Some(hex) = unsigned.strip_prefix("0x").or(unsigned.strip_prefix("0X")) {
         // Anything longer is an address or a hash.
-        let value = u64::from_str_radix(hex, 16).ok().filter(|_| hex.len() <= 16 && !hex.starts_with('+'))?;
+        let value = u64::from_str_radix(hex, 16)
+            .ok()
+            .filter(|_| hex.len() <= 16 && !hex.starts_with('+'))?;
         return Some(format!("{sign}{value}"));
     }
-    let (mantissa, exponent) = unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
+    let (mantissa, exponent) =
+        unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     // `1_000` is a number, but `2024_01` is a name.
-    let in_thousands = !whole.starts_with('_') && whole.split('_').skip(1).all(|group| group.len() == 3);
+    let in_thousands =
+        !whole.starts_with('_') && whole.split('_').skip(1).all(|group| group.len() == 3);
     if !in_thousands || whole.starts_with('-') || (whole.is_empty() && fraction.is_empty()) {
         return None;
     }
     let zero = if whole.is_empty() { "0" } else { "" };
     let point = if fraction.is_empty() { "" } else { "." };
-    Some(format!("{sign}{zero}{}{point}{fraction}{exponent}", whole.replace('_', "")))
-        .filter(|json| scan::is_number(json))
+    Some(format!(
+        "{sign}{zero}{}{point}{fraction}{exponent}",
+        whole.replace('_', "")
+    ))
+    .filter(|json| scan::is_number(json))
 }
 
 pub(super) fn is_ellipsis(text: &str) -> bool {
@@ -148,10 +181,25 @@ pub(super) fn is_ellipsis(text: &str) -> bool {
 
 /// Why a bare word may not be read as a string.
 fn objection(word: &str) -> Option<Cause> {
-    const NO_VALUES: &[&str] =
-        &["nan", "infinity", "inf", "undefined", "nil", "none", "null", "true", "false", "nul", "tru", "fals"];
-    const TYPE_NAMES: &[&str] = &["string", "str", "number", "integer", "int", "float", "boolean", "bool", "any"];
-    let among = |names: &[&str], word: &str| names.iter().any(|name| name.eq_ignore_ascii_case(word));
+    const NO_VALUES: &[&str] = &[
+        "nan",
+        "infinity",
+        "inf",
+        "undefined",
+        "nil",
+        "none",
+        "null",
+        "true",
+        "false",
+        "nul",
+        "tru",
+        "fals",
+    ];
+    const TYPE_NAMES: &[&str] = &[
+        "string", "str", "number", "integer", "int", "float", "boolean", "bool", "any",
+    ];
+    let among =
+        |names: &[&str], word: &str| names.iter().any(|name| name.eq_ignore_ascii_case(word));
     let is_url = word.contains("://") && !word.contains(is_space);
     let unsigned = word.trim_start_matches(['+', '-']);
 
@@ -166,7 +214,9 @@ fn objection(word: &str) -> Option<Cause> {
     } else if unsigned.starts_with(|c: char| c == '.' || narrow(c).is_ascii_digit()) {
         numeric_objection(word)
     } else if word.contains(['(', '*', '+', '=', '<', '>', '|', '^', '\\', ';', ':'])
-        || [" - ", " / ", " '", "//"].iter().any(|operator| word.contains(operator))
+        || [" - ", " / ", " '", "//"]
+            .iter()
+            .any(|operator| word.contains(operator))
         || word.ends_with(|c| Quotes::opened_by(c).is_some())
         || word.contains(char::is_control)
         || !word.contains(char::is_alphanumeric)
@@ -180,12 +230,20 @@ fn objection(word: &str) -> Option<Cause> {
 /// Of the words that start like a number, only dates, times, versions, ids and amounts with a unit
 /// are text. `3-5` and `1/2` could be sums.
 fn numeric_objection(word: &str) -> Option<Cause> {
-    let pattern: String = word.chars().take(11).map(|c| if c.is_ascii_digit() { '0' } else { c }).collect();
-    let only = |extra: &str| word.chars().all(|c| c.is_alphanumeric() || extra.contains(c));
+    let pattern: String = word
+        .chars()
+        .take(11)
+        .map(|c| if c.is_ascii_digit() { '0' } else { c })
+        .collect();
+    let only = |extra: &str| {
+        word.chars()
+            .all(|c| c.is_alphanumeric() || extra.contains(c))
+    };
     let is_date = pattern.starts_with("0000-00-00") && only("-:.+ ");
     let is_time = (pattern.starts_with("0:00") || pattern.starts_with("00:00")) && only(":. ");
     let is_version = word.matches('.').count() >= 2 && only(".-") && !word.contains(".000");
-    let has_letters = word.contains(|c: char| c == '%' || (c.is_alphabetic() && !matches!(c, 'e' | 'E' | 'x')));
+    let has_letters =
+        word.contains(|c: char| c == '%' || (c.is_alphabetic() && !matches!(c, 'e' | 'E' | 'x')));
     let is_uuid = word.len() == 36 && word.matches('-').count() == 4;
     if is_date || is_time || is_version || ((has_letters || is_uuid) && only("-._% ")) {
         None

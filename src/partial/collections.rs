@@ -44,7 +44,10 @@ impl<'a, T: Streamable> ListView<'a, T> {
 
     /// Every item that has started, in order.
     pub fn iter(self) -> impl Iterator<Item = Field<T::View<'a>>> {
-        self.list.into_iter().flat_map(Node::children).map(|item| Field::read(Some(item), T::view))
+        self.list
+            .into_iter()
+            .flat_map(Node::children)
+            .map(|item| Field::read(Some(item), T::view))
     }
 }
 
@@ -63,7 +66,11 @@ impl<'a, K, V: Streamable> MapView<'a, K, V> {
 
     /// How many entries have started.
     pub fn len(self) -> usize {
-        if self.others.is_none() { self.object.map_or(0, Node::len) } else { self.iter().count() }
+        if self.others.is_none() {
+            self.object.map_or(0, Node::len)
+        } else {
+            self.iter().count()
+        }
     }
 
     /// Whether no entry has started.
@@ -78,18 +85,32 @@ impl<'a, K, V: Streamable> MapView<'a, K, V> {
 
     /// The value under `key`. Costs O(entries).
     pub fn get(self, key: &str) -> Field<V::View<'a>> {
-        Field::read(self.object.filter(|_| self.is_own(key)).and_then(|object| object.get(key)), V::view)
+        Field::read(
+            self.object
+                .filter(|_| self.is_own(key))
+                .and_then(|object| object.get(key)),
+            V::view,
+        )
     }
 
     /// The newest entry. Costs O(depth).
     pub fn last(self) -> Option<(&'a str, Field<V::View<'a>>)> {
-        let newest = self.object?.last().filter(|member| self.is_own(member.key_text()));
-        newest.map(|member| (member.key_text(), Field::read(Some(member), V::view))).or_else(|| self.iter().last())
+        let newest = self
+            .object?
+            .last()
+            .filter(|member| self.is_own(member.key_text()));
+        newest
+            .map(|member| (member.key_text(), Field::read(Some(member), V::view)))
+            .or_else(|| self.iter().last())
     }
 
     /// Every entry that has started, in order, with its key as written.
     pub fn iter(self) -> impl Iterator<Item = (&'a str, Field<V::View<'a>>)> {
-        let members = self.object.into_iter().flat_map(Node::members).filter(move |(key, _)| self.is_own(key));
+        let members = self
+            .object
+            .into_iter()
+            .flat_map(Node::members)
+            .filter(move |(key, _)| self.is_own(key));
         members.map(|(key, value)| (key, Field::read(Some(value), V::view)))
     }
 
@@ -98,7 +119,8 @@ impl<'a, K, V: Streamable> MapView<'a, K, V> {
     where
         K: serde::Deserialize<'a>,
     {
-        self.iter().filter_map(|(key, value)| Some((K::deserialize(Key(key)).ok()?, value)))
+        self.iter()
+            .filter_map(|(key, value)| Some((K::deserialize(Key(key)).ok()?, value)))
     }
 }
 

@@ -30,7 +30,11 @@ impl<V> Field<V> {
     /// The value, once it is whole.
     #[inline]
     pub fn done(self) -> Option<V> {
-        if let Field::Done(value) = self { Some(value) } else { None }
+        if let Field::Done(value) = self {
+            Some(value)
+        } else {
+            None
+        }
     }
 
     /// Whether nothing usable has come.
@@ -66,7 +70,10 @@ impl<V> Field<V> {
 
     /// The state of `node`, with the view that `read` makes of it.
     #[inline]
-    pub(super) fn read<'a>(node: Option<Node<'a>>, read: impl FnOnce(Node<'a>) -> Option<V>) -> Self {
+    pub(super) fn read<'a>(
+        node: Option<Node<'a>>,
+        read: impl FnOnce(Node<'a>) -> Option<V>,
+    ) -> Self {
         match node.and_then(|node| Some((node.is_done(), read(node)?))) {
             None => Field::Pending,
             Some((false, view)) => Field::Streaming(view),
@@ -87,7 +94,11 @@ pub enum OrDefault<V, T> {
 impl<V, T> OrDefault<V, T> {
     /// What the model wrote, if it wrote the field.
     pub fn given(self) -> Option<V> {
-        if let OrDefault::Given(view) = self { Some(view) } else { None }
+        if let OrDefault::Given(view) = self {
+            Some(view)
+        } else {
+            None
+        }
     }
 }
 
@@ -100,7 +111,10 @@ pub struct Lazy<'a, T> {
 impl<'a, T: Streamable> Lazy<'a, T> {
     #[doc(hidden)]
     pub fn new(node: Option<Node<'a>>) -> Self {
-        Self { node, of: PhantomData }
+        Self {
+            node,
+            of: PhantomData,
+        }
     }
 
     /// The content's view.

@@ -26,7 +26,15 @@ pub(crate) struct ItemPicker {
 
 impl ItemPicker {
     pub fn new(path: String, examiner: Examiner) -> Self {
-        Self { path, examiner, list: Snapshot::EMPTY, revision: None, given: 0, last: None, is_void: false }
+        Self {
+            path,
+            examiner,
+            list: Snapshot::EMPTY,
+            revision: None,
+            given: 0,
+            last: None,
+            is_void: false,
+        }
     }
 
     /// Takes the items so far back.
@@ -36,19 +44,31 @@ impl ItemPicker {
     }
 
     pub fn show(&mut self, snapshot: &Snapshot) {
-        if let Some(known) = self.list.root().filter(|_| self.revision == Some(snapshot.revision())) {
+        if let Some(known) = self
+            .list
+            .root()
+            .filter(|_| self.revision == Some(snapshot.revision()))
+        {
             // A string that grows closes no item.
             if snapshot.structure() != self.list.structure() {
                 self.list = snapshot.rooted_at(known.index());
             }
             return;
         }
-        let found = snapshot.pointer(&self.path).filter(|list| list.kind() == Kind::Array);
+        let found = snapshot
+            .pointer(&self.path)
+            .filter(|list| list.kind() == Kind::Array);
         let list = found.map_or(Snapshot::EMPTY, Node::to_snapshot);
         if !list.continues(&self.list) {
             // The final coercion writes a new tape, but as a rule with the items that were given.
             match found.filter(|&new| new.is_done() && self.starts_with_given(new)) {
-                Some(new) => self.last = self.given.checked_sub(1).and_then(|last| new.at(last)).map(Node::index),
+                Some(new) => {
+                    self.last = self
+                        .given
+                        .checked_sub(1)
+                        .and_then(|last| new.at(last))
+                        .map(Node::index)
+                }
                 None => self.void(),
             }
         }
@@ -56,9 +76,16 @@ impl ItemPicker {
     }
 
     fn starts_with_given(&self, new: Node<'_>) -> bool {
-        let given = self.list.root().into_iter().flat_map(Node::children).take(self.given);
+        let given = self
+            .list
+            .root()
+            .into_iter()
+            .flat_map(Node::children)
+            .take(self.given);
         let became = |(old, new): (Node<'_>, Node<'_>)| {
-            self.examiner.accept(&old.to_snapshot()).is_some_and(|item| item.root() == new)
+            self.examiner
+                .accept(&old.to_snapshot())
+                .is_some_and(|item| item.root() == new)
         };
         new.len() >= self.given && given.zip(new.children()).all(became)
     }
@@ -69,11 +96,19 @@ impl ItemPicker {
             return Some(Picked::Void);
         }
         let list = self.list.root()?;
-        let next = self.last.map_or(list.index() + 1, |last| list.at_index(last).end());
-        let item = list.children_from(next).next().filter(|item| item.is_done())?;
+        let next = self
+            .last
+            .map_or(list.index() + 1, |last| list.at_index(last).end());
+        let item = list
+            .children_from(next)
+            .next()
+            .filter(|item| item.is_done())?;
         (self.given, self.last) = (self.given + 1, Some(item.index()));
         let value = item.to_snapshot();
-        let judged = self.examiner.accept(&value).ok_or_else(|| self.examiner.reject(&value).with_partial(value));
+        let judged = self
+            .examiner
+            .accept(&value)
+            .ok_or_else(|| self.examiner.reject(&value).with_partial(value));
         Some(Picked::Item(self.given - 1, judged))
     }
 

@@ -31,7 +31,10 @@ impl<T> Partial<T> {
     /// Reads any snapshot, such as one from a [`Parser`](crate::Parser), as a partial `T`.
     #[inline]
     pub fn new(snapshot: Snapshot) -> Self {
-        Self { snapshot, becomes: PhantomData }
+        Self {
+            snapshot,
+            becomes: PhantomData,
+        }
     }
 
     /// The untyped snapshot.

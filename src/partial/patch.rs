@@ -49,7 +49,10 @@ impl fmt::Display for Patch<'_> {
         };
         match self {
             Patch::Add { path, value } => write("add", path, Some(value)),
-            Patch::Replace { path, value: Some(value) } => write("replace", path, Some(value)),
+            Patch::Replace {
+                path,
+                value: Some(value),
+            } => write("replace", path, Some(value)),
             Patch::Replace { path, value: None } => write("replace", path, Some(&"null")),
             Patch::Append { path, value } => write("append", path, Some(&Quoted(value))),
             Patch::Done { path } => write("done", path, None),
@@ -78,8 +81,12 @@ impl Snapshot {
             (None, Some(root)) => add(root, &mut patches),
             (Some(_), Some(root)) if self.continues(earlier) => grow(earlier, root, &mut patches),
             (Some(_), root) => {
-                patches.push(Patch::Replace { path: String::new(), value: root });
-                root.into_iter().for_each(|root| mark_done(root, &mut patches));
+                patches.push(Patch::Replace {
+                    path: String::new(),
+                    value: root,
+                });
+                root.into_iter()
+                    .for_each(|root| mark_done(root, &mut patches));
             }
         }
         patches
@@ -87,7 +94,10 @@ impl Snapshot {
 }
 
 fn add<'a>(value: Node<'a>, patches: &mut Vec<Patch<'a>>) {
-    patches.push(Patch::Add { path: value.path(), value });
+    patches.push(Patch::Add {
+        path: value.path(),
+        value,
+    });
     mark_done(value, patches);
 }
 
@@ -107,8 +117,13 @@ fn grow<'a>(earlier: &Snapshot, root: Node<'a>, patches: &mut Vec<Patch<'a>>) {
     while let Some(value) = open {
         match value.as_str().map(|text| &text[tip.text().len()..]) {
             Some("") => {}
-            Some(more) => patches.push(Patch::Append { path: value.path(), value: more }),
-            None => value.children_from(first_new).for_each(|child| add(child, patches)),
+            Some(more) => patches.push(Patch::Append {
+                path: value.path(),
+                value: more,
+            }),
+            None => value
+                .children_from(first_new)
+                .for_each(|child| add(child, patches)),
         }
         if !value.is_done() {
             return;

@@ -142,7 +142,25 @@ macro_rules! wholes {
     )*};
 }
 
-wholes!((), bool, char, f32, f64, i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize);
+wholes!(
+    (),
+    bool,
+    char,
+    f32,
+    f64,
+    i8,
+    i16,
+    i32,
+    i64,
+    i128,
+    isize,
+    u8,
+    u16,
+    u32,
+    u64,
+    u128,
+    usize
+);
 
 #[cfg(feature = "schema")]
 impl Streamable for serde_json::Value {
@@ -160,7 +178,11 @@ impl<T: Streamable> Streamable for Option<T> {
 
     #[inline]
     fn view(node: Node<'_>) -> Option<Self::View<'_>> {
-        if node.is_null() { Some(None) } else { T::view(node).map(Some) }
+        if node.is_null() {
+            Some(None)
+        } else {
+            T::view(node).map(Some)
+        }
     }
 
     fn missing<'a>() -> Option<Self::View<'a>> {

@@ -64,17 +64,27 @@ pub fn field<T: Streamable + ?Sized>(node: Option<Node<'_>>) -> Field<T::View<'_
 }
 
 /// A field that only its own `deserialize_with` function can read.
-pub fn field_with<'a, T, E>(node: Option<Node<'a>>, read: impl FnOnce(Node<'a>) -> Result<T, E>) -> Field<T> {
+pub fn field_with<'a, T, E>(
+    node: Option<Node<'a>>,
+    read: impl FnOnce(Node<'a>) -> Result<T, E>,
+) -> Field<T> {
     Field::read(node.filter(|node| node.is_done()), |node| read(node).ok())
 }
 
 /// The member of `object` with one of these names.
 #[inline]
 pub fn member<'a>(object: Option<Node<'a>>, names: &[&str]) -> Option<Node<'a>> {
-    let is_named = |member: &Node<'_>| names.iter().any(|name| member.key_bytes() == name.as_bytes());
+    let is_named = |member: &Node<'_>| {
+        names
+            .iter()
+            .any(|name| member.key_bytes() == name.as_bytes())
+    };
     // A live interface mostly reads the field that is growing, and that is the last.
     let object = object?;
-    object.last().filter(is_named).or_else(|| object.children().find(is_named))
+    object
+        .last()
+        .filter(is_named)
+        .or_else(|| object.children().find(is_named))
 }
 
 #[inline]
@@ -84,8 +94,15 @@ fn is_left_out(container: Option<Node<'_>>, child: Option<Node<'_>>) -> bool {
 
 /// The field at `child`, or what stands for it once `container` has closed without it.
 #[inline]
-pub fn child<'a, T: Streamable + ?Sized>(container: Option<Node<'a>>, child: Option<Node<'a>>) -> Field<T::View<'a>> {
-    if is_left_out(container, child) { T::missing().map_or(Field::Pending, Field::Done) } else { field::<T>(child) }
+pub fn child<'a, T: Streamable + ?Sized>(
+    container: Option<Node<'a>>,
+    child: Option<Node<'a>>,
+) -> Field<T::View<'a>> {
+    if is_left_out(container, child) {
+        T::missing().map_or(Field::Pending, Field::Done)
+    } else {
+        field::<T>(child)
+    }
 }
 
 pub fn or_default<V, T>(
@@ -94,10 +111,17 @@ pub fn or_default<V, T>(
     given: Field<V>,
     default: impl FnOnce() -> T,
 ) -> Field<OrDefault<V, T>> {
-    if is_left_out(container, child) { Field::Done(OrDefault::Default(default())) } else { given.map(OrDefault::Given) }
+    if is_left_out(container, child) {
+        Field::Done(OrDefault::Default(default()))
+    } else {
+        given.map(OrDefault::Given)
+    }
 }
 
-pub fn flattened<T: Streamable + ?Sized>(object: Option<Node<'_>>, others: Claims) -> Field<T::View<'_>> {
+pub fn flattened<T: Streamable + ?Sized>(
+    object: Option<Node<'_>>,
+    others: Claims,
+) -> Field<T::View<'_>> {
     Field::read(object, |object| T::flattened(object, others))
 }
 
@@ -115,7 +139,10 @@ pub fn flattened_option<T: Streamable, Inner: DeserializeOwned>(
 pub fn external_tag(node: Node<'_>, is_variant: Claims) -> Option<(&str, Option<Node<'_>>)> {
     match node.as_str() {
         Some(name) => node.is_done().then_some((name, None)),
-        None => node.members().find(|(key, _)| is_variant(key)).map(|(key, content)| (key, Some(content))),
+        None => node
+            .members()
+            .find(|(key, _)| is_variant(key))
+            .map(|(key, content)| (key, Some(content))),
     }
 }
 

@@ -36,7 +36,10 @@ impl Decoder {
 
     /// A decoder for one protocol, or for any if it is `None`, with other limits.
     pub fn with_options(protocol: impl Into<Option<Protocol>>, options: Options) -> Self {
-        Self { events: EventDecoder::new(protocol.into(), options), reply: Reply::default() }
+        Self {
+            events: EventDecoder::new(protocol.into(), options),
+            reply: Reply::default(),
+        }
     }
 
     /// Reads the next bytes of the body.
@@ -74,7 +77,9 @@ impl Default for Decoder {
 
 impl std::fmt::Debug for Decoder {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Decoder").field("protocol", &self.reply.protocol).finish_non_exhaustive()
+        f.debug_struct("Decoder")
+            .field("protocol", &self.reply.protocol)
+            .finish_non_exhaustive()
     }
 }
 
@@ -106,7 +111,12 @@ impl EventDecoder {
     #[inline]
     pub fn read(&mut self, bytes: &mut &[u8], reply: &mut Reply) {
         let within_limit = &bytes[..bytes.len().min(self.options.max_event_bytes)];
-        match self.framer.is_idle().then(|| self.stencil.apply(within_limit, reply)).flatten() {
+        match self
+            .framer
+            .is_idle()
+            .then(|| self.stencil.apply(within_limit, reply))
+            .flatten()
+        {
             Some(len) => *bytes = &bytes[len..],
             None => self.read_in_full(bytes, reply),
         }
@@ -127,11 +137,16 @@ impl EventDecoder {
         let framed = self.framer.read(bytes);
         let taken = &before[..before.len() - bytes.len()];
         if reply.protocol.is_none() {
-            self.opening.extend(taken.iter().take(OPENING_BYTES - self.opening.len()));
+            self.opening
+                .extend(taken.iter().take(OPENING_BYTES - self.opening.len()));
         }
         match framed {
             Ok(false) => {}
-            Ok(true) => self.take_framed(Some(taken).filter(|_| was_idle && self.framer.is_idle()), false, reply),
+            Ok(true) => self.take_framed(
+                Some(taken).filter(|_| was_idle && self.framer.is_idle()),
+                false,
+                reply,
+            ),
             Err(TooLong) => self.pass_event_limit(reply),
         }
     }
@@ -142,7 +157,8 @@ impl EventDecoder {
             Err(_) if may_be_cut => {}
             Ok(Event::Json(event)) => {
                 let piece = self.decode(&event, reply);
-                self.stencil.learn(piece, frame, self.framer.event(), &event, reply);
+                self.stencil
+                    .learn(piece, frame, self.framer.event(), &event, reply);
             }
             other => self.take(other, reply),
         }
@@ -163,9 +179,14 @@ impl EventDecoder {
             Ok(Event::Json(event)) => _ = self.decode(&event, reply),
             Ok(Event::Done) => self.has_ended = true,
             Ok(Event::KeepAlive) => {}
-            Err(error) if error.kind() == ErrorKind::Limit => self.pass_limit(error.message(), reply),
+            Err(error) if error.kind() == ErrorKind::Limit => {
+                self.pass_limit(error.message(), reply)
+            }
             // Skipping it could leave a hole in the middle of a string.
-            Err(_) => reply.fail(Failure::new("the provider sent a broken event, which is not JSON", Remedy::Resend)),
+            Err(_) => reply.fail(Failure::new(
+                "the provider sent a broken event, which is not JSON",
+                Remedy::Resend,
+            )),
         }
     }
 
@@ -173,10 +194,12 @@ impl EventDecoder {
         // Gemini may put an error in a list.
         let event = event.root().map(|root| root.at(0).unwrap_or(root))?;
         if self.protocol.is_none() {
-            self.protocol = Protocol::of_event(event).map(|protocol| (protocol, protocol.decoder()));
+            self.protocol =
+                Protocol::of_event(event).map(|protocol| (protocol, protocol.decoder()));
         }
-        let is_flat_error =
-            ["type", "object"].iter().any(|key| event.get(key).and_then(|name| name.as_str()) == Some("error"));
+        let is_flat_error = ["type", "object"]
+            .iter()
+            .any(|key| event.get(key).and_then(|name| name.as_str()) == Some("error"));
         if is_flat_error || event.get("error").is_some_and(|error| !error.is_null()) {
             reply.fail(Failure::read(event, None));
         }
@@ -197,7 +220,13 @@ impl EventDecoder {
     }
 
     fn pass_event_limit(&mut self, reply: &mut Reply) {
-        self.pass_limit(&format!("an event is longer than the limit of {} bytes", self.options.max_event_bytes), reply);
+        self.pass_limit(
+            &format!(
+                "an event is longer than the limit of {} bytes",
+                self.options.max_event_bytes
+            ),
+            reply,
+        );
     }
 
     #[cold]
@@ -213,11 +242,15 @@ impl EventDecoder {
             let has_pending_line = self.framer.has_pending_line();
             match self.framer.end() {
                 Ok(true) => {
-                    was_cut =
-                        !matches!(parse_event(self.framer.event(), self.options), Ok(Event::Json(_) | Event::Done));
+                    was_cut = !matches!(
+                        parse_event(self.framer.event(), self.options),
+                        Ok(Event::Json(_) | Event::Done)
+                    );
                     self.take_framed(None, true, reply);
                 }
-                Ok(false) => was_cut = (has_pending_line || self.framer.in_list) && reply.protocol.is_some(),
+                Ok(false) => {
+                    was_cut = (has_pending_line || self.framer.in_list) && reply.protocol.is_some()
+                }
                 Err(TooLong) => self.pass_event_limit(reply),
             }
         }
@@ -227,11 +260,19 @@ impl EventDecoder {
         }
         let opening = String::from_utf8_lossy(&self.opening);
         let looks_cut = was_cut
-            || ["data:", "event:", ":"].iter().any(|field| opening.starts_with(field) || field.starts_with(&*opening));
+            || ["data:", "event:", ":"]
+                .iter()
+                .any(|field| opening.starts_with(field) || field.starts_with(&*opening));
         if reply.protocol.is_none() && reply.size == 0 && !looks_cut {
-            let wanted = self.protocol.as_ref().map_or("a known protocol", |(protocol, _)| protocol.as_str());
+            let wanted = self
+                .protocol
+                .as_ref()
+                .map_or("a known protocol", |(protocol, _)| protocol.as_str());
             reply.fail(Failure::new(
-                format!("the body is not in {wanted}: it starts with {}", crate::Quoted(opening.trim())),
+                format!(
+                    "the body is not in {wanted}: it starts with {}",
+                    crate::Quoted(opening.trim())
+                ),
                 Remedy::None,
             ));
         }
@@ -252,8 +293,12 @@ fn parse_event(data: &[u8], options: Options) -> Result<Event, Error> {
         // A keep-alive is a word or nothing. Anything more like JSON is an event, whole or broken.
         data if data.iter().any(|byte| matches!(byte, b'{' | b'}' | b'"')) => {
             let depth = options.max_depth.saturating_add(ENVELOPE_DEPTH);
-            let mut parser =
-                Parser::with_options(Options::new().strict(true).max_depth(depth).max_reply_bytes(usize::MAX));
+            let mut parser = Parser::with_options(
+                Options::new()
+                    .strict(true)
+                    .max_depth(depth)
+                    .max_reply_bytes(usize::MAX),
+            );
             parser.push(data)?;
             Ok(Event::Json(parser.conclude(&AnyDocument)?.value))
         }

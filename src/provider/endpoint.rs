@@ -17,12 +17,16 @@ pub(super) struct Home {
 impl Home {
     pub fn of(protocol: Protocol) -> Self {
         let (base_url, url_variable, key_variables): (_, _, &[_]) = match protocol {
-            Protocol::OpenAiChat | Protocol::OpenAiResponses => {
-                ("https://api.openai.com/v1", "OPENAI_BASE_URL", &["OPENAI_API_KEY"])
-            }
-            Protocol::Anthropic => {
-                ("https://api.anthropic.com", "ANTHROPIC_BASE_URL", &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"])
-            }
+            Protocol::OpenAiChat | Protocol::OpenAiResponses => (
+                "https://api.openai.com/v1",
+                "OPENAI_BASE_URL",
+                &["OPENAI_API_KEY"],
+            ),
+            Protocol::Anthropic => (
+                "https://api.anthropic.com",
+                "ANTHROPIC_BASE_URL",
+                &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
+            ),
             Protocol::Gemini => (
                 "https://generativelanguage.googleapis.com",
                 "GOOGLE_GEMINI_BASE_URL",
@@ -30,7 +34,11 @@ impl Home {
             ),
             Protocol::Ollama => ("http://localhost:11434", "OLLAMA_HOST", &["OLLAMA_API_KEY"]),
         };
-        Self { base_url, url_variable: Some(url_variable), key_variables }
+        Self {
+            base_url,
+            url_variable: Some(url_variable),
+            key_variables,
+        }
     }
 }
 
@@ -58,26 +66,50 @@ fn usage(message: impl Into<String>) -> Error {
 impl Wanted<'_> {
     /// `variable` reads the environment.
     pub fn resolve(&self, variable: impl Fn(&str) -> Option<String>) -> Result<Endpoint, Error> {
-        let variable =
-            |name: &str| variable(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+        let variable = |name: &str| {
+            variable(name)
+                .map(|value| value.trim().to_owned())
+                .filter(|value| !value.is_empty())
+        };
         let default = self.parse(self.home.base_url)?;
-        let from_environment = self.home.url_variable.and_then(variable).map(|url| self.parse(&url));
+        let from_environment = self
+            .home
+            .url_variable
+            .and_then(variable)
+            .map(|url| self.parse(&url));
         let base = match self.base_url {
             Some(url) => self.parse(url)?,
-            None => from_environment.clone().transpose()?.unwrap_or_else(|| default.clone()),
+            None => from_environment
+                .clone()
+                .transpose()?
+                .unwrap_or_else(|| default.clone()),
         };
         // A key in the environment was put there for one address, and goes to no other.
-        let home = from_environment.and_then(Result::ok).unwrap_or_else(|| default.clone());
+        let home = from_environment
+            .and_then(Result::ok)
+            .unwrap_or_else(|| default.clone());
         let is_home = base == home || base == default;
-        let own_key =
-            self.home.key_variables.iter().filter(|_| is_home).find_map(|&name| Some((name, variable(name)?)));
-        let key = self.api_key.map(|key| ("", key.trim().to_owned())).or(own_key);
+        let own_key = self
+            .home
+            .key_variables
+            .iter()
+            .filter(|_| is_home)
+            .find_map(|&name| Some((name, variable(name)?)));
+        let key = self
+            .api_key
+            .map(|key| ("", key.trim().to_owned()))
+            .or(own_key);
 
         let mut headers = Vec::new();
-        let is_azure = base.host_str().is_some_and(|host| host.ends_with(".azure.com"));
+        let is_azure = base
+            .host_str()
+            .is_some_and(|host| host.ends_with(".azure.com"));
         match (key, self.protocol) {
             (None, _) if base == default && base.scheme() == "https" && !self.has_own_headers => {
-                return Err(usage(format!("there is no API key: set {}", self.home.key_variables[0])));
+                return Err(usage(format!(
+                    "there is no API key: set {}",
+                    self.home.key_variables[0]
+                )));
             }
             (None, _) => {}
             (Some((name, key)), Protocol::Anthropic) if name != "ANTHROPIC_AUTH_TOKEN" => {
@@ -88,16 +120,30 @@ impl Wanted<'_> {
             (Some((_, key)), _) => headers.push(("authorization", format!("Bearer {key}"))),
         }
         if is_home && self.home.url_variable == Some("OPENAI_BASE_URL") {
-            let accounts = [("openai-organization", "OPENAI_ORG_ID"), ("openai-project", "OPENAI_PROJECT_ID")];
-            headers.extend(accounts.into_iter().filter_map(|(header, name)| Some((header, variable(name)?))));
+            let accounts = [
+                ("openai-organization", "OPENAI_ORG_ID"),
+                ("openai-project", "OPENAI_PROJECT_ID"),
+            ];
+            headers.extend(
+                accounts
+                    .into_iter()
+                    .filter_map(|(header, name)| Some((header, variable(name)?))),
+            );
         }
-        Ok(Endpoint { url: self.address(base), headers })
+        Ok(Endpoint {
+            url: self.address(base),
+            headers,
+        })
     }
 
     fn parse(&self, text: &str) -> Result<Url, Error> {
         // OLLAMA_HOST may be a bare host, with or without a port.
         let is_bare = self.protocol == Protocol::Ollama && !text.contains("://");
-        let url = Url::parse(&if is_bare { format!("http://{text}") } else { text.to_owned() });
+        let url = Url::parse(&if is_bare {
+            format!("http://{text}")
+        } else {
+            text.to_owned()
+        });
         let mut url = url
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https"))
@@ -111,8 +157,15 @@ impl Wanted<'_> {
     }
 
     fn address(&self, mut url: Url) -> Url {
-        let method = if self.stream { "streamGenerateContent" } else { "generateContent" };
-        let call = format!("{}:{method}", self.model.strip_prefix("models/").unwrap_or(self.model));
+        let method = if self.stream {
+            "streamGenerateContent"
+        } else {
+            "generateContent"
+        };
+        let call = format!(
+            "{}:{method}",
+            self.model.strip_prefix("models/").unwrap_or(self.model)
+        );
         let (version, rest): (Option<&str>, &[&str]) = match self.protocol {
             Protocol::OpenAiChat => (None, &["chat", "completions"]),
             Protocol::OpenAiResponses => (None, &["responses"]),
@@ -121,9 +174,14 @@ impl Wanted<'_> {
             Protocol::Ollama => (Some("api"), &["chat"]),
         };
         let has_version = |version: &&str| {
-            url.path_segments().into_iter().flatten().next_back().is_some_and(|last| last == *version || last == "v1")
+            url.path_segments()
+                .into_iter()
+                .flatten()
+                .next_back()
+                .is_some_and(|last| last == *version || last == "v1")
         };
-        let version = version.filter(|version| !has_version(version) && !url.path().contains("/publishers/"));
+        let version =
+            version.filter(|version| !has_version(version) && !url.path().contains("/publishers/"));
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty().extend(version).extend(rest);
         }
@@ -153,9 +211,18 @@ mod tests {
             api_key,
             has_own_headers: false,
         };
-        let endpoint = wanted
-            .resolve(|name| environment.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string()))?;
-        Ok(endpoint.headers.iter().fold(endpoint.url.to_string(), |all, (name, value)| format!("{all} {name}={value}")))
+        let endpoint = wanted.resolve(|name| {
+            environment
+                .iter()
+                .find(|(key, _)| *key == name)
+                .map(|(_, value)| value.to_string())
+        })?;
+        Ok(endpoint
+            .headers
+            .iter()
+            .fold(endpoint.url.to_string(), |all, (name, value)| {
+                format!("{all} {name}={value}")
+            }))
     }
 
     #[test]
@@ -167,8 +234,10 @@ mod tests {
             ("GOOGLE_API_KEY", "g"),
             ("OLLAMA_HOST", "box"),
         ];
-        let resolved: Vec<String> =
-            Protocol::ALL.iter().map(|&protocol| resolve(protocol, None, None, &keys).unwrap()).collect();
+        let resolved: Vec<String> = Protocol::ALL
+            .iter()
+            .map(|&protocol| resolve(protocol, None, None, &keys).unwrap())
+            .collect();
         assert_eq!(
             resolved,
             [
@@ -183,14 +252,28 @@ mod tests {
 
     #[test]
     fn a_key_from_the_environment_goes_only_home() {
-        let environment =
-            [("OPENAI_API_KEY", "k"), ("OPENAI_ORG_ID", "org"), ("OPENAI_BASE_URL", "http://home.test/v1")];
-        let chat = |base_url, key| resolve(Protocol::OpenAiChat, base_url, key, &environment).unwrap();
-        let home = "http://home.test/v1/chat/completions authorization=Bearer k openai-organization=org";
-        assert_eq!([chat(None, None), chat(Some("http://home.test/v1/"), None)], [home, home]);
-        assert_eq!(chat(Some("http://home.test:81/v1"), None), "http://home.test:81/v1/chat/completions");
+        let environment = [
+            ("OPENAI_API_KEY", "k"),
+            ("OPENAI_ORG_ID", "org"),
+            ("OPENAI_BASE_URL", "http://home.test/v1"),
+        ];
+        let chat =
+            |base_url, key| resolve(Protocol::OpenAiChat, base_url, key, &environment).unwrap();
+        let home =
+            "http://home.test/v1/chat/completions authorization=Bearer k openai-organization=org";
         assert_eq!(
-            chat(Some("https://r.openai.azure.com/openai/deployments/d?api-version=1"), Some("own")),
+            [chat(None, None), chat(Some("http://home.test/v1/"), None)],
+            [home, home]
+        );
+        assert_eq!(
+            chat(Some("http://home.test:81/v1"), None),
+            "http://home.test:81/v1/chat/completions"
+        );
+        assert_eq!(
+            chat(
+                Some("https://r.openai.azure.com/openai/deployments/d?api-version=1"),
+                Some("own")
+            ),
             "https://r.openai.azure.com/openai/deployments/d/chat/completions?api-version=1 api-key=own"
         );
     }
@@ -198,6 +281,9 @@ mod tests {
     #[test]
     fn a_hosted_provider_with_no_key_is_not_asked() {
         let error = resolve(Protocol::Anthropic, None, None, &[]).unwrap_err();
-        assert_eq!(error.to_string(), "there is no API key: set ANTHROPIC_API_KEY");
+        assert_eq!(
+            error.to_string(),
+            "there is no API key: set ANTHROPIC_API_KEY"
+        );
     }
 }

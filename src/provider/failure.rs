@@ -40,8 +40,13 @@ const NO_MONEY: &[&str] = &[
     "enforced_spend_limit_reached",
     "billing_error",
 ];
-const HOPELESS: &[&str] =
-    &["API_KEY_INVALID", "invalid_api_key", "authentication_error", "context_length_exceeded", "model_not_found"];
+const HOPELESS: &[&str] = &[
+    "API_KEY_INVALID",
+    "invalid_api_key",
+    "authentication_error",
+    "context_length_exceeded",
+    "model_not_found",
+];
 const PASSING: &[&str] = &[
     "rate_limit_exceeded",
     "slow_down",
@@ -61,7 +66,14 @@ const BAD_OUTPUT: &[&str] = &[
     "TOO_MANY_TOOL_CALLS",
 ];
 /// Servers that cannot take a schema or a tool do not all say so with a 400.
-const UNSUPPORTED: &[&str] = &["--jinja", "response_format", "json_schema", "grammar", "support tool", "tool_choice"];
+const UNSUPPORTED: &[&str] = &[
+    "--jinja",
+    "response_format",
+    "json_schema",
+    "grammar",
+    "support tool",
+    "tool_choice",
+];
 
 impl Failure {
     pub fn new(message: impl Into<String>, remedy: Remedy) -> Self {
@@ -76,7 +88,10 @@ impl Failure {
     }
 
     pub fn of_kind(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, ..Self::new(message, Remedy::None) }
+        Self {
+            kind,
+            ..Self::new(message, Remedy::None)
+        }
     }
 
     /// A finish reason that is not a normal one, with no error to go with it.
@@ -94,34 +109,65 @@ impl Failure {
     /// Reads an error in any provider's form. `status` is that of the response, unless it was 200.
     pub fn read(body: Node<'_>, status: Option<u16>) -> Self {
         let body = body.at(0).unwrap_or(body);
-        let error = body.get("error").filter(|error| !error.is_null()).unwrap_or(body);
+        let error = body
+            .get("error")
+            .filter(|error| !error.is_null())
+            .unwrap_or(body);
         let text = |node: Option<Node<'_>>| node.and_then(Node::as_str).map(str::to_owned);
-        let message = text(Some(error)).or_else(|| text(error.get("message"))).or_else(|| text(error.get("detail")));
+        let message = text(Some(error))
+            .or_else(|| text(error.get("message")))
+            .or_else(|| text(error.get("detail")));
         let message = message.unwrap_or_else(|| error.to_string());
 
         let details = || error.get("details").into_iter().flat_map(Node::children);
-        let codes = [error.get("code"), error.get("type"), error.pointer("/details/error_code")].into_iter();
-        let codes: Vec<&str> =
-            codes.chain(details().map(|detail| detail.get("reason"))).filter_map(|code| code?.as_str()).collect();
+        let codes = [
+            error.get("code"),
+            error.get("type"),
+            error.pointer("/details/error_code"),
+        ]
+        .into_iter();
+        let codes: Vec<&str> = codes
+            .chain(details().map(|detail| detail.get("reason")))
+            .filter_map(|code| code?.as_str())
+            .collect();
         let has = |known: &[&str]| codes.iter().any(|code| known.contains(code));
-        let mut violations = details().filter_map(|detail| detail.get("violations")).flat_map(Node::children);
-        let is_daily_quota =
-            violations.any(|violation| text(violation.get("quotaId")).is_some_and(|id| id.contains("PerDay")));
-        let own_status =
-            ["code", "status_code"].iter().find_map(|key| u16::try_from(error.get(key)?.as_number()?.as_u64()?).ok());
+        let mut violations = details()
+            .filter_map(|detail| detail.get("violations"))
+            .flat_map(Node::children);
+        let is_daily_quota = violations.any(|violation| {
+            text(violation.get("quotaId")).is_some_and(|id| id.contains("PerDay"))
+        });
+        let own_status = ["code", "status_code"]
+            .iter()
+            .find_map(|key| u16::try_from(error.get(key)?.as_number()?.as_u64()?).ok());
 
         let remedy = match status.or(own_status) {
-            _ if has(NO_MONEY) || has(HOPELESS) || is_daily_quota || has(&["content_filter"]) => Remedy::None,
+            _ if has(NO_MONEY) || has(HOPELESS) || is_daily_quota || has(&["content_filter"]) => {
+                Remedy::None
+            }
             _ if message.contains("credit balance") => Remedy::None,
             _ if has(BAD_OUTPUT) => Remedy::AskAgain,
-            Some(404 | 500 | 501) if UNSUPPORTED.iter().any(|sign| message.contains(sign)) => Remedy::StepDown,
+            Some(404 | 500 | 501) if UNSUPPORTED.iter().any(|sign| message.contains(sign)) => {
+                Remedy::StepDown
+            }
             Some(status) => remedy_for(status),
             None if has(PASSING) => Remedy::Resend,
             None => Remedy::None,
         };
-        let delay = details().find_map(|detail| detail.get("retryDelay")?.as_str()?.strip_suffix('s')?.parse().ok());
+        let delay = details().find_map(|detail| {
+            detail
+                .get("retryDelay")?
+                .as_str()?
+                .strip_suffix('s')?
+                .parse()
+                .ok()
+        });
         Self {
-            kind: if has(&["content_filter"]) { ErrorKind::Refused } else { ErrorKind::Provider },
+            kind: if has(&["content_filter"]) {
+                ErrorKind::Refused
+            } else {
+                ErrorKind::Provider
+            },
             message,
             status,
             remedy,
@@ -133,9 +179,18 @@ impl Failure {
     pub fn into_error(self) -> Error {
         let message = excerpt(self.message.trim(), MAX_MESSAGE_CHARS);
         let mut error = match (self.remedy, self.status) {
-            (Remedy::AskAgain, _) => Error::new(ErrorKind::Invalid, "the provider turned the model's output down")
-                .with_problems([format!("Write valid JSON of the shape that was asked for ({message}).").into()]),
-            (_, Some(status)) => Error::new(self.kind, format!("the provider answered {status}: {message}")),
+            (Remedy::AskAgain, _) => Error::new(
+                ErrorKind::Invalid,
+                "the provider turned the model's output down",
+            )
+            .with_problems([format!(
+                "Write valid JSON of the shape that was asked for ({message})."
+            )
+            .into()]),
+            (_, Some(status)) => Error::new(
+                self.kind,
+                format!("the provider answered {status}: {message}"),
+            ),
             (_, None) => Error::new(self.kind, message),
         };
         error.0.failure = Some(self);
@@ -170,6 +225,7 @@ impl Error {
 
 /// An error's message with those of its causes, which for a network error say what happened.
 pub(crate) fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
-    let messages = std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string);
+    let messages =
+        std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string);
     messages.collect::<Vec<_>>().join(": ")
 }

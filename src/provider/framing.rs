@@ -60,7 +60,10 @@ impl Framer {
 
     /// Whether a line other than a comment has started and not ended.
     pub fn has_pending_line(&self) -> bool {
-        self.line.trim_ascii().first().is_some_and(|&first| first != b':')
+        self.line
+            .trim_ascii()
+            .first()
+            .is_some_and(|&first| first != b':')
     }
 
     /// The data of the event that [`Framer::read`] or [`Framer::end`] has just completed.
@@ -85,10 +88,16 @@ impl Framer {
                 (State::InFields, b'{') if self.line.is_empty() => self.complete(),
                 (State::Between, b'{') if self.line.is_empty() => {
                     self.data.clear();
-                    self.state = State::InObject { depth: 0, in_string: false, escaped: false };
+                    self.state = State::InObject {
+                        depth: 0,
+                        in_string: false,
+                        escaped: false,
+                    };
                     false
                 }
-                (State::Between, b'[' | b']' | b',' | b' ' | b'\t') if self.line.is_empty() && !self.is_sse => {
+                (State::Between, b'[' | b']' | b',' | b' ' | b'\t')
+                    if self.line.is_empty() && !self.is_sse =>
+                {
                     self.in_list = (self.in_list || *first == b'[') && *first != b']';
                     *bytes = rest;
                     false
@@ -120,7 +129,10 @@ impl Framer {
             return Err(TooLong);
         }
         self.after_cr = rest == b"\r";
-        *bytes = rest.strip_prefix(b"\r\n").or(rest.get(1..)).unwrap_or_default();
+        *bytes = rest
+            .strip_prefix(b"\r\n")
+            .or(rest.get(1..))
+            .unwrap_or_default();
         if end.is_some() && self.line.is_empty() {
             return self.take_line(piece);
         }
@@ -140,8 +152,9 @@ impl Framer {
             return Ok(self.complete());
         }
         self.is_sse = true;
-        let (name, value) =
-            memchr::memchr(b':', line).map_or((line, &[][..]), |colon| (&line[..colon], &line[colon + 1..]));
+        let (name, value) = memchr::memchr(b':', line).map_or((line, &[][..]), |colon| {
+            (&line[..colon], &line[colon + 1..])
+        });
         let value = value.strip_prefix(b" ").unwrap_or(value);
         match (name, self.state) {
             (b"data", State::InFields) => self.data.push(b'\n'),
@@ -158,7 +171,14 @@ impl Framer {
     }
 
     fn read_object(&mut self, bytes: &mut &[u8]) -> Result<bool, TooLong> {
-        let State::InObject { depth, in_string, escaped } = &mut self.state else { return Ok(false) };
+        let State::InObject {
+            depth,
+            in_string,
+            escaped,
+        } = &mut self.state
+        else {
+            return Ok(false);
+        };
         let last = bytes.iter().position(|&byte| {
             match byte {
                 _ if std::mem::take(escaped) => {}
@@ -171,7 +191,10 @@ impl Framer {
             *depth == 0
         });
         let (object, rest) = bytes.split_at(last.map_or(bytes.len(), |last| last + 1));
-        *bytes = rest.strip_prefix(b"\r\n").or(rest.strip_prefix(b"\n")).unwrap_or(rest);
+        *bytes = rest
+            .strip_prefix(b"\r\n")
+            .or(rest.strip_prefix(b"\n"))
+            .unwrap_or(rest);
         self.extend(object)?;
         Ok(last.is_some() && self.complete())
     }
@@ -230,9 +253,14 @@ mod tests {
             // The oracle drops an event that has no blank line after it.
             body += "\n\n\n";
             let oracle = futures::stream::iter([Ok::<_, ()>(body.clone())]).eventsource();
-            let expected: Vec<Vec<u8>> =
-                futures::executor::block_on(oracle.map(|event| event.unwrap().data.into()).collect());
-            assert_eq!(super::events(body.as_bytes().chunks(rng.usize(1..20))), expected, "{body:?}");
+            let expected: Vec<Vec<u8>> = futures::executor::block_on(
+                oracle.map(|event| event.unwrap().data.into()).collect(),
+            );
+            assert_eq!(
+                super::events(body.as_bytes().chunks(rng.usize(1..20))),
+                expected,
+                "{body:?}"
+            );
         }
     }
 
@@ -240,15 +268,28 @@ mod tests {
     fn what_providers_add_to_the_standard_is_framed_too() {
         let cases: [(&str, &[&str]); 5] = [
             ("\u{FEFF}data: 1\n\ndata: 2", &["1", "2"]),
-            ("{\"a\":\"}\\\"\"}\r\n{\"b\":{}}\n", &["{\"a\":\"}\\\"\"}", "{\"b\":{}}"]),
+            (
+                "{\"a\":\"}\\\"\"}\r\n{\"b\":{}}\n",
+                &["{\"a\":\"}\\\"\"}", "{\"b\":{}}"],
+            ),
             ("[{\"a\":1}\n,\r\n  {\"b\":2}]", &["{\"a\":1}", "{\"b\":2}"]),
-            ("data: 1\r\r{\n \"error\": 2\n}", &["1", "{\n \"error\": 2\n}"]),
+            (
+                "data: 1\r\r{\n \"error\": 2\n}",
+                &["1", "{\n \"error\": 2\n}"],
+            ),
             ("error: {\"code\":1}\n\n", &["{\"error\":{\"code\":1}}"]),
         ];
         for (body, expected) in cases {
             for size in 1..=body.len() {
                 let events = super::events(body.as_bytes().chunks(size));
-                assert_eq!(events, expected.iter().map(|event| event.as_bytes()).collect::<Vec<_>>(), "{body:?}");
+                assert_eq!(
+                    events,
+                    expected
+                        .iter()
+                        .map(|event| event.as_bytes())
+                        .collect::<Vec<_>>(),
+                    "{body:?}"
+                );
             }
         }
     }

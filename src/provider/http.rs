@@ -110,7 +110,10 @@ impl Provider {
 
     fn changed(mut self, change: impl FnOnce(&mut Self)) -> Self {
         change(&mut self);
-        Self { link: Arc::default(), ..self }
+        Self {
+            link: Arc::default(),
+            ..self
+        }
     }
 
     /// Sends requests here. For OpenAI's protocols it includes `/v1`. A query, as Azure has, is kept.
@@ -150,7 +153,10 @@ impl Provider {
 
     /// Keeps the body of each request and response in [`Attempt::bodies`](crate::Attempt::bodies).
     pub fn keep_bodies(self, keep: bool) -> Self {
-        Self { keeps_bodies: keep, ..self }
+        Self {
+            keeps_bodies: keep,
+            ..self
+        }
     }
 
     /// Builds the HTTP client from this, with redirects turned off.
@@ -159,7 +165,10 @@ impl Provider {
     }
 
     fn link(&self) -> Result<&Link, Error> {
-        self.link.get_or_init(|| self.make_link()).as_ref().map_err(Error::clone)
+        self.link
+            .get_or_init(|| self.make_link())
+            .as_ref()
+            .map_err(Error::clone)
     }
 
     fn make_link(&self) -> Result<Link, Error> {
@@ -177,13 +186,25 @@ impl Provider {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         if self.protocol == Protocol::Anthropic {
             // The current version turns a temperature down.
-            let version = if self.settings.temperature.is_some() { "2023-06-01" } else { "2026-10-21" };
+            let version = if self.settings.temperature.is_some() {
+                "2023-06-01"
+            } else {
+                "2026-10-21"
+            };
             headers.insert("anthropic-version", HeaderValue::from_static(version));
         }
-        let ours = endpoint.headers.iter().map(|(name, value)| (*name, value.as_str()));
-        for (name, value) in ours.chain(self.headers.iter().map(|(name, value)| (name.as_str(), value.expose_secret())))
-        {
-            let (Ok(header), Ok(mut content)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else {
+        let ours = endpoint
+            .headers
+            .iter()
+            .map(|(name, value)| (*name, value.as_str()));
+        for (name, value) in ours.chain(
+            self.headers
+                .iter()
+                .map(|(name, value)| (name.as_str(), value.expose_secret())),
+        ) {
+            let (Ok(header), Ok(mut content)) =
+                (HeaderName::try_from(name), HeaderValue::try_from(value))
+            else {
                 return Err(Error::new(
                     ErrorKind::Usage,
                     format!("the header {name:?} has a character that HTTP does not allow"),
@@ -198,9 +219,21 @@ impl Provider {
         url.query_pairs()
             .filter(|(name, _)| name.contains("key") || name.contains("token"))
             .for_each(|(_, value)| secrets.add(&value));
-        let client = self.client.clone().unwrap_or_else(|| default_client(&url))?;
-        let settings = Settings { host: url.host_str().unwrap_or_default().into(), ..self.settings.clone() };
-        Ok(Link { client, url, headers, secrets, settings })
+        let client = self
+            .client
+            .clone()
+            .unwrap_or_else(|| default_client(&url))?;
+        let settings = Settings {
+            host: url.host_str().unwrap_or_default().into(),
+            ..self.settings.clone()
+        };
+        Ok(Link {
+            client,
+            url,
+            headers,
+            secrets,
+            settings,
+        })
     }
 }
 
@@ -208,16 +241,22 @@ fn build(builder: ClientBuilder) -> Result<Client, Error> {
     // A redirect would carry headers such as `x-api-key` to another host.
     let client = builder.redirect(reqwest::redirect::Policy::none()).build();
     client.map_err(|error| {
-        Error::new(ErrorKind::Usage, format!("the HTTP client cannot be built: {}", with_causes(&error)))
+        Error::new(
+            ErrorKind::Usage,
+            format!("the HTTP client cannot be built: {}", with_causes(&error)),
+        )
     })
 }
 
 fn default_client(url: &Url) -> Result<Client, Error> {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    let is_local =
-        host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|ip| ip.is_loopback() || ip.is_unspecified());
-    let builder =
-        Client::builder().connect_timeout(CONNECT_TIMEOUT).user_agent(concat!("jsondrip/", env!("CARGO_PKG_VERSION")));
+    let is_local = host == "localhost"
+        || host
+            .parse::<std::net::IpAddr>()
+            .is_ok_and(|ip| ip.is_loopback() || ip.is_unspecified());
+    let builder = Client::builder()
+        .connect_timeout(CONNECT_TIMEOUT)
+        .user_agent(concat!("jsondrip/", env!("CARGO_PKG_VERSION")));
     build(match (is_local, url.scheme()) {
         // Loading the system's certificates takes longer than many a local reply.
         (true, "http") => builder.no_proxy().tls_certs_only([]),
@@ -232,10 +271,20 @@ impl Model for Provider {
         let mut body = self.protocol.body(&request, &link.settings);
         overlay(&mut body, &self.body_fields);
         let body = body.to_string();
-        let bodies =
-            self.keeps_bodies.then(|| Arc::new(Mutex::new(Bodies { request: body.clone(), response: Vec::new() })));
+        let bodies = self.keeps_bodies.then(|| {
+            Arc::new(Mutex::new(Bodies {
+                request: body.clone(),
+                response: Vec::new(),
+            }))
+        });
 
-        let sent = link.client.post(link.url.clone()).headers(link.headers.clone()).body(body).send().await;
+        let sent = link
+            .client
+            .post(link.url.clone())
+            .headers(link.headers.clone())
+            .body(body)
+            .send()
+            .await;
         let response = sent.map_err(|error| {
             Error::transient(format!(
                 "{} cannot be reached: {}",
@@ -247,12 +296,22 @@ impl Model for Provider {
             return Err(read_failure(response, &link.secrets).await.into_error());
         }
         let kept = bodies.clone();
-        let stream = response.bytes_stream().map_err(reqwest::Error::without_url).inspect_ok(move |chunk| {
-            if let Some(kept) = &kept {
-                kept.lock().unwrap_or_else(PoisonError::into_inner).response.extend_from_slice(chunk);
-            }
-        });
-        Ok(Response { bodies, secrets: link.secrets.clone(), ..Response::body(self.protocol, stream) })
+        let stream = response
+            .bytes_stream()
+            .map_err(reqwest::Error::without_url)
+            .inspect_ok(move |chunk| {
+                if let Some(kept) = &kept {
+                    kept.lock()
+                        .unwrap_or_else(PoisonError::into_inner)
+                        .response
+                        .extend_from_slice(chunk);
+                }
+            });
+        Ok(Response {
+            bodies,
+            secrets: link.secrets.clone(),
+            ..Response::body(self.protocol, stream)
+        })
     }
 
     fn protocol(&self) -> Option<Protocol> {
@@ -261,13 +320,21 @@ impl Model for Provider {
 
     fn reads_schemas(&self) -> bool {
         // Compatible servers and Ollama at most constrain sampling with it.
-        const HOSTS: &[&str] = &["api.openai.com", ".openai.azure.com", "api.anthropic.com", ".googleapis.com"];
-        self.link().is_ok_and(|link| HOSTS.iter().any(|host| link.settings.host.ends_with(host)))
+        const HOSTS: &[&str] = &[
+            "api.openai.com",
+            ".openai.azure.com",
+            "api.anthropic.com",
+            ".googleapis.com",
+        ];
+        self.link()
+            .is_ok_and(|link| HOSTS.iter().any(|host| link.settings.host.ends_with(host)))
     }
 }
 
 fn overlay(body: &mut Value, fields: &Map<String, Value>) {
-    let Some(body) = body.as_object_mut() else { return };
+    let Some(body) = body.as_object_mut() else {
+        return;
+    };
     for (name, value) in fields {
         match (body.get_mut(name), value) {
             (_, Value::Null) => _ = body.shift_remove(name),

@@ -41,7 +41,13 @@ pub struct Message {
 
 impl Message {
     fn new(role: Role, text: impl Into<String>) -> Self {
-        Self { role, text: text.into(), tool_calls: Vec::new(), is_error: false, origin: None }
+        Self {
+            role,
+            text: text.into(),
+            tool_calls: Vec::new(),
+            is_error: false,
+            origin: None,
+        }
     }
 
     /// Standing instructions.
@@ -61,18 +67,29 @@ impl Message {
 
     /// A turn in which the model called tools. A [`Message::tool_result`] must follow for each.
     pub fn tool_calls(calls: impl IntoIterator<Item = ToolCall>) -> Self {
-        Self { tool_calls: calls.into_iter().collect(), ..Self::assistant("") }
+        Self {
+            tool_calls: calls.into_iter().collect(),
+            ..Self::assistant("")
+        }
     }
 
     /// What `call` gave.
     pub fn tool_result(call: &ToolCall, text: impl Into<String>) -> Self {
-        Self { tool_calls: vec![ToolCall::new(&call.id, &call.name, "")], ..Self::new(Role::Tool, text) }
+        Self {
+            tool_calls: vec![ToolCall::new(&call.id, &call.name, "")],
+            ..Self::new(Role::Tool, text)
+        }
     }
 
     /// The reply that this turn came as, if it came in `protocol` and has not been edited since.
     pub(crate) fn origin(&self, protocol: Protocol) -> Option<&Reply> {
-        let is_same = |reply: &&Reply| reply.text == self.text && reply.tool_calls.len() == self.tool_calls.len();
-        self.origin.as_deref().filter(|reply| reply.protocol == Some(protocol)).filter(is_same)
+        let is_same = |reply: &&Reply| {
+            reply.text == self.text && reply.tool_calls.len() == self.tool_calls.len()
+        };
+        self.origin
+            .as_deref()
+            .filter(|reply| reply.protocol == Some(protocol))
+            .filter(is_same)
     }
 }
 
@@ -82,12 +99,20 @@ impl From<Reply> for Message {
         let mut tool_calls = reply.tool_calls.clone();
         if matches!(reply.protocol, Some(Protocol::OpenAiChat)) {
             // The older `function_call` has no id, but a replayed call must.
-            for (index, call) in tool_calls.iter_mut().enumerate().filter(|(_, call)| call.id.is_empty()) {
+            for (index, call) in tool_calls
+                .iter_mut()
+                .enumerate()
+                .filter(|(_, call)| call.id.is_empty())
+            {
                 call.id = format!("call{index:05}");
             }
         }
         let text = reply.text.clone();
-        Self { tool_calls, origin: reply.finish.is_normal().then(|| Box::new(reply)), ..Self::assistant(text) }
+        Self {
+            tool_calls,
+            origin: reply.finish.is_normal().then(|| Box::new(reply)),
+            ..Self::assistant(text)
+        }
     }
 }
 
@@ -95,13 +120,25 @@ impl Reply {
     /// Each part, with its text if it has one.
     pub(crate) fn parts_with_text(&self) -> impl Iterator<Item = (&Part, &str)> {
         self.parts.iter().enumerate().map(|(index, part)| {
-            let Part::Span { channel, start, .. } = part else { return (part, "") };
-            let end = self.parts[index + 1..].iter().find_map(|later| match later {
-                Part::Span { channel: other, start, .. } if other == channel => Some(*start),
-                _ => None,
-            });
+            let Part::Span { channel, start, .. } = part else {
+                return (part, "");
+            };
+            let end = self.parts[index + 1..]
+                .iter()
+                .find_map(|later| match later {
+                    Part::Span {
+                        channel: other,
+                        start,
+                        ..
+                    } if other == channel => Some(*start),
+                    _ => None,
+                });
             let text = self.channel(*channel);
-            (part, text.get(*start..end.unwrap_or(text.len())).unwrap_or_default())
+            (
+                part,
+                text.get(*start..end.unwrap_or(text.len()))
+                    .unwrap_or_default(),
+            )
         })
     }
 }

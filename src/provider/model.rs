@@ -73,7 +73,11 @@ pub struct Response {
 
 impl Response {
     fn new<S: Source + 'static>(open: impl FnOnce(Options) -> S + Send + 'static) -> Self {
-        Self { open: Box::new(|options| Box::new(open(options))), bodies: None, secrets: Default::default() }
+        Self {
+            open: Box::new(|options| Box::new(open(options))),
+            bodies: None,
+            secrets: Default::default(),
+        }
     }
 
     /// Pieces of the reply's text. The end of the stream is a normal end.
@@ -82,7 +86,10 @@ impl Response {
     }
 
     /// The bytes of a response body in `protocol`, or in any known one if that is `None`.
-    pub fn body(protocol: impl Into<Option<Protocol>>, stream: impl Stream<Item: StreamItem> + Send + 'static) -> Self {
+    pub fn body(
+        protocol: impl Into<Option<Protocol>>,
+        stream: impl Stream<Item: StreamItem> + Send + 'static,
+    ) -> Self {
         let protocol = protocol.into();
         Self::new(move |options| BodySource::new(stream, protocol, options))
     }
@@ -129,13 +136,19 @@ impl Scripted {
         const TOKEN_CHARS: usize = 4;
         replies.into_iter().fold(Self::default(), |model, text| {
             let chars: Vec<char> = text.as_ref().chars().collect();
-            model.then(chars.chunks(TOKEN_CHARS).map(|token| Delta::Text(token.iter().collect())))
+            model.then(
+                chars
+                    .chunks(TOKEN_CHARS)
+                    .map(|token| Delta::Text(token.iter().collect())),
+            )
         })
     }
 
     /// Adds a reply of any pieces.
     pub fn then(self, deltas: impl IntoIterator<Item = Delta>) -> Self {
-        self.script().replies.push_back(Ok(deltas.into_iter().collect()));
+        self.script()
+            .replies
+            .push_back(Ok(deltas.into_iter().collect()));
         self
     }
 
@@ -169,11 +182,13 @@ impl Model for Scripted {
             .pop_front()
             .unwrap_or_else(|| Err(Error::provider("the scripted model has no more replies")))?;
         let pause = self.pause;
-        Ok(Response::deltas(stream::iter(deltas).then(move |delta| async move {
-            if !pause.is_zero() {
-                tokio::time::sleep(pause).await;
-            }
-            Ok(delta)
-        })))
+        Ok(Response::deltas(stream::iter(deltas).then(
+            move |delta| async move {
+                if !pause.is_zero() {
+                    tokio::time::sleep(pause).await;
+                }
+                Ok(delta)
+            },
+        )))
     }
 }

@@ -48,7 +48,10 @@ pub struct Usage {
 impl Usage {
     /// Both counts.
     pub fn new(input: u64, output: u64) -> Self {
-        Self { input: Some(input), output: Some(output) }
+        Self {
+            input: Some(input),
+            output: Some(output),
+        }
     }
 
     /// Whether either count arrived.
@@ -63,7 +66,10 @@ impl std::ops::Add for Usage {
 
     fn add(self, other: Self) -> Self {
         let sum = |a: Option<u64>, b: Option<u64>| Some(a?.saturating_add(b?));
-        Self { input: sum(self.input, other.input), output: sum(self.output, other.output) }
+        Self {
+            input: sum(self.input, other.input),
+            output: sum(self.output, other.output),
+        }
     }
 }
 
@@ -81,13 +87,25 @@ pub struct ToolCall {
 
 impl ToolCall {
     /// A call, for a conversation or a scripted reply.
-    pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: impl Into<String>) -> Self {
-        Self { id: id.into(), name: name.into(), arguments: arguments.into() }
+    pub fn new(
+        id: impl Into<String>,
+        name: impl Into<String>,
+        arguments: impl Into<String>,
+    ) -> Self {
+        Self {
+            id: id.into(),
+            name: name.into(),
+            arguments: arguments.into(),
+        }
     }
 
     /// The arguments, with none written as `{}`.
     pub fn arguments_json(&self) -> &str {
-        if self.arguments.trim().is_empty() { "{}" } else { &self.arguments }
+        if self.arguments.trim().is_empty() {
+            "{}"
+        } else {
+            &self.arguments
+        }
     }
 }
 
@@ -131,7 +149,11 @@ pub(crate) enum Channel {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Part {
     /// A channel from an offset up to that channel's next part, with the provider's signature of it.
-    Span { channel: Channel, start: usize, signature: String },
+    Span {
+        channel: Channel,
+        start: usize,
+        signature: String,
+    },
     /// Something to send back unread.
     Opaque(Value),
 }
@@ -147,7 +169,9 @@ impl Reply {
 
     /// The provider's message, if it reported an error.
     pub fn error(&self) -> Option<&str> {
-        self.failure.as_ref().map(|failure| failure.message.as_str())
+        self.failure
+            .as_ref()
+            .map(|failure| failure.message.as_str())
     }
 
     pub(crate) fn channel(&self, channel: Channel) -> &str {
@@ -187,7 +211,11 @@ impl Reply {
 
     pub(crate) fn start_part(&mut self, channel: Channel, signature: &str) {
         self.size += OVERHEAD + signature.len();
-        self.parts.push(Part::Span { channel, start: self.channel(channel).len(), signature: signature.into() });
+        self.parts.push(Part::Span {
+            channel,
+            start: self.channel(channel).len(),
+            signature: signature.into(),
+        });
     }
 
     pub(crate) fn keep(&mut self, opaque: crate::Node<'_>) {
@@ -198,7 +226,9 @@ impl Reply {
 
     /// Records how the provider says that the reply ended. An error stands whatever follows.
     pub(crate) fn end(&mut self, finish: Finish, provider_finish: Option<&str>) {
-        self.provider_finish = provider_finish.map(str::to_owned).or(self.provider_finish.take());
+        self.provider_finish = provider_finish
+            .map(str::to_owned)
+            .or(self.provider_finish.take());
         match finish {
             _ if self.failure.is_some() => {}
             Finish::Error => self.fail(Failure::ended_with(provider_finish.unwrap_or("error"))),

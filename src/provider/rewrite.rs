@@ -23,13 +23,48 @@ pub(crate) enum Dialect {
     Inlined,
 }
 
-const SHARED: &[&str] = &["type", "title", "description", "enum", "const", "properties", "required", "items", "anyOf"];
-const OPENAI_CONSTRAINTS: &[&str] =
-    &["pattern", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minItems", "maxItems"];
-const FORMATS: &[&str] = &["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"];
+const SHARED: &[&str] = &[
+    "type",
+    "title",
+    "description",
+    "enum",
+    "const",
+    "properties",
+    "required",
+    "items",
+    "anyOf",
+];
+const OPENAI_CONSTRAINTS: &[&str] = &[
+    "pattern",
+    "minimum",
+    "maximum",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
+    "multipleOf",
+    "minItems",
+    "maxItems",
+];
+const FORMATS: &[&str] = &[
+    "date-time",
+    "time",
+    "date",
+    "duration",
+    "email",
+    "hostname",
+    "ipv4",
+    "ipv6",
+    "uuid",
+];
 /// Constraints that are worth telling the model where the provider will not enforce them.
 const TOLD: &[&str] = &["minLength", "maxLength", "uniqueItems", "default", "format"];
-const BOOKKEEPING: &[&str] = &["$schema", "$id", "$defs", "definitions", "$comment", "$anchor"];
+const BOOKKEEPING: &[&str] = &[
+    "$schema",
+    "$id",
+    "$defs",
+    "definitions",
+    "$comment",
+    "$anchor",
+];
 const MAX_DEPTH: usize = 32;
 const MAX_STEPS: usize = 20_000;
 
@@ -40,18 +75,36 @@ pub(crate) struct Rewritten {
 
 /// `part` of `root` as a schema of its own, or `None` if the dialect cannot say it. With
 /// `needs_object`, any other root is wrapped.
-pub(crate) fn rewrite(root: &Value, part: &Value, dialect: Dialect, needs_object: bool) -> Option<Rewritten> {
+pub(crate) fn rewrite(
+    root: &Value,
+    part: &Value,
+    dialect: Dialect,
+    needs_object: bool,
+) -> Option<Rewritten> {
     let flat = merged(root, part, 0);
-    let is_object = flat.get("type").map_or(flat.contains_key("properties"), |name| name == "object");
+    let is_object = flat
+        .get("type")
+        .map_or(flat.contains_key("properties"), |name| name == "object");
     let is_wrapped = needs_object && (!is_object || flat.contains_key("anyOf"));
     let own_root = (!is_wrapped).then_some(part);
-    let mut rewriter = Rewriter { root, own_root, dialect, definitions: Vec::new(), inside: vec![part], steps: 0 };
+    let mut rewriter = Rewriter {
+        root,
+        own_root,
+        dialect,
+        definitions: Vec::new(),
+        inside: vec![part],
+        steps: 0,
+    };
     let mut schema = rewriter.keywords(flat)?;
     if is_wrapped {
         schema = json!({"type": "object", "properties": {WRAPPER: schema}, "required": [WRAPPER], "additionalProperties": false});
     }
     if !rewriter.definitions.is_empty() {
-        schema["$defs"] = rewriter.definitions.into_iter().map(|(_, name, schema)| (name, schema)).collect();
+        schema["$defs"] = rewriter
+            .definitions
+            .into_iter()
+            .map(|(_, name, schema)| (name, schema))
+            .collect();
     }
     Some(Rewritten { schema, is_wrapped })
 }
@@ -60,17 +113,28 @@ pub(crate) fn rewrite(root: &Value, part: &Value, dialect: Dialect, needs_object
 pub(crate) fn merged(root: &Value, schema: &Value, depth: usize) -> Map<String, Value> {
     const MAX_CHAIN: usize = 8;
     let mut keywords = schema.as_object().cloned().unwrap_or_default();
-    keywords.retain(|keyword, _| !BOOKKEEPING.contains(&keyword.as_str()) && keyword != "$ref" && keyword != "allOf");
+    keywords.retain(|keyword, _| {
+        !BOOKKEEPING.contains(&keyword.as_str()) && keyword != "$ref" && keyword != "allOf"
+    });
     if let Some(branches) = keywords.shift_remove("oneOf") {
         keywords.insert("anyOf".into(), branches);
     }
-    let parts = schema.get("allOf").and_then(Value::as_array).into_iter().flatten();
-    for part in target(root, schema).into_iter().chain(parts).filter(|_| depth < MAX_CHAIN) {
+    let parts = schema
+        .get("allOf")
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten();
+    for part in target(root, schema)
+        .into_iter()
+        .chain(parts)
+        .filter(|_| depth < MAX_CHAIN)
+    {
         merge(&mut keywords, merged(root, part, depth + 1));
     }
-    if let (true, Some(Value::Array(branches))) =
-        (keywords.contains_key("properties") && depth < MAX_CHAIN, keywords.get("anyOf").cloned())
-    {
+    if let (true, Some(Value::Array(branches))) = (
+        keywords.contains_key("properties") && depth < MAX_CHAIN,
+        keywords.get("anyOf").cloned(),
+    ) {
         let description = keywords.shift_remove("description");
         keywords.retain(|keyword, _| keyword != "anyOf" && keyword != "title");
         let with_shared = |branch: &Value| {
@@ -78,7 +142,10 @@ pub(crate) fn merged(root: &Value, schema: &Value, depth: usize) -> Map<String, 
             merge(&mut whole, merged(root, branch, depth + 1));
             Value::Object(whole)
         };
-        let branches = ("anyOf".to_owned(), branches.iter().map(with_shared).collect());
+        let branches = (
+            "anyOf".to_owned(),
+            branches.iter().map(with_shared).collect(),
+        );
         keywords = description
             .map(|description| ("description".to_owned(), description))
             .into_iter()
@@ -91,9 +158,9 @@ pub(crate) fn merged(root: &Value, schema: &Value, depth: usize) -> Map<String, 
 fn merge(into: &mut Map<String, Value>, other: Map<String, Value>) {
     for (keyword, value) in other {
         match (keyword.as_str(), into.get_mut(&keyword), value) {
-            ("properties", Some(Value::Object(own)), Value::Object(more)) => {
-                more.into_iter().for_each(|(name, schema)| _ = own.entry(name).or_insert(schema))
-            }
+            ("properties", Some(Value::Object(own)), Value::Object(more)) => more
+                .into_iter()
+                .for_each(|(name, schema)| _ = own.entry(name).or_insert(schema)),
             ("required", Some(Value::Array(own)), Value::Array(mut more)) => {
                 more.retain(|name| !own.contains(name));
                 own.extend(more);
@@ -127,26 +194,46 @@ impl<'a> Rewriter<'a> {
             return (!self.is_strict()).then(|| (schema != false).into());
         }
         let only_refers = |keywords: &Map<String, Value>| {
-            keywords.keys().all(|key| matches!(key.as_str(), "$ref" | "description" | "title" | "default"))
+            keywords
+                .keys()
+                .all(|key| matches!(key.as_str(), "$ref" | "description" | "title" | "default"))
         };
-        let Some(referred) = target(self.root, schema) else { return self.keywords(merged(self.root, schema, 0)) };
-        let is_recursive =
-            self.inside.iter().any(|&outer| std::ptr::eq(outer, referred)) || self.inside.len() > MAX_DEPTH;
-        let is_inlined = self.dialect == Dialect::Inlined || !schema.as_object().is_some_and(only_refers);
-        if is_recursive && (is_inlined || self.dialect == Dialect::Anthropic || self.inside.len() > MAX_DEPTH) {
+        let Some(referred) = target(self.root, schema) else {
+            return self.keywords(merged(self.root, schema, 0));
+        };
+        let is_recursive = self
+            .inside
+            .iter()
+            .any(|&outer| std::ptr::eq(outer, referred))
+            || self.inside.len() > MAX_DEPTH;
+        let is_inlined =
+            self.dialect == Dialect::Inlined || !schema.as_object().is_some_and(only_refers);
+        if is_recursive
+            && (is_inlined || self.dialect == Dialect::Anthropic || self.inside.len() > MAX_DEPTH)
+        {
             return (!self.is_strict()).then(|| json!({}));
         }
         self.inside.push(referred);
-        let rewritten =
-            if is_inlined { self.keywords(merged(self.root, schema, 0)) } else { self.reference(schema, referred) };
+        let rewritten = if is_inlined {
+            self.keywords(merged(self.root, schema, 0))
+        } else {
+            self.reference(schema, referred)
+        };
         self.inside.pop();
         rewritten
     }
 
     fn reference(&mut self, schema: &Value, referred: &'a Value) -> Option<Value> {
-        let pointer = if self.own_root.is_some_and(|root| std::ptr::eq(root, referred)) {
+        let pointer = if self
+            .own_root
+            .is_some_and(|root| std::ptr::eq(root, referred))
+        {
             "#".to_owned()
-        } else if let Some((_, name, _)) = self.definitions.iter().find(|(known, ..)| std::ptr::eq(*known, referred)) {
+        } else if let Some((_, name, _)) = self
+            .definitions
+            .iter()
+            .find(|(known, ..)| std::ptr::eq(*known, referred))
+        {
             format!("#/$defs/{name}")
         } else {
             let mut name = identifier(schema["$ref"].as_str()?.rsplit(['/', '#']).next()?, "root");
@@ -159,7 +246,11 @@ impl<'a> Rewriter<'a> {
             format!("#/$defs/{name}")
         };
         // No provider takes a keyword beside `$ref`.
-        let holder = if self.dialect == Dialect::Anthropic { "allOf" } else { "anyOf" };
+        let holder = if self.dialect == Dialect::Anthropic {
+            "allOf"
+        } else {
+            "anyOf"
+        };
         Some(match schema.get("description") {
             Some(description) => json!({"description": description, holder: [{"$ref": pointer}]}),
             None => json!({"$ref": pointer}),
@@ -168,8 +259,11 @@ impl<'a> Rewriter<'a> {
 
     fn keywords(&mut self, mut keywords: Map<String, Value>) -> Option<Value> {
         // Conditions are not followed, so their references would dangle.
-        let is_condition = |keyword: &str| matches!(keyword, "not" | "if" | "contains" | "propertyNames");
-        keywords.retain(|keyword, value| !(is_condition(keyword) && value.to_string().contains("$ref")));
+        let is_condition =
+            |keyword: &str| matches!(keyword, "not" | "if" | "contains" | "propertyNames");
+        keywords.retain(|keyword, value| {
+            !(is_condition(keyword) && value.to_string().contains("$ref"))
+        });
         if self.is_strict() {
             self.narrow(&mut keywords)?;
         }
@@ -179,15 +273,22 @@ impl<'a> Rewriter<'a> {
         if self.is_strict() && keywords.contains_key("properties") {
             keywords.insert("additionalProperties".into(), false.into());
         }
-        match (self.dialect, keywords.get("properties").and_then(Value::as_object)) {
+        match (
+            self.dialect,
+            keywords.get("properties").and_then(Value::as_object),
+        ) {
             (Dialect::OpenAi, Some(_)) => require_all(&mut keywords),
             (Dialect::Gemini, Some(properties)) => {
-                _ = keywords.insert("propertyOrdering".into(), properties.keys().cloned().collect())
+                _ = keywords.insert(
+                    "propertyOrdering".into(),
+                    properties.keys().cloned().collect(),
+                )
             }
             _ => {}
         }
-        if let Some(only) =
-            matches!(self.dialect, Dialect::Gemini | Dialect::Inlined).then(|| keywords.shift_remove("const")).flatten()
+        if let Some(only) = matches!(self.dialect, Dialect::Gemini | Dialect::Inlined)
+            .then(|| keywords.shift_remove("const"))
+            .flatten()
         {
             keywords.insert("enum".into(), json!([only]));
         }
@@ -200,23 +301,39 @@ impl<'a> Rewriter<'a> {
             keywords.insert("type".into(), implied_type(keywords)?);
         }
         let has_type = |name: &str| {
-            keywords
-                .get("type")
-                .is_some_and(|types| types == name || types.as_array().is_some_and(|all| all.contains(&name.into())))
+            keywords.get("type").is_some_and(|types| {
+                types == name
+                    || types
+                        .as_array()
+                        .is_some_and(|all| all.contains(&name.into()))
+            })
         };
         let is_map = ["additionalProperties", "patternProperties"]
             .iter()
-            .any(|key| keywords.get(*key).is_some_and(|extra| extra != false && !allows_anything(extra)));
-        let is_closed = keywords.get("additionalProperties").is_some_and(|extra| extra == false);
-        let is_free_object =
-            has_type("object") && !keywords.contains_key("properties") && !keywords.contains_key("anyOf");
+            .any(|key| {
+                keywords
+                    .get(*key)
+                    .is_some_and(|extra| extra != false && !allows_anything(extra))
+            });
+        let is_closed = keywords
+            .get("additionalProperties")
+            .is_some_and(|extra| extra == false);
+        let is_free_object = has_type("object")
+            && !keywords.contains_key("properties")
+            && !keywords.contains_key("anyOf");
         let is_untyped_list = has_type("array")
-            && (keywords.contains_key("prefixItems") || !keywords.get("items").is_some_and(Value::is_object));
+            && (keywords.contains_key("prefixItems")
+                || !keywords.get("items").is_some_and(Value::is_object));
         let undeclared = |name: &Value| {
-            keywords.get("properties").zip(name.as_str()).is_some_and(|(declared, name)| declared.get(name).is_none())
+            keywords
+                .get("properties")
+                .zip(name.as_str())
+                .is_some_and(|(declared, name)| declared.get(name).is_none())
         };
-        let requires_undeclared =
-            keywords.get("required").and_then(Value::as_array).is_some_and(|names| names.iter().any(undeclared));
+        let requires_undeclared = keywords
+            .get("required")
+            .and_then(Value::as_array)
+            .is_some_and(|names| names.iter().any(undeclared));
         if is_map || (is_free_object && !is_closed) || is_untyped_list || requires_undeclared {
             return None;
         }
@@ -231,10 +348,14 @@ impl<'a> Rewriter<'a> {
                 (_, "format") => value.as_str().is_some_and(|name| {
                     FORMATS.contains(&name) || (name == "uri" && self.dialect == Dialect::Anthropic)
                 }),
-                (Dialect::OpenAi, "pattern") => !value
-                    .as_str()
-                    .is_some_and(|pattern| ["(?=", "(?!", "(?<"].iter().any(|look| pattern.contains(look))),
-                (Dialect::OpenAi, _) => SHARED.contains(&keyword) || OPENAI_CONSTRAINTS.contains(&keyword),
+                (Dialect::OpenAi, "pattern") => !value.as_str().is_some_and(|pattern| {
+                    ["(?=", "(?!", "(?<"]
+                        .iter()
+                        .any(|look| pattern.contains(look))
+                }),
+                (Dialect::OpenAi, _) => {
+                    SHARED.contains(&keyword) || OPENAI_CONSTRAINTS.contains(&keyword)
+                }
                 (_, "minItems") => value == 0 || value == 1,
                 _ => SHARED.contains(&keyword),
             };
@@ -247,9 +368,15 @@ impl<'a> Rewriter<'a> {
             is_taken
         });
         if !notes.is_empty() {
-            let earlier =
-                keywords.get("description").and_then(Value::as_str).map(|text| format!("{text} ")).unwrap_or_default();
-            keywords.insert("description".into(), format!("{earlier}({})", notes.join(", ")).into());
+            let earlier = keywords
+                .get("description")
+                .and_then(Value::as_str)
+                .map(|text| format!("{text} "))
+                .unwrap_or_default();
+            keywords.insert(
+                "description".into(),
+                format!("{earlier}({})", notes.join(", ")).into(),
+            );
         }
         Some(())
     }
@@ -257,7 +384,12 @@ impl<'a> Rewriter<'a> {
 
 /// The type of a schema that names none.
 fn implied_type(keywords: &Map<String, Value>) -> Option<Value> {
-    let members = keywords.get("enum").and_then(Value::as_array).into_iter().flatten().chain(keywords.get("const"));
+    let members = keywords
+        .get("enum")
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten()
+        .chain(keywords.get("const"));
     let name = |member: &Value| match member {
         Value::Null => Some("null"),
         Value::Bool(_) => Some("boolean"),
@@ -276,15 +408,33 @@ fn implied_type(keywords: &Map<String, Value>) -> Option<Value> {
 
 /// Makes every property required, and the optional ones nullable instead.
 fn require_all(keywords: &mut Map<String, Value>) {
-    let required = keywords.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
-    let Some(Value::Object(properties)) = keywords.get_mut("properties") else { return };
-    for (_, schema) in properties.iter_mut().filter(|(name, _)| !required.contains(&name.as_str().into())) {
+    let required = keywords
+        .get("required")
+        .and_then(Value::as_array)
+        .cloned()
+        .unwrap_or_default();
+    let Some(Value::Object(properties)) = keywords.get_mut("properties") else {
+        return;
+    };
+    for (_, schema) in properties
+        .iter_mut()
+        .filter(|(name, _)| !required.contains(&name.as_str().into()))
+    {
         let is_null = |schema: &Value| {
             let has_type = schema["type"] == "null"
-                || schema["type"].as_array().is_some_and(|types| types.contains(&"null".into()));
-            has_type && schema["enum"].as_array().is_none_or(|members| members.contains(&Value::Null))
+                || schema["type"]
+                    .as_array()
+                    .is_some_and(|types| types.contains(&"null".into()));
+            has_type
+                && schema["enum"]
+                    .as_array()
+                    .is_none_or(|members| members.contains(&Value::Null))
         };
-        if !is_null(schema) && !schema["anyOf"].as_array().is_some_and(|branches| branches.iter().any(is_null)) {
+        if !is_null(schema)
+            && !schema["anyOf"]
+                .as_array()
+                .is_some_and(|branches| branches.iter().any(is_null))
+        {
             *schema = json!({"anyOf": [schema.take(), {"type": "null"}]});
         }
     }
@@ -294,7 +444,20 @@ fn require_all(keywords: &mut Map<String, Value>) {
 
 /// `name` in the characters that every provider takes in a name, or `fallback` if it has none.
 pub(crate) fn identifier(name: &str, fallback: &str) -> String {
-    let safe: String =
-        name.chars().take(60).map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect();
-    if safe.contains(|c: char| c.is_ascii_alphanumeric()) { safe } else { fallback.into() }
+    let safe: String = name
+        .chars()
+        .take(60)
+        .map(|c| {
+            if c.is_ascii_alphanumeric() || c == '-' {
+                c
+            } else {
+                '_'
+            }
+        })
+        .collect();
+    if safe.contains(|c: char| c.is_ascii_alphanumeric()) {
+        safe
+    } else {
+        fallback.into()
+    }
 }

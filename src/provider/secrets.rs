@@ -16,7 +16,11 @@ impl Secrets {
     }
 
     pub fn redact_failure(&self, failure: &mut super::Failure) {
-        failure.generation.iter_mut().chain([&mut failure.message]).for_each(|text| self.redact(text));
+        failure
+            .generation
+            .iter_mut()
+            .chain([&mut failure.message])
+            .for_each(|text| self.redact(text));
     }
 
     pub fn redact(&self, text: &mut String) {

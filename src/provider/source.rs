@@ -68,8 +68,15 @@ pub(crate) trait Source: Send {
 
 fn break_off(reply: &mut Reply, error: Box<dyn StdError + Send + Sync>) -> bool {
     let failure = match error.downcast::<Error>() {
-        Ok(ours) => ours.0.failure.clone().unwrap_or_else(|| Failure::of_kind(ours.kind(), ours.message())),
-        Err(other) => Failure::new(format!("the stream broke off: {}", with_causes(&*other)), Remedy::Resend),
+        Ok(ours) => ours
+            .0
+            .failure
+            .clone()
+            .unwrap_or_else(|| Failure::of_kind(ours.kind(), ours.message())),
+        Err(other) => Failure::new(
+            format!("the stream broke off: {}", with_causes(&*other)),
+            Remedy::Resend,
+        ),
     };
     reply.fail(failure);
     false
@@ -82,7 +89,10 @@ pub(crate) struct TextSource<S> {
 
 impl<S> TextSource<S> {
     pub fn new(stream: S) -> Self {
-        Self { stream: Box::pin(stream), utf8: Utf8::default() }
+        Self {
+            stream: Box::pin(stream),
+            utf8: Utf8::default(),
+        }
     }
 }
 
@@ -93,14 +103,25 @@ impl<S: Stream<Item: StreamItem> + Send> Source for TextSource<S> {
             Some(Ok(chunk)) => chunk,
             Some(Err(error)) => return Poll::Ready(break_off(reply, error)),
             None => {
-                reply.end(if self.utf8.is_mid_character() { Finish::Incomplete } else { Finish::Stop }, None);
+                reply.end(
+                    if self.utf8.is_mid_character() {
+                        Finish::Incomplete
+                    } else {
+                        Finish::Stop
+                    },
+                    None,
+                );
                 return Poll::Ready(false);
             }
         };
         match chunk.piece() {
             Piece::Text(text) if !self.utf8.is_mid_character() => reply.append(Channel::Text, text),
             piece => {
-                if self.utf8.decode(piece.as_bytes(), |text| reply.append(Channel::Text, text)).is_err() {
+                if self
+                    .utf8
+                    .decode(piece.as_bytes(), |text| reply.append(Channel::Text, text))
+                    .is_err()
+                {
                     reply.fail(Failure::of_kind(
                         ErrorKind::Invalid,
                         format!("the text is not UTF-8 at byte {}", reply.text.len()),
@@ -123,7 +144,12 @@ pub(crate) struct BodySource<S: Stream<Item: StreamItem>> {
 
 impl<S: Stream<Item: StreamItem>> BodySource<S> {
     pub fn new(stream: S, protocol: Option<Protocol>, options: Options) -> Self {
-        Self { stream: Box::pin(stream), chunk: None, offset: 0, decoder: EventDecoder::new(protocol, options) }
+        Self {
+            stream: Box::pin(stream),
+            chunk: None,
+            offset: 0,
+            decoder: EventDecoder::new(protocol, options),
+        }
     }
 }
 
@@ -161,12 +187,17 @@ pub(crate) struct EventSource<S> {
 #[cfg(feature = "eventsource")]
 impl<S> EventSource<S> {
     pub fn new(stream: S, protocol: Option<Protocol>, options: Options) -> Self {
-        Self { stream: Box::pin(stream), decoder: EventDecoder::new(protocol, options) }
+        Self {
+            stream: Box::pin(stream),
+            decoder: EventDecoder::new(protocol, options),
+        }
     }
 }
 
 #[cfg(feature = "eventsource")]
-impl<S: Stream<Item = Result<eventsource_stream::Event, E>> + Send, E: std::fmt::Display> Source for EventSource<S> {
+impl<S: Stream<Item = Result<eventsource_stream::Event, E>> + Send, E: std::fmt::Display> Source
+    for EventSource<S>
+{
     fn poll_step(&mut self, cx: &mut Context<'_>, reply: &mut Reply) -> Poll<bool> {
         Poll::Ready(match ready!(self.stream.as_mut().poll_next(cx)) {
             Some(Ok(event)) => {
@@ -186,7 +217,10 @@ pub(crate) struct DeltaSource<S> {
 
 impl<S> DeltaSource<S> {
     pub fn new(stream: S) -> Self {
-        Self { stream: Box::pin(stream), finish: Finish::Stop }
+        Self {
+            stream: Box::pin(stream),
+            finish: Finish::Stop,
+        }
     }
 }
 
@@ -201,7 +235,11 @@ impl<S: Stream<Item = Result<Delta, Error>> + Send> Source for DeltaSource<S> {
                 reply.append(Channel::Arguments(index), &call.arguments);
             }
             Some(Ok(Delta::Arguments(text))) => {
-                let latest = reply.tool_calls.len().checked_sub(1).unwrap_or_else(|| reply.add_call("", ""));
+                let latest = reply
+                    .tool_calls
+                    .len()
+                    .checked_sub(1)
+                    .unwrap_or_else(|| reply.add_call("", ""));
                 reply.append(Channel::Arguments(latest), &text);
             }
             Some(Ok(Delta::Usage(usage))) => reply.usage = usage,

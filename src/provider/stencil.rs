@@ -12,8 +12,16 @@ use crate::parse::escape::{self, Escape};
 use crate::value::Snapshot;
 
 /// Keys that no decoder reads, and whose values change from event to event.
-const IGNORED: &[&str] =
-    &["obfuscation", "sequence_number", "created", "created_at", "createTime", "item_id", "p", "totalTokenCount"];
+const IGNORED: &[&str] = &[
+    "obfuscation",
+    "sequence_number",
+    "created",
+    "created_at",
+    "createTime",
+    "item_id",
+    "p",
+    "totalTokenCount",
+];
 /// A longer event is not worth keeping.
 const MAX_BYTES: usize = 4096;
 
@@ -40,12 +48,27 @@ pub(super) struct Stencil {
 
 impl Stencil {
     /// Takes note of an event that was decoded in full. `frame` is all of its bytes, if they came in one chunk.
-    pub fn learn(&mut self, piece: Option<Piece>, frame: Option<&[u8]>, data: &[u8], event: &Snapshot, reply: &Reply) {
-        let Some(piece) = piece else { return self.forget() };
+    pub fn learn(
+        &mut self,
+        piece: Option<Piece>,
+        frame: Option<&[u8]>,
+        data: &[u8],
+        event: &Snapshot,
+        reply: &Reply,
+    ) {
+        let Some(piece) = piece else {
+            return self.forget();
+        };
         let frame = frame.filter(|frame| frame.len() <= MAX_BYTES);
-        let Some((frame, start)) =
-            frame.and_then(|frame| Some((frame, frame.trim_ascii_end().strip_suffix(data.trim_ascii_end())?.len())))
-        else {
+        let Some((frame, start)) = frame.and_then(|frame| {
+            Some((
+                frame,
+                frame
+                    .trim_ascii_end()
+                    .strip_suffix(data.trim_ascii_end())?
+                    .len(),
+            ))
+        }) else {
             // An event that was merely cut by a chunk leaves the stencil good, unless it changed more than text.
             if self.channel != Some(piece.channel) || !piece.is_only_change {
                 self.forget();
@@ -56,8 +79,14 @@ impl Stencil {
         self.bytes.extend_from_slice(frame);
         self.holes.clear();
         self.tail = 0;
-        for (node, span) in (0..).map_while(|index| event.node(index)).zip(values(frame, start)) {
-            let hole = match (node.as_str(), node.as_number().and_then(|number| number.as_u64())) {
+        for (node, span) in (0..)
+            .map_while(|index| event.node(index))
+            .zip(values(frame, start))
+        {
+            let hole = match (
+                node.as_str(),
+                node.as_number().and_then(|number| number.as_u64()),
+            ) {
                 (Some(_), _) if node.index() == piece.node => Hole::Piece,
                 (_, Some(count)) if Some(node.index()) == piece.output_tokens => {
                     Hole::OutputTokens(reply.usage.output.unwrap_or(count).saturating_sub(count))
@@ -70,7 +99,11 @@ impl Stencil {
         }
         let last_brace = frame.trim_ascii_end().len() - 1;
         if reply.protocol == Some(super::Protocol::Anthropic) {
-            let padding = frame[..last_brace].iter().rev().take_while(|&&byte| byte == b' ').count();
+            let padding = frame[..last_brace]
+                .iter()
+                .rev()
+                .take_while(|&&byte| byte == b' ')
+                .count();
             self.cut(last_brace - padding..last_brace, Hole::Padding);
         }
         self.channel = Some(piece.channel);
@@ -91,7 +124,9 @@ impl Stencil {
         let target = reply.channel_mut(self.channel?);
         let before = target.len();
         let mut output_tokens = None;
-        let rest = self.fit(bytes, target, &mut output_tokens).filter(|_| target.len() > before);
+        let rest = self
+            .fit(bytes, target, &mut output_tokens)
+            .filter(|_| target.len() > before);
         let Some(rest) = rest else {
             target.truncate(before);
             return None;
@@ -103,7 +138,12 @@ impl Stencil {
     }
 
     #[inline]
-    fn fit<'b>(&self, mut bytes: &'b [u8], target: &mut String, output_tokens: &mut Option<u64>) -> Option<&'b [u8]> {
+    fn fit<'b>(
+        &self,
+        mut bytes: &'b [u8],
+        target: &mut String,
+        output_tokens: &mut Option<u64>,
+    ) -> Option<&'b [u8]> {
         for (fixed, hole) in &self.holes {
             bytes = bytes.strip_prefix(&self.bytes[fixed.clone()])?;
             let run = |within: fn(&u8) -> bool| bytes.iter().position(|byte| !within(byte));
@@ -112,10 +152,16 @@ impl Stencil {
                 Hole::IgnoredString => plain_ascii(bytes)?,
                 Hole::Padding => run(|&byte| byte == b' ')?,
                 Hole::IgnoredNumber | Hole::OutputTokens(_) => {
-                    let len = run(u8::is_ascii_digit).filter(|&len| len == 1 || (len > 1 && bytes[0] != b'0'))?;
+                    let len = run(u8::is_ascii_digit)
+                        .filter(|&len| len == 1 || (len > 1 && bytes[0] != b'0'))?;
                     if let Hole::OutputTokens(more) = *hole {
-                        *output_tokens =
-                            Some(str::from_utf8(&bytes[..len]).ok()?.parse::<u64>().ok()?.checked_add(more)?);
+                        *output_tokens = Some(
+                            str::from_utf8(&bytes[..len])
+                                .ok()?
+                                .parse::<u64>()
+                                .ok()?
+                                .checked_add(more)?,
+                        );
                     }
                     len
                 }
@@ -129,7 +175,9 @@ impl Stencil {
 /// The length of the run that `bytes` starts with of ASCII that a JSON string holds as it is.
 #[inline]
 fn plain_ascii(bytes: &[u8]) -> Option<usize> {
-    bytes.iter().position(|&byte| (byte as i8) < 0x20 || byte == b'"' || byte == b'\\')
+    bytes
+        .iter()
+        .position(|&byte| (byte as i8) < 0x20 || byte == b'"' || byte == b'\\')
 }
 
 /// Appends the text of the JSON string whose inside `bytes` starts with, and gives the length of that inside.
@@ -140,7 +188,9 @@ fn unescape(bytes: &[u8], text: &mut String) -> Option<usize> {
         match *bytes.get(at)? {
             b'"' => return Some(at),
             b'\\' => {
-                let Escape::Char(c, len) = escape::read(&bytes[at..]) else { return None };
+                let Escape::Char(c, len) = escape::read(&bytes[at..]) else {
+                    return None;
+                };
                 text.push(c);
                 at += len;
             }

@@ -12,7 +12,14 @@ use crate::{Document, RepairKind};
 const STEPS_PER_VALUE: usize = 64;
 
 /// What a model leaves around the values when it fills in the schema that it was shown.
-const SCHEMA_KEYWORDS: &[&str] = &["type", "title", "description", "required", "additionalProperties", "$schema"];
+const SCHEMA_KEYWORDS: &[&str] = &[
+    "type",
+    "title",
+    "description",
+    "required",
+    "additionalProperties",
+    "$schema",
+];
 
 pub(super) struct Coercer<'s> {
     compiled: &'s Compiled,
@@ -43,8 +50,16 @@ impl<'s> Coercer<'s> {
         shape: ShapeId,
         seat: Seat,
     ) -> (Option<Document>, Self) {
-        let mut coercer = Self { compiled, rules, steps: 1024 + STEPS_PER_VALUE * node.size(), depth: 0, clash: None };
-        let draft = coercer.fit(node, shape, seat).filter(|_| !coercer.gave_up());
+        let mut coercer = Self {
+            compiled,
+            rules,
+            steps: 1024 + STEPS_PER_VALUE * node.size(),
+            depth: 0,
+            clash: None,
+        };
+        let draft = coercer
+            .fit(node, shape, seat)
+            .filter(|_| !coercer.gave_up());
         (draft.map(|draft| draft.to_document()), coercer)
     }
 
@@ -65,17 +80,24 @@ impl<'s> Coercer<'s> {
         let shape = self.shape(id);
         let kind = node.kind();
         if id == ANY || (!kind.is_container() && shape.open_types.hold(node)) {
-            return if kind == Kind::String && shape.rereads_strings { self.as_other_scalar(node, id) } else { None };
+            return if kind == Kind::String && shape.rereads_strings {
+                self.as_other_scalar(node, id)
+            } else {
+                None
+            };
         }
         self.steps = self.steps.checked_sub(1)?;
         match kind {
             Kind::Array | Kind::Object => self.fit_container(node, id, seat),
             Kind::String if shape.has_name(node.text()) => None,
             Kind::Number if shape.types.has(kind) => {
-                let number = node
-                    .as_number()
-                    .filter(|number| !number.is_plain_integer() && !shape.types.overlaps(Types::FRACTION))?;
-                Some(Draft::Scalar(kind, number.to_plain_integer()?.into()).coerced(RepairKind::WholeNumber))
+                let number = node.as_number().filter(|number| {
+                    !number.is_plain_integer() && !shape.types.overlaps(Types::FRACTION)
+                })?;
+                Some(
+                    Draft::Scalar(kind, number.to_plain_integer()?.into())
+                        .coerced(RepairKind::WholeNumber),
+                )
             }
             Kind::Null => None,
             Kind::Bool if shape.types.has(kind) => None,
@@ -87,7 +109,11 @@ impl<'s> Coercer<'s> {
     #[cold]
     fn as_other_scalar<'a>(&mut self, string: Node<'a>, id: ShapeId) -> Option<Draft<'a>> {
         let readings: Vec<_> = scalar_readings(self.shape(id), string.text()).collect();
-        if readings.is_empty() || self.compiled.is_valid(id, string) { None } else { self.only_valid(readings, id) }
+        if readings.is_empty() || self.compiled.is_valid(id, string) {
+            None
+        } else {
+            self.only_valid(readings, id)
+        }
     }
 
     fn fit_container<'a>(&mut self, node: Node<'a>, id: ShapeId, seat: Seat) -> Option<Draft<'a>>
@@ -102,8 +128,13 @@ impl<'s> Coercer<'s> {
         if let Some(branch) = only(branches.clone()) {
             return self.fit_children(node, branch);
         }
-        let fitting: Vec<&Branch> = branches.filter(|branch| self.may_hold(branch, node)).collect();
-        let drafts: Vec<Option<Draft<'a>>> = fitting.iter().map(|branch| self.fit_children(node, branch)).collect();
+        let fitting: Vec<&Branch> = branches
+            .filter(|branch| self.may_hold(branch, node))
+            .collect();
+        let drafts: Vec<Option<Draft<'a>>> = fitting
+            .iter()
+            .map(|branch| self.fit_children(node, branch))
+            .collect();
         if drafts.len() == 1 || drafts.iter().all(Option::is_none) {
             return drafts.into_iter().next()?;
         }
@@ -118,7 +149,10 @@ impl<'s> Coercer<'s> {
     fn may_hold(&self, branch: &Branch, node: Node<'_>) -> bool {
         let mut required = 0;
         let members_fit = node.members().enumerate().all(|(position, (key, value))| {
-            let Some(index) = branch.find(key.as_bytes(), position).or_else(|| branch.find_respelled(key)) else {
+            let Some(index) = branch
+                .find(key.as_bytes(), position)
+                .or_else(|| branch.find_respelled(key))
+            else {
                 return branch.extra != Extra::Forbidden;
             };
             required |= 1u64.checked_shl(index as u32).unwrap_or(0);
@@ -135,8 +169,11 @@ impl<'s> Coercer<'s> {
         's: 'a,
     {
         self.depth += 1;
-        let draft =
-            if node.kind() == Kind::Array { self.fit_items(node, branch) } else { self.fit_members(node, branch) };
+        let draft = if node.kind() == Kind::Array {
+            self.fit_items(node, branch)
+        } else {
+            self.fit_members(node, branch)
+        };
         self.depth -= 1;
         draft
     }
@@ -170,14 +207,26 @@ impl<'s> Coercer<'s> {
             let property = exact.or_else(|| self.respelled(object, member, branch, &mut renamed));
             hint = property.map_or(hint, |index| index + 1);
             let property = property.map(|index| &branch.properties[index]);
-            let absent = property.is_some_and(|property| self.rules.means_absent(self.compiled, property, member));
-            let draft =
-                self.fit(member, property.map_or(branch.extra_shape(), |property| property.shape), Seat::Member);
-            let new_key = property.filter(|_| exact.is_none()).map(|property| property.name.as_str());
+            let absent = property
+                .is_some_and(|property| self.rules.means_absent(self.compiled, property, member));
+            let draft = self.fit(
+                member,
+                property.map_or(branch.extra_shape(), |property| property.shape),
+                Seat::Member,
+            );
+            let new_key = property
+                .filter(|_| exact.is_none())
+                .map(|property| property.name.as_str());
             if members.is_none() && draft.is_none() && new_key.is_none() && !absent {
                 continue;
             }
-            let earlier = || object.members().take(position).map(|(key, value)| (key, Draft::Same(value))).collect();
+            let earlier = || {
+                object
+                    .members()
+                    .take(position)
+                    .map(|(key, value)| (key, Draft::Same(value)))
+                    .collect()
+            };
             let members = members.get_or_insert_with(earlier);
             let draft = draft.unwrap_or(Draft::Same(member));
             match new_key {
@@ -236,7 +285,9 @@ impl<'s> Coercer<'s> {
         's: 'a,
     {
         let shape = self.shape(id);
-        let respelled = |name: &'s str| Draft::Scalar(Kind::String, name.into()).coerced(RepairKind::EnumSpelling);
+        let respelled = |name: &'s str| {
+            Draft::Scalar(Kind::String, name.into()).coerced(RepairKind::EnumSpelling)
+        };
         let mut readings: Vec<Draft<'a>> = shape.names_like(text).map(respelled).collect();
         readings.extend(scalar_readings(shape, text));
         readings.extend(self.embedded(text, id, seat));
@@ -246,17 +297,30 @@ impl<'s> Coercer<'s> {
     /// The object or list whose JSON is `text`.
     fn embedded<'a>(&mut self, text: &str, id: ShapeId, seat: Seat) -> Option<Draft<'a>> {
         let shape = self.shape(id);
-        if !looks_like_json(text) || !(shape.types.has(Kind::Array) || shape.types.has(Kind::Object)) {
+        if !looks_like_json(text)
+            || !(shape.types.has(Kind::Array) || shape.types.has(Kind::Object))
+        {
             return None;
         }
-        let options = self.rules.options.max_depth(self.rules.options.max_depth.checked_sub(self.depth + 1)?);
-        let mut inner = parse_whole(text, options).filter(|inner| inner.root().conflicts().next().is_none())?;
-        if inner.root().as_str().is_some_and(|text| !looks_like_json(text)) || self.gave_up() {
+        let options = self
+            .rules
+            .options
+            .max_depth(self.rules.options.max_depth.checked_sub(self.depth + 1)?);
+        let mut inner =
+            parse_whole(text, options).filter(|inner| inner.root().conflicts().next().is_none())?;
+        if inner
+            .root()
+            .as_str()
+            .is_some_and(|text| !looks_like_json(text))
+            || self.gave_up()
+        {
             return None;
         }
         self.steps += STEPS_PER_VALUE * inner.root().size();
         self.depth += 1;
-        let coerced = self.fit(inner.root(), id, seat).map(|draft| draft.to_document());
+        let coerced = self
+            .fit(inner.root(), id, seat)
+            .map(|draft| draft.to_document());
         self.depth -= 1;
         if let Some(coerced) = coerced {
             inner.value = coerced.value;
@@ -270,22 +334,43 @@ impl<'s> Coercer<'s> {
     where
         's: 'a,
     {
-        let says_object =
-            wrapper.get("type").map_or(wrapper.get("required").is_some(), |name| name.as_str() == Some("object"));
-        let filled_schema = seat == Seat::Root && says_object && wrapper.get("properties").is_some();
-        let inner =
-            only(wrapper.children().filter(|child| !(filled_schema && SCHEMA_KEYWORDS.contains(&child.key_text()))))?;
+        let says_object = wrapper
+            .get("type")
+            .map_or(wrapper.get("required").is_some(), |name| {
+                name.as_str() == Some("object")
+            });
+        let filled_schema =
+            seat == Seat::Root && says_object && wrapper.get("properties").is_some();
+        let inner = only(
+            wrapper
+                .children()
+                .filter(|child| !(filled_schema && SCHEMA_KEYWORDS.contains(&child.key_text()))),
+        )?;
         let shape = self.shape(id);
         let key = inner.key_text().to_ascii_lowercase();
-        let reports_failure =
-            ["error", "exception", "failed", "failure", "warning", "refus"].iter().any(|word| key.contains(word));
-        let fits = inner.kind().is_container() && shape.types.has(inner.kind()) && !shape.is_stranger(inner);
+        let reports_failure = [
+            "error",
+            "exception",
+            "failed",
+            "failure",
+            "warning",
+            "refus",
+        ]
+        .iter()
+        .any(|word| key.contains(word));
+        let fits = inner.kind().is_container()
+            && shape.types.has(inner.kind())
+            && !shape.is_stranger(inner);
         // Where every property is optional, `{"anything": {}}` would pass for an answer.
         let says_nothing = inner.kind() == Kind::Object && inner.is_empty();
         if seat == Seat::Unwrapped || reports_failure || !fits || says_nothing {
             return None;
         }
-        Some(self.fit(inner, id, Seat::Unwrapped).unwrap_or(Draft::Same(inner)).coerced(RepairKind::Unwrapped))
+        Some(
+            self.fit(inner, id, Seat::Unwrapped)
+                .unwrap_or(Draft::Same(inner))
+                .coerced(RepairKind::Unwrapped),
+        )
     }
 
     /// The lists whose only item is `node`.
@@ -293,13 +378,17 @@ impl<'s> Coercer<'s> {
     where
         's: 'a,
     {
-        if matches!(seat, Seat::Item | Seat::Unwrapped) || node.as_str().is_some_and(|text| !is_one_item(text)) {
+        if matches!(seat, Seat::Item | Seat::Unwrapped)
+            || node.as_str().is_some_and(|text| !is_one_item(text))
+        {
             return Vec::new();
         }
         let mut lists = Vec::new();
         for branch in self.shape(id).branches_for(Kind::Array) {
             if !self.shape(branch.item(0)).is_stranger(node) {
-                let item = self.fit(node, branch.item(0), Seat::Unwrapped).unwrap_or(Draft::Same(node));
+                let item = self
+                    .fit(node, branch.item(0), Seat::Unwrapped)
+                    .unwrap_or(Draft::Same(node));
                 lists.push(Draft::List(vec![item]).coerced(RepairKind::OneItemList));
             }
         }
@@ -326,25 +415,40 @@ impl<'s> Coercer<'s> {
 impl Rules {
     /// Whether this `null` is how the provider's strict mode made the model leave a property out.
     #[inline]
-    pub(super) fn means_absent(&self, compiled: &Compiled, property: &Property, value: Node<'_>) -> bool {
+    pub(super) fn means_absent(
+        &self,
+        compiled: &Compiled,
+        property: &Property,
+        value: Node<'_>,
+    ) -> bool {
         self.null_means_absent
             && value.is_null()
             && !property.required
-            && !compiled.shapes[property.shape as usize].types.has(Kind::Null)
+            && !compiled.shapes[property.shape as usize]
+                .types
+                .has(Kind::Null)
     }
 }
 
 /// The number or boolean that `text` spells, if `shape` takes one.
 fn scalar_readings<'a>(shape: &Shape, text: &'a str) -> impl Iterator<Item = Draft<'a>> + use<'a> {
     let number = (shape.types.has(Kind::Number) && is_number(text)).then(|| {
-        let whole = (!shape.types.overlaps(Types::FRACTION)).then(|| crate::Number::new(text).to_plain_integer());
-        Draft::Scalar(Kind::Number, whole.flatten().map_or(text.into(), Into::into)).coerced(RepairKind::StringToNumber)
+        let whole = (!shape.types.overlaps(Types::FRACTION))
+            .then(|| crate::Number::new(text).to_plain_integer());
+        Draft::Scalar(
+            Kind::Number,
+            whole.flatten().map_or(text.into(), Into::into),
+        )
+        .coerced(RepairKind::StringToNumber)
     });
-    let flag =
-        ["true", "false"].into_iter().find(|flag| shape.types.has(Kind::Bool) && flag.eq_ignore_ascii_case(text));
-    number
+    let flag = ["true", "false"]
         .into_iter()
-        .chain(flag.map(|flag| Draft::Scalar(Kind::Bool, flag.into()).coerced(RepairKind::StringToBoolean)))
+        .find(|flag| shape.types.has(Kind::Bool) && flag.eq_ignore_ascii_case(text));
+    number.into_iter().chain(
+        flag.map(|flag| {
+            Draft::Scalar(Kind::Bool, flag.into()).coerced(RepairKind::StringToBoolean)
+        }),
+    )
 }
 
 pub(super) fn looks_like_json(text: &str) -> bool {
@@ -353,7 +457,10 @@ pub(super) fn looks_like_json(text: &str) -> bool {
 
 /// False for text that stands for no items, for several, or for a list that did not parse.
 fn is_one_item(text: &str) -> bool {
-    let means_nothing =
-        ["", "none", "null", "n/a", "-", "...", "…"].iter().any(|word| word.eq_ignore_ascii_case(text.trim()));
-    !means_nothing && !looks_like_json(text) && !text.contains([',', ';', '\n', '|', '，', '、', '；'])
+    let means_nothing = ["", "none", "null", "n/a", "-", "...", "…"]
+        .iter()
+        .any(|word| word.eq_ignore_ascii_case(text.trim()));
+    !means_nothing
+        && !looks_like_json(text)
+        && !text.contains([',', ';', '\n', '|', '，', '、', '；'])
 }

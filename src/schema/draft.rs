@@ -22,9 +22,16 @@ impl Draft<'_> {
     }
 
     pub fn to_document(&self) -> Document {
-        let mut writer = Writer { tape: Tape::new(), path: String::new(), repairs: Vec::new() };
+        let mut writer = Writer {
+            tape: Tape::new(),
+            path: String::new(),
+            repairs: Vec::new(),
+        };
         writer.write(self);
-        Document { value: writer.tape.finish(), repairs: writer.repairs }
+        Document {
+            value: writer.tape.finish(),
+            repairs: writer.repairs,
+        }
     }
 }
 
@@ -42,8 +49,15 @@ impl Writer {
             Draft::Whole(document) => {
                 self.tape.copy(document.root());
                 self.repairs.extend(document.repairs.iter().map(|repair| {
-                    let below = if let Place::Path(path) = &repair.place { path } else { "" };
-                    Repair { kind: repair.kind, place: Place::Path(format!("{}{below}", self.path)) }
+                    let below = if let Place::Path(path) = &repair.place {
+                        path
+                    } else {
+                        ""
+                    };
+                    Repair {
+                        kind: repair.kind,
+                        place: Place::Path(format!("{}{below}", self.path)),
+                    }
                 }));
             }
             Draft::Scalar(kind, text) => self.tape.scalar(*kind, text),
@@ -67,7 +81,10 @@ impl Writer {
                 self.tape.close();
             }
             Draft::Coerced(kind, inner) => {
-                self.repairs.push(Repair { kind: *kind, place: Place::Path(self.path.clone()) });
+                self.repairs.push(Repair {
+                    kind: *kind,
+                    place: Place::Path(self.path.clone()),
+                });
                 self.write(inner);
             }
         }

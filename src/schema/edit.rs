@@ -16,24 +16,40 @@ const HOLD_SCHEMAS: &[&str] = &[
     "then",
     "else",
 ];
-const HOLD_MAPS: &[&str] = &["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
+const HOLD_MAPS: &[&str] = &[
+    "properties",
+    "patternProperties",
+    "dependentSchemas",
+    "$defs",
+    "definitions",
+];
 
 /// The subschemas that describe values, with the keyword that holds each. Conditions such as `not` are left out.
-pub(crate) fn subschemas(schema: &mut Map<String, Value>) -> impl Iterator<Item = (&str, &mut Value)> {
+pub(crate) fn subschemas(
+    schema: &mut Map<String, Value>,
+) -> impl Iterator<Item = (&str, &mut Value)> {
     schema.iter_mut().flat_map(|(keyword, value)| {
         let inner: Vec<&mut Value> = match (HOLD_SCHEMAS.contains(&keyword.as_str()), value) {
             (true, Value::Array(list)) => list.iter_mut().collect(),
             (true, one) => vec![one],
-            (false, Value::Object(map)) if HOLD_MAPS.contains(&keyword.as_str()) => map.values_mut().collect(),
+            (false, Value::Object(map)) if HOLD_MAPS.contains(&keyword.as_str()) => {
+                map.values_mut().collect()
+            }
             _ => Vec::new(),
         };
-        inner.into_iter().map(move |inner| (keyword.as_str(), inner))
+        inner
+            .into_iter()
+            .map(move |inner| (keyword.as_str(), inner))
     })
 }
 
 /// The values directly inside any JSON value.
 pub(super) fn children(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_object().into_iter().flat_map(Map::values).chain(value.as_array().into_iter().flatten())
+    value
+        .as_object()
+        .into_iter()
+        .flat_map(Map::values)
+        .chain(value.as_array().into_iter().flatten())
 }
 
 /// The subschema that a local `$ref` in `schema` points to.
@@ -47,12 +63,21 @@ pub(super) fn forbid_extra_keys(root: &mut Value) {
     close(root, &original, true);
 }
 
-const IN_PLACE: &[&str] = &["allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas"];
+const IN_PLACE: &[&str] = &[
+    "allOf",
+    "anyOf",
+    "oneOf",
+    "then",
+    "else",
+    "dependentSchemas",
+];
 
 /// `is_whole` says that `schema` has the last word on its value, and is not one part among others.
 fn close(schema: &mut Value, root: &Value, is_whole: bool) {
     let declares = is_whole && declares_keys(schema, root, 0);
-    let Some(keywords) = schema.as_object_mut() else { return };
+    let Some(keywords) = schema.as_object_mut() else {
+        return;
+    };
     for (keyword, inner) in subschemas(keywords) {
         let is_part = IN_PLACE.contains(&keyword) || matches!(keyword, "$defs" | "definitions");
         close(inner, root, !is_part);
@@ -60,15 +85,32 @@ fn close(schema: &mut Value, root: &Value, is_whole: bool) {
     let is_open = |keyword| keywords.get(keyword).is_none_or(super::allows_anything);
     if declares && is_open("additionalProperties") && is_open("unevaluatedProperties") {
         // Only `unevaluatedProperties` sees what the parts declare.
-        let has_parts = keywords.contains_key("$ref") || IN_PLACE.iter().any(|&keyword| keywords.contains_key(keyword));
+        let has_parts = keywords.contains_key("$ref")
+            || IN_PLACE
+                .iter()
+                .any(|&keyword| keywords.contains_key(keyword));
         keywords.shift_remove("additionalProperties");
-        keywords.insert(if has_parts { "unevaluatedProperties" } else { "additionalProperties" }.into(), false.into());
+        keywords.insert(
+            if has_parts {
+                "unevaluatedProperties"
+            } else {
+                "additionalProperties"
+            }
+            .into(),
+            false.into(),
+        );
     }
 }
 
 fn declares_keys(schema: &Value, root: &Value, depth: usize) -> bool {
     const DEEPEST: usize = 4;
-    let parts = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|keyword| schema.get(keyword)?.as_array()).flatten();
+    let parts = ["allOf", "anyOf", "oneOf"]
+        .into_iter()
+        .filter_map(|keyword| schema.get(keyword)?.as_array())
+        .flatten();
     schema.get("properties").is_some()
-        || (depth < DEEPEST && parts.chain(target(root, schema)).any(|part| declares_keys(part, root, depth + 1)))
+        || (depth < DEEPEST
+            && parts
+                .chain(target(root, schema))
+                .any(|part| declares_keys(part, root, depth + 1)))
 }

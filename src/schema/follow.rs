@@ -78,16 +78,23 @@ impl Follower {
     /// `anchored` says that the document opens the reply or a fence.
     pub fn start(&mut self, examiner: &Examiner, root: Node<'_>, anchored: bool) {
         let shape = examiner.root_shape();
-        let declares_keys =
-            root.kind() == Kind::Object && shape.branches_for(Kind::Object).any(|branch| !branch.properties.is_empty());
+        let declares_keys = root.kind() == Kind::Object
+            && shape
+                .branches_for(Kind::Object)
+                .any(|branch| !branch.properties.is_empty());
         self.frames.clear();
         self.threads.clear();
-        (self.next, self.string, self.string_is_limited, self.sign) = (root.index() + 1, None, false, None);
+        (self.next, self.string, self.string_is_limited, self.sign) =
+            (root.index() + 1, None, false, None);
         (self.engaged, self.echo_until) = (false, 0);
         if root.kind().is_container() && shape.types.has(root.kind()) {
             self.engaged = anchored && !declares_keys;
-            let branches = (0..).zip(&shape.branches).filter(|(_, branch)| branch.types.has(root.kind()));
-            self.threads.extend(branches.map(|(index, _)| Thread::new(examiner.shape, Some(index), NO_PARENT)));
+            let branches = (0..)
+                .zip(&shape.branches)
+                .filter(|(_, branch)| branch.types.has(root.kind()));
+            self.threads.extend(
+                branches.map(|(index, _)| Thread::new(examiner.shape, Some(index), NO_PARENT)),
+            );
             self.push_frame(examiner, root, 0);
         }
     }
@@ -99,7 +106,8 @@ impl Follower {
     /// Whether more text can show a fault though no value starts or ends.
     #[inline]
     pub fn reads_text(&self) -> bool {
-        self.string_is_limited || (self.string.is_none() && self.frames.last().is_some_and(|frame| frame.is_closed))
+        self.string_is_limited
+            || (self.string.is_none() && self.frames.last().is_some_and(|frame| frame.is_closed))
     }
 
     /// Looks at what is new, and gives the first sign once it is sure.
@@ -122,10 +130,15 @@ impl Follower {
             }
             let container = snapshot.node(frame.node)?;
             match snapshot.node(self.next) {
-                Some(child) if self.next < container.end() => self.enter(examiner, snapshot, container, child),
+                Some(child) if self.next < container.end() => {
+                    self.enter(examiner, snapshot, container, child)
+                }
                 _ if container.is_done() => self.close(examiner, snapshot, container),
                 _ => {
-                    if let Some(key) = (frame.is_closed && frame.children > 0).then(|| parser.pending_key()).flatten() {
+                    if let Some(key) = (frame.is_closed && frame.children > 0)
+                        .then(|| parser.pending_key())
+                        .flatten()
+                    {
                         self.check_key(examiner, key);
                     }
                     break;
@@ -155,7 +168,11 @@ impl Follower {
         loop {
             self.threads[index].alive = false;
             let parent = self.threads[index].parent;
-            if self.threads.iter().any(|other| other.alive && other.parent == parent) {
+            if self
+                .threads
+                .iter()
+                .any(|other| other.alive && other.parent == parent)
+            {
                 return;
             }
             if parent == NO_PARENT {
@@ -167,10 +184,18 @@ impl Follower {
     }
 
     #[inline]
-    fn enter(&mut self, examiner: &Examiner, snapshot: &Snapshot, container: Node<'_>, child: Node<'_>) {
+    fn enter(
+        &mut self,
+        examiner: &Examiner,
+        snapshot: &Snapshot,
+        container: Node<'_>,
+        child: Node<'_>,
+    ) {
         self.next += 1;
         let at_root = self.frames.len() == 1;
-        let Some(frame) = self.frames.last_mut() else { return };
+        let Some(frame) = self.frames.last_mut() else {
+            return;
+        };
         let (is_object, is_repeat) = (frame.is_object, frame.children == child.rank());
         frame.children = child.rank();
         if is_repeat {
@@ -179,14 +204,20 @@ impl Follower {
         for index in self.current_threads() {
             let thread = &mut self.threads[index];
             thread.child = ANY;
-            let Some(branch) = thread.branch(examiner).filter(|_| thread.alive) else { continue };
+            let Some(branch) = thread.branch(examiner).filter(|_| thread.alive) else {
+                continue;
+            };
             let shape = if !is_object {
-                (child.rank() <= branch.max_items).then(|| branch.item(child.rank() - 1)).ok_or(container)
+                (child.rank() <= branch.max_items)
+                    .then(|| branch.item(child.rank() - 1))
+                    .ok_or(container)
             } else if child.rank() > branch.max_properties && !examiner.rules.null_means_absent {
                 Err(container)
             } else {
                 let before = thread.seen;
-                let shape = thread.member_shape(examiner, branch, child, at_root).ok_or(child);
+                let shape = thread
+                    .member_shape(examiner, branch, child, at_root)
+                    .ok_or(child);
                 // Under a root object, a declared key further in may belong to a wrapped answer.
                 self.engaged |= thread.seen != before && (at_root || !self.frames[0].is_object);
                 shape
@@ -198,7 +229,8 @@ impl Follower {
         }
         if at_root && is_object {
             self.engaged = self.engaged || examiner.root_shape().declares(child.key_text());
-            let may_echo = !examiner.rules.options.strict && child.index() - container.index() < ECHO_START;
+            let may_echo =
+                !examiner.rules.options.strict && child.index() - container.index() < ECHO_START;
             if self.echo_until == 0 && may_echo && child.key_bytes() == b"properties" {
                 self.echo_until = child.index() + ECHO_VALUES;
             }
@@ -207,8 +239,10 @@ impl Follower {
         match child.kind() {
             Kind::Array | Kind::Object => self.open(examiner, child),
             Kind::String if !child.is_done() => {
-                let is_limited = |thread: &Thread| !examiner.shape_at(thread.child).free_types.has(Kind::String);
-                self.string_is_limited = self.threads[self.current_threads()].iter().any(is_limited);
+                let is_limited =
+                    |thread: &Thread| !examiner.shape_at(thread.child).free_types.has(Kind::String);
+                self.string_is_limited =
+                    self.threads[self.current_threads()].iter().any(is_limited);
                 self.string = Some((child.index(), 0, 0));
             }
             _ => self.check_finished(examiner, snapshot, child),
@@ -216,21 +250,32 @@ impl Follower {
     }
 
     #[cold]
-    fn note_repeat(&mut self, examiner: &Examiner, snapshot: &Snapshot, object: Node<'_>, member: Node<'_>) {
+    fn note_repeat(
+        &mut self,
+        examiner: &Examiner,
+        snapshot: &Snapshot,
+        object: Node<'_>,
+        member: Node<'_>,
+    ) {
         if examiner.rules.options.strict {
             // The last value of a key wins, so nothing that was found so far need stand.
             self.frames.truncate(0);
             self.threads.clear();
             return;
         }
-        let Some(frame) = self.frames.last_mut() else { return };
+        let Some(frame) = self.frames.last_mut() else {
+            return;
+        };
         frame.repeats += 1;
         if frame.repeats >= MAX_REPEATS {
             self.sign.get_or_insert(Sign::Repeats(object.index()));
             return;
         }
         let is_replaced = |&index: &u32| {
-            snapshot.node(index).and_then(Node::replacement).is_some_and(|by| by.index() == member.index())
+            snapshot
+                .node(index)
+                .and_then(Node::replacement)
+                .is_some_and(|by| by.index() == member.index())
         };
         frame.replaced = (object.index()..member.index()).find(is_replaced);
     }
@@ -238,18 +283,34 @@ impl Follower {
     fn open(&mut self, examiner: &Examiner, container: Node<'_>) {
         let (kind, first_thread) = (container.kind(), self.threads.len());
         for parent in self.current_threads() {
-            let Thread { child: id, alive: true, .. } = self.threads[parent] else { continue };
+            let Thread {
+                child: id,
+                alive: true,
+                ..
+            } = self.threads[parent]
+            else {
+                continue;
+            };
             if id == ANY {
                 continue;
             }
             let shape = examiner.shape_at(id);
-            let other_kind = if kind == Kind::Array { Kind::Object } else { Kind::Array };
-            let may_convert = shape.types.has(other_kind) && (kind == Kind::Object || !shape.types.has(kind));
-            if may_convert || self.threads.len() - first_thread + shape.branches.len() > MAX_THREADS {
+            let other_kind = if kind == Kind::Array {
+                Kind::Object
+            } else {
+                Kind::Array
+            };
+            let may_convert =
+                shape.types.has(other_kind) && (kind == Kind::Object || !shape.types.has(kind));
+            if may_convert || self.threads.len() - first_thread + shape.branches.len() > MAX_THREADS
+            {
                 self.threads.push(Thread::new(id, None, parent as u32));
             } else if shape.types.has(kind) {
-                let branches = (0..).zip(&shape.branches).filter(|(_, branch)| branch.types.has(kind));
-                self.threads.extend(branches.map(|(index, _)| Thread::new(id, Some(index), parent as u32)));
+                let branches = (0..)
+                    .zip(&shape.branches)
+                    .filter(|(_, branch)| branch.types.has(kind));
+                self.threads
+                    .extend(branches.map(|(index, _)| Thread::new(id, Some(index), parent as u32)));
             } else {
                 self.kill(parent, Sign::Value(container.index()));
             }
@@ -259,7 +320,11 @@ impl Follower {
 
     fn push_frame(&mut self, examiner: &Examiner, container: Node<'_>, first_thread: usize) {
         let is_object = container.kind() == Kind::Object;
-        let forbids = |thread: &Thread| thread.branch(examiner).is_some_and(|branch| branch.extra == Extra::Forbidden);
+        let forbids = |thread: &Thread| {
+            thread
+                .branch(examiner)
+                .is_some_and(|branch| branch.extra == Extra::Forbidden)
+        };
         let is_closed = is_object && self.threads[first_thread..].iter().any(forbids);
         self.frames.push(Frame {
             node: container.index(),
@@ -276,13 +341,16 @@ impl Follower {
         let threads = self.current_threads();
         let seat = self.seat(1);
         for index in threads.clone() {
-            let thread @ Thread { alive: true, .. } = self.threads[index] else { continue };
-            let (lacks_key, needs_judging) = thread.branch(examiner).map_or((false, true), |branch| {
-                (
-                    container.kind() == Kind::Object && branch.required & !thread.seen != 0,
-                    branch.restricted.has(container.kind()),
-                )
-            });
+            let thread @ Thread { alive: true, .. } = self.threads[index] else {
+                continue;
+            };
+            let (lacks_key, needs_judging) =
+                thread.branch(examiner).map_or((false, true), |branch| {
+                    (
+                        container.kind() == Kind::Object && branch.required & !thread.seen != 0,
+                        branch.restricted.has(container.kind()),
+                    )
+                });
             if lacks_key || (needs_judging && !examiner.may_accept(container, thread.shape, seat)) {
                 self.kill(index, Sign::Value(container.index()));
             }
@@ -306,7 +374,10 @@ impl Follower {
         for index in self.current_threads() {
             let Thread { child, alive, .. } = self.threads[index];
             let shape = examiner.shape_at(child);
-            if alive && !shape.free_types.hold(scalar) && !examiner.may_accept(scalar, child, self.seat(0)) {
+            if alive
+                && !shape.free_types.hold(scalar)
+                && !examiner.may_accept(scalar, child, self.seat(0))
+            {
                 self.kill(index, Sign::Value(scalar.index()));
             }
         }
@@ -316,7 +387,10 @@ impl Follower {
     /// A member that replaces another must have the same value.
     #[inline]
     fn check_repeat(&mut self, snapshot: &Snapshot, member: Node<'_>) {
-        let earlier = self.frames.last_mut().and_then(|frame| frame.replaced.take());
+        let earlier = self
+            .frames
+            .last_mut()
+            .and_then(|frame| frame.replaced.take());
         if earlier.is_some_and(|earlier| snapshot.node(earlier) != Some(member)) {
             self.sign.get_or_insert(Sign::Value(member.index()));
         }
@@ -324,9 +398,15 @@ impl Follower {
 
     #[inline]
     fn check_prefix(&mut self, examiner: &Examiner, string: Node<'_>) {
-        let Some((_, bytes, chars)) = self.string.as_mut().filter(|_| self.string_is_limited) else { return };
+        let Some((_, bytes, chars)) = self.string.as_mut().filter(|_| self.string_is_limited)
+        else {
+            return;
+        };
         let text = string.text();
-        *chars += text.as_bytes()[*bytes..].iter().filter(|&&byte| byte as i8 >= -0x40).count();
+        *chars += text.as_bytes()[*bytes..]
+            .iter()
+            .filter(|&&byte| byte as i8 >= -0x40)
+            .count();
         *bytes = text.len();
         let chars = *chars;
         for index in self.current_threads() {
@@ -341,8 +421,9 @@ impl Follower {
     fn check_key(&mut self, examiner: &Examiner, key: &str) {
         for index in self.current_threads() {
             let thread = &self.threads[index];
-            let Some(branch) =
-                thread.branch(examiner).filter(|branch| thread.alive && branch.extra == Extra::Forbidden)
+            let Some(branch) = thread
+                .branch(examiner)
+                .filter(|branch| thread.alive && branch.extra == Extra::Forbidden)
             else {
                 continue;
             };
@@ -356,7 +437,15 @@ impl Follower {
 
 impl Thread {
     fn new(shape: ShapeId, branch: Option<u32>, parent: u32) -> Self {
-        Self { shape, branch, parent, alive: true, seen: 0, hint: 0, child: ANY }
+        Self {
+            shape,
+            branch,
+            parent,
+            alive: true,
+            seen: 0,
+            hint: 0,
+            child: ANY,
+        }
     }
 
     #[inline]
@@ -387,7 +476,10 @@ impl Thread {
         let property = &branch.properties[index];
         // Where extra keys are allowed, another spelling stays one if the right spelling follows.
         let may_stay_extra = exact.is_none() && branch.extra != Extra::Forbidden;
-        let is_free = may_stay_extra || examiner.rules.means_absent(examiner.compiled(), property, member);
+        let is_free = may_stay_extra
+            || examiner
+                .rules
+                .means_absent(examiner.compiled(), property, member);
         Some(if is_free { ANY } else { property.shape })
     }
 }

@@ -47,7 +47,9 @@ impl<'a> Instance<'a> {
 
     #[inline]
     fn of_kind(&self, kind: Kind) -> Option<Container<'a>> {
-        self.node().filter(|node| node.kind() == kind).map(Container)
+        self.node()
+            .filter(|node| node.kind() == kind)
+            .map(Container)
     }
 }
 
@@ -135,7 +137,9 @@ pub(super) fn equals(node: Node<'_>, expected: &Value) -> bool {
         Value::Null => node.is_null(),
         Value::Bool(flag) => node.as_bool() == Some(*flag),
         Value::String(text) => node.as_str() == Some(text),
-        Value::Number(number) => node.as_number().is_some_and(|own| json::cmp::equal_numbers(&Digits(own), number)),
+        Value::Number(number) => node
+            .as_number()
+            .is_some_and(|own| json::cmp::equal_numbers(&Digits(own), number)),
         Value::Array(items) => {
             node.kind() == Kind::Array
                 && node.len() == items.len()
@@ -144,7 +148,11 @@ pub(super) fn equals(node: Node<'_>, expected: &Value) -> bool {
         Value::Object(members) => {
             node.kind() == Kind::Object
                 && node.len() == members.len()
-                && node.members().all(|(key, value)| members.get(key).is_some_and(|expected| equals(value, expected)))
+                && node.members().all(|(key, value)| {
+                    members
+                        .get(key)
+                        .is_some_and(|expected| equals(value, expected))
+                })
         }
     }
 }
@@ -154,10 +162,16 @@ pub(crate) fn to_value(node: Node<'_>) -> Value {
     match node.kind() {
         Kind::Null => Value::Null,
         Kind::Bool => node.as_bool().into(),
-        Kind::Number => Digits(Number::new(node.text())).to_number().into_owned().into(),
+        Kind::Number => Digits(Number::new(node.text()))
+            .to_number()
+            .into_owned()
+            .into(),
         Kind::String => node.text().into(),
         Kind::Array => node.children().map(to_value).collect(),
-        Kind::Object => node.members().map(|(key, value)| (key, to_value(value))).collect(),
+        Kind::Object => node
+            .members()
+            .map(|(key, value)| (key, to_value(value)))
+            .collect(),
     }
 }
 
@@ -176,7 +190,13 @@ impl JsonNumber for Digits<'_> {
 
     #[inline]
     fn as_f64(&self) -> Option<f64> {
-        Some(self.0.as_f64().unwrap_or_else(|| if self.0.as_str().starts_with('-') { f64::MIN } else { f64::MAX }))
+        Some(self.0.as_f64().unwrap_or_else(|| {
+            if self.0.as_str().starts_with('-') {
+                f64::MIN
+            } else {
+                f64::MAX
+            }
+        }))
     }
 
     fn as_str(&self) -> Cow<'_, str> {
@@ -184,8 +204,15 @@ impl JsonNumber for Digits<'_> {
     }
 
     fn to_number(&self) -> Cow<'_, serde_json::Number> {
-        let exact = self.as_u64().map(Into::into).or_else(|| self.as_i64().map(Into::into));
-        Cow::Owned(exact.or_else(|| serde_json::Number::from_f64(self.as_f64()?)).expect("the float is finite"))
+        let exact = self
+            .as_u64()
+            .map(Into::into)
+            .or_else(|| self.as_i64().map(Into::into));
+        Cow::Owned(
+            exact
+                .or_else(|| serde_json::Number::from_f64(self.as_f64()?))
+                .expect("the float is finite"),
+        )
     }
 
     #[inline]
@@ -203,7 +230,9 @@ impl<'a> Iterator for Members<'a> {
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        self.0.next().map(|member| (member.key_text(), Instance::Node(member)))
+        self.0
+            .next()
+            .map(|member| (member.key_text(), Instance::Node(member)))
     }
 }
 

@@ -28,7 +28,12 @@ pub(crate) struct Examiner {
 
 impl Examiner {
     pub fn new(schema: Schema, rules: Rules) -> Self {
-        Self { schema, shape: super::ROOT, rules, seat: Seat::Root }
+        Self {
+            schema,
+            shape: super::ROOT,
+            rules,
+            seat: Seat::Root,
+        }
     }
 
     pub(super) fn compiled(&self) -> &Compiled {
@@ -54,31 +59,49 @@ impl Examiner {
     /// The examiner for the items of the list at a JSON Pointer, if the schema has one word on them.
     pub fn for_items(&self, path: &str) -> Option<Self> {
         let shapes = &self.compiled().shapes;
-        let only_branch = |id: ShapeId, kind| super::spelling::only(shapes[id as usize].branches_for(kind));
-        let list = crate::value::pointer::segments(path)?.try_fold(self.shape, |id, segment| {
-            match (only_branch(id, Kind::Object), crate::value::pointer::index(&segment)) {
-                (Some(object), _) => Some(object.member(&segment)),
-                (None, index) => Some(only_branch(id, Kind::Array)?.item(index?)),
-            }
-        })?;
-        let branch = only_branch(list, Kind::Array).filter(|branch| branch.prefix.is_empty() && branch.items != ANY)?;
-        Some(Self { shape: branch.items, seat: Seat::Item, ..self.clone() })
+        let only_branch =
+            |id: ShapeId, kind| super::spelling::only(shapes[id as usize].branches_for(kind));
+        let list =
+            crate::value::pointer::segments(path)?.try_fold(self.shape, |id, segment| {
+                match (
+                    only_branch(id, Kind::Object),
+                    crate::value::pointer::index(&segment),
+                ) {
+                    (Some(object), _) => Some(object.member(&segment)),
+                    (None, index) => Some(only_branch(id, Kind::Array)?.item(index?)),
+                }
+            })?;
+        let branch = only_branch(list, Kind::Array)
+            .filter(|branch| branch.prefix.is_empty() && branch.items != ANY)?;
+        Some(Self {
+            shape: branch.items,
+            seat: Seat::Item,
+            ..self.clone()
+        })
     }
 
     /// This examiner, for the items of a list.
     pub fn into_item(self) -> Self {
-        Self { seat: Seat::Item, ..self }
+        Self {
+            seat: Seat::Item,
+            ..self
+        }
     }
 
     /// The value after coercion, and the property that two of its keys both spell, if any.
     fn coerced(&self, value: &Snapshot) -> (Document, Option<&str>) {
         let same = || Document::new(value.clone());
-        let Some(root) = value.root().filter(|_| !self.rules.options.strict || self.rules.null_means_absent) else {
+        let Some(root) = value
+            .root()
+            .filter(|_| !self.rules.options.strict || self.rules.null_means_absent)
+        else {
             return (same(), None);
         };
-        let (document, coercer) = Coercer::run(self.compiled(), &self.rules, root, self.shape, self.seat);
+        let (document, coercer) =
+            Coercer::run(self.compiled(), &self.rules, root, self.shape, self.seat);
         // Strict mode takes no coercion, but still undoes our own rewrite of the schema.
-        let document = document.filter(|document| !self.rules.options.strict || document.repairs.is_empty());
+        let document =
+            document.filter(|document| !self.rules.options.strict || document.repairs.is_empty());
         (document.unwrap_or_else(same), coercer.clash)
     }
 
@@ -88,18 +111,20 @@ impl Examiner {
         let shape = self.root_shape();
         let is_type_name = |name: Node<'_>| name.as_str().and_then(Types::named).is_some();
         let is_schema = |value: Node<'_>| {
-            value
-                .get("type")
-                .is_some_and(|name| name.is_done() && (is_type_name(name) || name.children().any(is_type_name)))
-                || ["$ref", "allOf", "anyOf", "oneOf", "const", "enum"]
-                    .iter()
-                    .any(|keyword| value.get(keyword).is_some())
+            value.get("type").is_some_and(|name| {
+                name.is_done() && (is_type_name(name) || name.children().any(is_type_name))
+            }) || ["$ref", "allOf", "anyOf", "oneOf", "const", "enum"]
+                .iter()
+                .any(|keyword| value.get(keyword).is_some())
         };
-        let first_property = node.get("properties").and_then(|properties| properties.members().next());
+        let first_property = node
+            .get("properties")
+            .and_then(|properties| properties.members().next());
         first_property.is_some_and(|(key, value)| {
             // A filled-in schema is unwrapped, unless its own `title` or the like could pass for a value.
             let is_mixed = || {
-                node.get("type").is_some_and(|name| name.is_done() && name.as_str() == Some("object"))
+                node.get("type")
+                    .is_some_and(|name| name.is_done() && name.as_str() == Some("object"))
                     && !shape.is_stranger(node)
             };
             shape.is_record()
@@ -110,30 +135,52 @@ impl Examiner {
     }
 
     /// What is wrong with `value`, which may still be open. `at_fault` is a value known to be wrong.
-    pub(super) fn problems(&self, value: &Snapshot, at_fault: Option<u32>) -> (ErrorKind, Vec<Problem>) {
-        let Some(written) = value.root() else { return (ErrorKind::Invalid, Vec::new()) };
+    pub(super) fn problems(
+        &self,
+        value: &Snapshot,
+        at_fault: Option<u32>,
+    ) -> (ErrorKind, Vec<Problem>) {
+        let Some(written) = value.root() else {
+            return (ErrorKind::Invalid, Vec::new());
+        };
         let tolerant = !self.rules.options.strict;
         if tolerant && self.is_echo(written) {
             return (ErrorKind::Invalid, vec![ECHO.into()]);
         }
         let (document, clash) = self.coerced(value);
-        let writing = value.writing().map(|node| (node.path(), at_fault == Some(node.index())));
-        let unfinished =
-            writing.as_ref().map(|(writing, is_at_fault)| Unfinished { writing, is_at_fault: *is_at_fault });
+        let writing = value
+            .writing()
+            .map(|node| (node.path(), at_fault == Some(node.index())));
+        let unfinished = writing.as_ref().map(|(writing, is_at_fault)| Unfinished {
+            writing,
+            is_at_fault: *is_at_fault,
+        });
         let mut describer = Describer::new(document.root(), unfinished);
 
         let mut kind = ErrorKind::Invalid;
-        for repeat in written.conflicts().filter(|repeat| tolerant && repeat.is_done()).take(MAX_PROBLEMS) {
+        for repeat in written
+            .conflicts()
+            .filter(|repeat| tolerant && repeat.is_done())
+            .take(MAX_PROBLEMS)
+        {
             kind = ErrorKind::Ambiguous;
             describer.add(&repeat.path(), |name| format!("Write {name} only once."));
         }
         if let Some(property) = clash {
-            describer.add("", |_| format!("Write {} only once, spelled exactly so.", Quoted(property)));
+            describer.add("", |_| {
+                format!("Write {} only once, spelled exactly so.", Quoted(property))
+            });
         }
         self.describe(document.root(), self.shape, &mut describer);
         if self.is_stranger(document.root()) {
-            let properties = self.root_shape().branches_for(Kind::Object).flat_map(|branch| &branch.properties);
-            let keys: Vec<String> = properties.take(16).map(|property| Quoted(&property.name).to_string()).collect();
+            let properties = self
+                .root_shape()
+                .branches_for(Kind::Object)
+                .flat_map(|branch| &branch.properties);
+            let keys: Vec<String> = properties
+                .take(16)
+                .map(|property| Quoted(&property.name).to_string())
+                .collect();
             describer.add("", |_| format!("Use the keys {}.", keys.join(", ")));
         }
         (kind, describer.finish())
@@ -143,13 +190,22 @@ impl Examiner {
     fn describe(&self, node: Node<'_>, id: ShapeId, describer: &mut Describer<'_>) {
         const LARGE: usize = 10_000;
         let mut branches = self.compiled().shapes[id as usize].branches_for(node.kind());
-        match (branches.next().filter(|_| node.size() > LARGE), branches.next()) {
+        match (
+            branches.next().filter(|_| node.size() > LARGE),
+            branches.next(),
+        ) {
             (Some(_), Some(_)) => return describer.add(&node.path(), to_fit_the_shape),
             (Some(branch), None) => {
                 let children = node.children().map(|child| (child, branch.shape_of(child)));
-                let mut wrong = children.filter(|&(child, id)| !self.compiled().is_valid(id, child)).peekable();
+                let mut wrong = children
+                    .filter(|&(child, id)| !self.compiled().is_valid(id, child))
+                    .peekable();
                 if wrong.peek().is_some() {
-                    while let Some((child, id)) = if describer.has_more { None } else { wrong.next() } {
+                    while let Some((child, id)) = if describer.has_more {
+                        None
+                    } else {
+                        wrong.next()
+                    } {
                         self.describe(child, id, describer);
                     }
                     return;
@@ -158,7 +214,8 @@ impl Examiner {
             (None, _) => {}
         }
         describer.part = node.path();
-        self.compiled().each_error(id, node, |error| describer.describe(error));
+        self.compiled()
+            .each_error(id, node, |error| describer.describe(error));
         describer.part.clear();
     }
 
@@ -179,9 +236,12 @@ impl Judge for Examiner {
         if !self.rules.options.strict && (has_conflict() || self.is_echo(written)) {
             return None;
         }
-        let (document, None) = self.coerced(value) else { return None };
-        (self.compiled().is_valid(self.shape, document.root()) && !self.is_stranger(document.root()))
-            .then_some(document)
+        let (document, None) = self.coerced(value) else {
+            return None;
+        };
+        (self.compiled().is_valid(self.shape, document.root())
+            && !self.is_stranger(document.root()))
+        .then_some(document)
     }
 
     fn reject(&self, value: &Snapshot) -> Error {
@@ -205,7 +265,9 @@ impl Judge for Examiner {
         if value.kind() != Kind::Object {
             return Some(shape.types.has(value.kind()));
         }
-        let mut items = shape.branches_for(Kind::Array).map(|list| &self.compiled().shapes[list.item(0) as usize]);
+        let mut items = shape
+            .branches_for(Kind::Array)
+            .map(|list| &self.compiled().shapes[list.item(0) as usize]);
         Some(
             Self::shares_a_key(shape, value)
                 || (self.wants_list() && items.any(|item| Self::shares_a_key(item, value))),
@@ -217,8 +279,12 @@ impl Judge for Examiner {
             return None;
         }
         // A copy would hide a repeated key, so a line with one is left to be refused by itself.
-        let is_item = |line: &Node<'_>| self.resembles(*line) == Some(true) && line.conflicts().next().is_none();
-        let items: Option<Vec<Draft<'_>>> = lines.map(|line| line.root().filter(is_item).map(Draft::Same)).collect();
+        let is_item = |line: &Node<'_>| {
+            self.resembles(*line) == Some(true) && line.conflicts().next().is_none()
+        };
+        let items: Option<Vec<Draft<'_>>> = lines
+            .map(|line| line.root().filter(is_item).map(Draft::Same))
+            .collect();
         Some(Draft::List(items?).to_document().value)
     }
 }

@@ -20,7 +20,11 @@ fn too_large(what: String) -> Error {
 }
 
 pub(super) fn check_text(text: &str) -> Result<(), Error> {
-    if text.len() > MAX_TEXT_BYTES { Err(too_large(format!("{MAX_TEXT_BYTES} bytes"))) } else { Ok(()) }
+    if text.len() > MAX_TEXT_BYTES {
+        Err(too_large(format!("{MAX_TEXT_BYTES} bytes")))
+    } else {
+        Ok(())
+    }
 }
 
 /// Every value in `schema` with its depth, without recursion.
@@ -34,7 +38,9 @@ fn values(schema: &Value) -> impl Iterator<Item = (&Value, usize)> {
 }
 
 fn references(schema: &Value) -> impl Iterator<Item = &Value> {
-    values(schema).map(|(value, _)| value).filter(|value| value.get("$ref").is_some_and(Value::is_string))
+    values(schema)
+        .map(|(value, _)| value)
+        .filter(|value| value.get("$ref").is_some_and(Value::is_string))
 }
 
 pub(super) fn check(schema: &Value) -> Result<(), Error> {
@@ -48,7 +54,10 @@ pub(super) fn check(schema: &Value) -> Result<(), Error> {
     if references(schema).count() > MAX_REFERENCES {
         return Err(too_large(format!("{MAX_REFERENCES} references")));
     }
-    let root = schema.get("schema").filter(|_| schema.get("name").is_some()).unwrap_or(schema);
+    let root = schema
+        .get("schema")
+        .filter(|_| schema.get("name").is_some())
+        .unwrap_or(schema);
     references(root).try_for_each(|start| check_chain(root, start, &mut Vec::new(), &mut 0))
 }
 
@@ -64,14 +73,24 @@ fn check_chain<'a>(
     }
     *reached += 1;
     if chain.len() > MAX_CHAIN {
-        return Err(too_large(format!("{MAX_CHAIN} references and unions in a row")));
+        return Err(too_large(format!(
+            "{MAX_CHAIN} references and unions in a row"
+        )));
     } else if *reached > MAX_FAN_OUT {
         return Err(too_large(format!("{MAX_FAN_OUT} subschemas for one value")));
     }
     chain.push(schema);
-    let lists = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|keyword| schema.get(keyword)?.as_array()).flatten();
-    let singles = ["not", "if", "then", "else"].into_iter().filter_map(|keyword| schema.get(keyword));
-    lists.chain(singles).chain(target(root, schema)).try_for_each(|part| check_chain(root, part, chain, reached))?;
+    let lists = ["allOf", "anyOf", "oneOf"]
+        .into_iter()
+        .filter_map(|keyword| schema.get(keyword)?.as_array())
+        .flatten();
+    let singles = ["not", "if", "then", "else"]
+        .into_iter()
+        .filter_map(|keyword| schema.get(keyword));
+    lists
+        .chain(singles)
+        .chain(target(root, schema))
+        .try_for_each(|part| check_chain(root, part, chain, reached))?;
     chain.pop();
     Ok(())
 }
@@ -81,13 +100,22 @@ fn check_chain<'a>(
 pub(super) fn with_room_to_compile<T: Send>(schema: &Value, compile: impl Fn() -> T + Sync) -> T {
     const FITS_ANY_STACK: usize = 24;
     const STACK_PER_LEVEL: usize = 128 << 10;
-    let levels = references(schema).count() + values(schema).map(|(_, depth)| depth / 2).max().unwrap_or(0);
+    let levels = references(schema).count()
+        + values(schema)
+            .map(|(_, depth)| depth / 2)
+            .max()
+            .unwrap_or(0);
     if levels <= FITS_ANY_STACK {
         return compile();
     }
     std::thread::scope(|scope| {
-        match std::thread::Builder::new().stack_size(levels * STACK_PER_LEVEL).spawn_scoped(scope, &compile) {
-            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        match std::thread::Builder::new()
+            .stack_size(levels * STACK_PER_LEVEL)
+            .spawn_scoped(scope, &compile)
+        {
+            Ok(thread) => thread
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
             Err(_) => compile(),
         }
     })

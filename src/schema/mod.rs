@@ -66,30 +66,58 @@ impl Schema {
     pub fn new(mut json: Value) -> Result<Self, Error> {
         limits::check(&json)?;
         let is_wrapped = json.as_object().is_some_and(|keys| {
-            keys.get("schema").is_some_and(|inner| inner.is_object() || inner.is_boolean())
-                && keys.keys().all(|key| matches!(key.as_str(), "name" | "description" | "schema" | "strict"))
+            keys.get("schema")
+                .is_some_and(|inner| inner.is_object() || inner.is_boolean())
+                && keys
+                    .keys()
+                    .all(|key| matches!(key.as_str(), "name" | "description" | "schema" | "strict"))
         });
-        let text = |json: &Value, key: &str| json.get(key).and_then(Value::as_str).map(str::to_owned);
+        let text =
+            |json: &Value, key: &str| json.get(key).and_then(Value::as_str).map(str::to_owned);
         let (mut name, mut description) = (None, None);
         if is_wrapped {
             (name, description) = (text(&json, "name"), text(&json, "description"));
             json = json["schema"].take();
         }
-        let (name, description) = (name.or(text(&json, "title")), description.or(text(&json, "description")));
+        let (name, description) = (
+            name.or(text(&json, "title")),
+            description.or(text(&json, "description")),
+        );
         Self::compile(json, name, description)
     }
 
-    fn compile(json: Value, name: Option<String>, description: Option<String>) -> Result<Self, Error> {
-        let validator = limits::with_room_to_compile(&json, || validation().build(&json)).map_err(|error| {
-            let place = Some(error.instance_path().as_str()).filter(|path| !path.is_empty()).unwrap_or("its root");
-            Error::new(
-                ErrorKind::Usage,
-                format!("the schema is not valid at {place}: {}", crate::error::excerpt(&error.to_string(), 300)),
-            )
-        })?;
+    fn compile(
+        json: Value,
+        name: Option<String>,
+        description: Option<String>,
+    ) -> Result<Self, Error> {
+        let validator =
+            limits::with_room_to_compile(&json, || validation().build(&json)).map_err(|error| {
+                let place = Some(error.instance_path().as_str())
+                    .filter(|path| !path.is_empty())
+                    .unwrap_or("its root");
+                Error::new(
+                    ErrorKind::Usage,
+                    format!(
+                        "the schema is not valid at {place}: {}",
+                        crate::error::excerpt(&error.to_string(), 300)
+                    ),
+                )
+            })?;
         let (shapes, pointers) = outline::outline(&json, validator.draft());
-        let parts = pointers.into_iter().map(|pointer| (pointer, OnceLock::new())).collect();
-        Ok(Self(Arc::new(Compiled { json, name, description, validator, shapes, parts, registry: OnceLock::new() })))
+        let parts = pointers
+            .into_iter()
+            .map(|pointer| (pointer, OnceLock::new()))
+            .collect();
+        Ok(Self(Arc::new(Compiled {
+            json,
+            name,
+            description,
+            validator,
+            shapes,
+            parts,
+            registry: OnceLock::new(),
+        })))
     }
 
     /// The schema of a Rust type. It is compiled once for each type.
@@ -99,11 +127,18 @@ impl Schema {
     /// If the type's `JsonSchema` gives no valid schema, as with a bad regular expression.
     pub fn of<T: JsonSchema + 'static>() -> Result<Self, Error> {
         static COMPILED: RwLock<BTreeMap<TypeId, Schema>> = RwLock::new(BTreeMap::new());
-        if let Some(schema) = COMPILED.read().unwrap_or_else(PoisonError::into_inner).get(&TypeId::of::<T>()) {
+        if let Some(schema) = COMPILED
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get(&TypeId::of::<T>())
+        {
             return Ok(schema.clone());
         }
         let schema = Self::new(schemars::schema_for!(T).to_value())?;
-        COMPILED.write().unwrap_or_else(PoisonError::into_inner).insert(TypeId::of::<T>(), schema.clone());
+        COMPILED
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(TypeId::of::<T>(), schema.clone());
         Ok(schema)
     }
 
@@ -115,10 +150,16 @@ impl Schema {
     pub fn no_extra_keys(&self) -> Result<Self, Error> {
         let mut json = self.json().clone();
         edit::forbid_extra_keys(&mut json);
-        let is_old = matches!(self.0.validator.draft(), Dialect::Draft4 | Dialect::Draft6 | Dialect::Draft7);
-        if is_old && json.to_string().contains(r#""unevaluatedProperties":false"#) {
-            let message =
-                "forbidding extra keys across $ref, allOf, anyOf or oneOf needs a $schema of 2019-09 or later";
+        let is_old = matches!(
+            self.0.validator.draft(),
+            Dialect::Draft4 | Dialect::Draft6 | Dialect::Draft7
+        );
+        if is_old
+            && json
+                .to_string()
+                .contains(r#""unevaluatedProperties":false"#)
+        {
+            let message = "forbidding extra keys across $ref, allOf, anyOf or oneOf needs a $schema of 2019-09 or later";
             return Err(Error::new(ErrorKind::Usage, message));
         }
         Self::compile(json, self.0.name.clone(), self.0.description.clone())
@@ -151,8 +192,9 @@ impl std::str::FromStr for Schema {
     /// Compiles the text of a schema file.
     fn from_str(text: &str) -> Result<Self, Error> {
         limits::check_text(text)?;
-        let json = serde_json::from_str(text)
-            .map_err(|error| Error::new(ErrorKind::Usage, format!("the schema is not JSON: {error}")))?;
+        let json = serde_json::from_str(text).map_err(|error| {
+            Error::new(ErrorKind::Usage, format!("the schema is not JSON: {error}"))
+        })?;
         Self::new(json)
     }
 }
@@ -164,12 +206,22 @@ impl fmt::Debug for Schema {
 }
 
 fn validation<'r>() -> jsonschema::ValidationOptions<'r, Arc<dyn jsonschema::Retrieve>, OnTape> {
-    jsonschema::options_for::<OnTape>().offline().should_validate_formats(true)
+    jsonschema::options_for::<OnTape>()
+        .offline()
+        .should_validate_formats(true)
 }
 
 pub(crate) fn allows_anything(schema: &Value) -> bool {
-    let is_note = |keyword: &String| matches!(keyword.as_str(), "$schema" | "title" | "description" | "default");
-    schema == true || schema.as_object().is_some_and(|keywords| keywords.keys().all(is_note))
+    let is_note = |keyword: &String| {
+        matches!(
+            keyword.as_str(),
+            "$schema" | "title" | "description" | "default"
+        )
+    };
+    schema == true
+        || schema
+            .as_object()
+            .is_some_and(|keywords| keywords.keys().all(is_note))
 }
 
 impl Compiled {
@@ -177,28 +229,48 @@ impl Compiled {
     /// alone is left out; the whole schema still has the last word.
     #[inline]
     fn validators(&self, shape: ShapeId) -> impl Iterator<Item = &Validator<OnTape>> {
-        self.shapes[shape as usize].sources.iter().filter_map(|&source| match &self.parts[source] {
-            _ if source == 0 => Some(&self.validator),
-            (pointer, validator) => validator.get_or_init(|| self.compile_part(pointer)).as_ref(),
-        })
+        self.shapes[shape as usize]
+            .sources
+            .iter()
+            .filter_map(|&source| match &self.parts[source] {
+                _ if source == 0 => Some(&self.validator),
+                (pointer, validator) => validator
+                    .get_or_init(|| self.compile_part(pointer))
+                    .as_ref(),
+            })
     }
 
     fn compile_part(&self, pointer: &str) -> Option<Validator<OnTape>> {
         let draft = self.validator.draft();
         limits::with_room_to_compile(&self.json, || {
-            let registry = self
-                .registry
-                .get_or_init(|| Registry::new().draft(draft).add(SELF, self.json.clone()).ok()?.prepare().ok());
-            validation().with_draft(draft).with_registry(registry.as_ref()?).build_at(SELF, pointer).ok()
+            let registry = self.registry.get_or_init(|| {
+                Registry::new()
+                    .draft(draft)
+                    .add(SELF, self.json.clone())
+                    .ok()?
+                    .prepare()
+                    .ok()
+            });
+            validation()
+                .with_draft(draft)
+                .with_registry(registry.as_ref()?)
+                .build_at(SELF, pointer)
+                .ok()
         })
     }
 
     #[inline]
     fn is_valid(&self, shape: ShapeId, node: Node<'_>) -> bool {
-        self.validators(shape).all(|validator| validator.is_valid(Instance::Node(node)))
+        self.validators(shape)
+            .all(|validator| validator.is_valid(Instance::Node(node)))
     }
 
-    fn each_error(&self, shape: ShapeId, node: Node<'_>, mut found: impl FnMut(&ValidationError<'_>)) {
+    fn each_error(
+        &self,
+        shape: ShapeId,
+        node: Node<'_>,
+        mut found: impl FnMut(&ValidationError<'_>),
+    ) {
         self.validators(shape)
             .flat_map(|validator| validator.iter_errors(Instance::Node(node)))
             .for_each(|error| found(&error));

@@ -19,23 +19,36 @@ const MAX_CHAIN: usize = 64;
 pub(super) fn outline(schema: &Value, draft: Draft) -> (Vec<Shape>, Vec<String>) {
     let mut outliner = Outliner {
         draft,
-        follows_refs: !children(schema).any(|child| mentions(child, if draft == Draft::Draft4 { "id" } else { "$id" })),
+        follows_refs: !children(schema)
+            .any(|child| mentions(child, if draft == Draft::Draft4 { "id" } else { "$id" })),
         locations: vec![(String::new(), schema)],
         location_ids: HashMap::from([(String::new(), 0)]),
         wanted: vec![Vec::new(), vec![0]],
         shape_ids: HashMap::from([(Vec::new(), ANY), (vec![0], 1)]),
         // A dynamic reference changes what any subschema means.
-        steps: if mentions(schema, "$dynamicRef") || mentions(schema, "$recursiveRef") { MAX_STEPS } else { 0 },
+        steps: if mentions(schema, "$dynamicRef") || mentions(schema, "$recursiveRef") {
+            MAX_STEPS
+        } else {
+            0
+        },
     };
     let mut shapes = Vec::new();
     while let Some(sources) = outliner.wanted.get(shapes.len()).cloned() {
         shapes.push(outliner.shape(sources));
     }
-    (shapes, outliner.locations.into_iter().map(|(pointer, _)| pointer).collect())
+    (
+        shapes,
+        outliner
+            .locations
+            .into_iter()
+            .map(|(pointer, _)| pointer)
+            .collect(),
+    )
 }
 
 fn mentions(value: &Value, keyword: &str) -> bool {
-    value.get(keyword).is_some_and(Value::is_string) || children(value).any(|child| mentions(child, keyword))
+    value.get(keyword).is_some_and(Value::is_string)
+        || children(value).any(|child| mentions(child, keyword))
 }
 
 /// The subschemas whose own keywords all apply on one branch.
@@ -61,15 +74,21 @@ struct Outliner<'a> {
 impl<'a> Outliner<'a> {
     fn locate(&mut self, pointer: String) -> Option<usize> {
         let value = self.locations[0].1.pointer(&pointer)?;
-        Some(*self.location_ids.entry(pointer).or_insert_with_key(|pointer| {
-            self.locations.push((pointer.clone(), value));
-            self.locations.len() - 1
-        }))
+        Some(
+            *self
+                .location_ids
+                .entry(pointer)
+                .or_insert_with_key(|pointer| {
+                    self.locations.push((pointer.clone(), value));
+                    self.locations.len() - 1
+                }),
+        )
     }
 
     fn below(&mut self, location: usize, keys: &[&str]) -> Option<usize> {
         let mut pointer = self.locations[location].0.clone();
-        keys.iter().for_each(|key| pointer::push_key(&mut pointer, key));
+        keys.iter()
+            .for_each(|key| pointer::push_key(&mut pointer, key));
         self.locate(pointer)
     }
 
@@ -90,7 +109,10 @@ impl<'a> Outliner<'a> {
             ways = self.cross(ways, more);
         }
         let branches: Vec<Branch> = ways.iter().map(|parts| self.branch(parts)).collect();
-        let mut shape = Shape { sources, ..Shape::default() };
+        let mut shape = Shape {
+            sources,
+            ..Shape::default()
+        };
         for branch in &branches {
             shape.types = shape.types.or(branch.types);
             for name in branch.members.iter().flatten().filter_map(Value::as_str) {
@@ -99,8 +121,14 @@ impl<'a> Outliner<'a> {
             if branch.members.is_none() {
                 shape.open_types = shape.open_types.or(branch.types);
                 let free = [Kind::Null, Kind::Bool, Kind::Number, Kind::String].into_iter();
-                for kind in free.filter(|&kind| branch.types.has(kind) && !branch.restricted.has(kind)) {
-                    let fraction = if kind == Kind::Number { branch.types.and(Types::FRACTION) } else { Types::NONE };
+                for kind in
+                    free.filter(|&kind| branch.types.has(kind) && !branch.restricted.has(kind))
+                {
+                    let fraction = if kind == Kind::Number {
+                        branch.types.and(Types::FRACTION)
+                    } else {
+                        Types::NONE
+                    };
                     shape.free_types = shape.free_types.or(Types::of(kind)).or(fraction);
                 }
                 if branch.types.has(Kind::String) {
@@ -109,9 +137,11 @@ impl<'a> Outliner<'a> {
             }
         }
         let names_scalars = |branch: &Branch| {
-            branch.types != Types::ALL && (branch.types.has(Kind::Number) || branch.types.has(Kind::Bool))
+            branch.types != Types::ALL
+                && (branch.types.has(Kind::Number) || branch.types.has(Kind::Bool))
         };
-        shape.rereads_strings = !shape.free_types.has(Kind::String) && branches.iter().any(names_scalars);
+        shape.rereads_strings =
+            !shape.free_types.has(Kind::String) && branches.iter().any(names_scalars);
         shape.names.sort_by(|a, b| a.0.cmp(&b.0));
         shape.names.dedup_by(|a, b| a.0 == b.0);
         Shape { branches, ..shape }
@@ -120,9 +150,17 @@ impl<'a> Outliner<'a> {
     /// Every way of satisfying both.
     fn cross(&mut self, left: Vec<Parts>, right: Vec<Parts>) -> Vec<Parts> {
         if left.len() * right.len() > MAX_BRANCHES || self.steps >= MAX_STEPS {
-            return left.into_iter().map(|parts| Parts { incomplete: true, ..parts }).collect();
+            return left
+                .into_iter()
+                .map(|parts| Parts {
+                    incomplete: true,
+                    ..parts
+                })
+                .collect();
         }
-        let pairs = left.iter().flat_map(|left| right.iter().map(move |right| (left, right)));
+        let pairs = left
+            .iter()
+            .flat_map(|left| right.iter().map(move |right| (left, right)));
         let merge = |(left, right): (&Parts, &Parts)| {
             self.steps += left.locations.len() + right.locations.len();
             Parts {
@@ -135,33 +173,60 @@ impl<'a> Outliner<'a> {
 
     /// The ways through the unions and references at `location`. `chain` led here without a step into the value.
     fn expand(&mut self, location: usize, chain: &mut Vec<usize>) -> Vec<Parts> {
-        let unknown = || vec![Parts { locations: Vec::new(), incomplete: true }];
+        let unknown = || {
+            vec![Parts {
+                locations: Vec::new(),
+                incomplete: true,
+            }]
+        };
         let schema = self.locations[location].1;
         self.steps += 1;
         if self.steps >= MAX_STEPS || chain.len() >= MAX_CHAIN || chain.contains(&location) {
             return unknown();
         }
         let Some(keywords) = schema.as_object() else {
-            return if schema == false { Vec::new() } else { vec![Parts::default()] };
+            return if schema == false {
+                Vec::new()
+            } else {
+                vec![Parts::default()]
+            };
         };
         chain.push(location);
-        let mut ways = vec![Parts { locations: vec![location], incomplete: false }];
+        let mut ways = vec![Parts {
+            locations: vec![location],
+            incomplete: false,
+        }];
         let reference = keywords.get("$ref").and_then(Value::as_str);
-        let ignores_siblings =
-            reference.is_some() && matches!(self.draft, Draft::Draft4 | Draft::Draft6 | Draft::Draft7);
+        let ignores_siblings = reference.is_some()
+            && matches!(self.draft, Draft::Draft4 | Draft::Draft6 | Draft::Draft7);
         if let Some(reference) = reference {
-            let local = reference.strip_prefix('#').filter(|pointer| self.follows_refs && !pointer.contains('%'));
+            let local = reference
+                .strip_prefix('#')
+                .filter(|pointer| self.follows_refs && !pointer.contains('%'));
             let target = local.and_then(|pointer| self.locate(pointer.into()));
             let target = target.map_or_else(unknown, |target| self.expand(target, chain));
-            ways = if ignores_siblings { target } else { self.cross(ways, target) };
+            ways = if ignores_siblings {
+                target
+            } else {
+                self.cross(ways, target)
+            };
         }
-        for keyword in ["allOf", "anyOf", "oneOf"].into_iter().filter(|_| !ignores_siblings) {
-            let Some(list) = keywords.get(keyword).and_then(Value::as_array) else { continue };
+        for keyword in ["allOf", "anyOf", "oneOf"]
+            .into_iter()
+            .filter(|_| !ignores_siblings)
+        {
+            let Some(list) = keywords.get(keyword).and_then(Value::as_array) else {
+                continue;
+            };
             let mut options = Vec::new();
             for index in 0..list.len() {
                 let part = self.below(location, &[keyword, &index.to_string()]);
                 let part = part.map_or_else(unknown, |part| self.expand(part, chain));
-                if keyword == "allOf" { ways = self.cross(ways, part) } else { options.extend(part) }
+                if keyword == "allOf" {
+                    ways = self.cross(ways, part)
+                } else {
+                    options.extend(part)
+                }
             }
             if keyword != "allOf" {
                 ways = self.cross(ways, options);
@@ -172,27 +237,58 @@ impl<'a> Outliner<'a> {
     }
 
     fn branch(&mut self, parts: &Parts) -> Branch {
-        let schemas: Vec<(usize, &'a Value)> = parts.locations.iter().map(|&at| (at, self.locations[at].1)).collect();
-        let all = |keyword: &'static str| schemas.iter().filter_map(move |(_, schema)| schema.get(keyword));
-        let least =
-            |keyword| all(keyword).filter_map(Value::as_f64).map(|limit| limit as usize).min().unwrap_or(usize::MAX);
+        let schemas: Vec<(usize, &'a Value)> = parts
+            .locations
+            .iter()
+            .map(|&at| (at, self.locations[at].1))
+            .collect();
+        let all = |keyword: &'static str| {
+            schemas
+                .iter()
+                .filter_map(move |(_, schema)| schema.get(keyword))
+        };
+        let least = |keyword| {
+            all(keyword)
+                .filter_map(Value::as_f64)
+                .map(|limit| limit as usize)
+                .min()
+                .unwrap_or(usize::MAX)
+        };
 
         let mut types = all("type").map(named_types).fold(Types::ALL, Types::and);
-        let constants = all("const").filter(|_| self.draft != Draft::Draft4).map(std::slice::from_ref);
-        let members =
-            all("enum").filter_map(Value::as_array).map(Vec::as_slice).chain(constants).min_by_key(|list| list.len());
+        let constants = all("const")
+            .filter(|_| self.draft != Draft::Draft4)
+            .map(std::slice::from_ref);
+        let members = all("enum")
+            .filter_map(Value::as_array)
+            .map(Vec::as_slice)
+            .chain(constants)
+            .min_by_key(|list| list.len());
         if let Some(members) = members {
             types = types.and(members.iter().map(type_of).fold(Types::NONE, Types::or));
         }
-        let keywords = schemas.iter().filter_map(|(_, schema)| schema.as_object()).flatten();
-        let unseen = if parts.incomplete { Types::ALL } else { Types::NONE };
-        let restricted = keywords.map(|(keyword, value)| restricts(keyword, value)).fold(unseen, Types::or);
+        let keywords = schemas
+            .iter()
+            .filter_map(|(_, schema)| schema.as_object())
+            .flatten();
+        let unseen = if parts.incomplete {
+            Types::ALL
+        } else {
+            Types::NONE
+        };
+        let restricted = keywords
+            .map(|(keyword, value)| restricts(keyword, value))
+            .fold(unseen, Types::or);
 
         let properties = self.properties(&schemas);
         let mut by_name: Vec<usize> = (0..properties.len()).collect();
         by_name.sort_by_key(|&index| &properties[index].name);
-        let required =
-            properties.iter().take(64).enumerate().map(|(bit, property)| u64::from(property.required) << bit).sum();
+        let required = properties
+            .iter()
+            .take(64)
+            .enumerate()
+            .map(|(bit, property)| u64::from(property.required) << bit)
+            .sum();
         let (prefix, items) = self.items(&schemas);
         Branch {
             types,
@@ -212,22 +308,34 @@ impl<'a> Outliner<'a> {
 
     /// The subschema that one part gives to keys it does not declare, unless patterns may take them.
     fn additional(&mut self, (location, schema): (usize, &Value)) -> Option<usize> {
-        schema.get("patternProperties").is_none().then(|| self.below(location, &["additionalProperties"]))?
+        schema
+            .get("patternProperties")
+            .is_none()
+            .then(|| self.below(location, &["additionalProperties"]))?
     }
 
     fn properties(&mut self, schemas: &[(usize, &'a Value)]) -> Vec<Property> {
-        let declared =
-            schemas.iter().filter_map(|(_, schema)| schema.get("properties")?.as_object()).flat_map(Map::keys);
-        let required = schemas.iter().filter_map(|(_, schema)| schema.get("required")?.as_array()).flatten();
+        let declared = schemas
+            .iter()
+            .filter_map(|(_, schema)| schema.get("properties")?.as_object())
+            .flat_map(Map::keys);
+        let required = schemas
+            .iter()
+            .filter_map(|(_, schema)| schema.get("required")?.as_array())
+            .flatten();
         let required: Vec<&str> = required.filter_map(Value::as_str).collect();
         let is_required: std::collections::HashSet<&str> = required.iter().copied().collect();
         let mut seen = std::collections::HashSet::new();
-        let names = declared.map(String::as_str).chain(required).filter(|&name| seen.insert(name));
+        let names = declared
+            .map(String::as_str)
+            .chain(required)
+            .filter(|&name| seen.insert(name));
         let property = |name: &str| {
             self.steps += schemas.len();
-            let sources = schemas
-                .iter()
-                .filter_map(|&part| self.below(part.0, &["properties", name]).or_else(|| self.additional(part)));
+            let sources = schemas.iter().filter_map(|&part| {
+                self.below(part.0, &["properties", name])
+                    .or_else(|| self.additional(part))
+            });
             let sources = sources.collect();
             Property {
                 name: name.into(),
@@ -240,13 +348,27 @@ impl<'a> Outliner<'a> {
     }
 
     fn extra(&mut self, schemas: &[(usize, &'a Value)], incomplete: bool) -> Extra {
-        let sources: Vec<usize> = schemas.iter().filter_map(|&part| self.additional(part)).collect();
+        let sources: Vec<usize> = schemas
+            .iter()
+            .filter_map(|&part| self.additional(part))
+            .collect();
         let describes_more = |(_, schema): &(usize, &Value)| {
-            ["patternProperties", "additionalProperties", "unevaluatedProperties"].iter().any(|keyword| {
-                schema.get(keyword).is_some_and(|inner| !super::allows_anything(inner) && inner != false)
+            [
+                "patternProperties",
+                "additionalProperties",
+                "unevaluatedProperties",
+            ]
+            .iter()
+            .any(|keyword| {
+                schema
+                    .get(keyword)
+                    .is_some_and(|inner| !super::allows_anything(inner) && inner != false)
             })
         };
-        if sources.iter().any(|&source| self.locations[source].1 == false) {
+        if sources
+            .iter()
+            .any(|&source| self.locations[source].1 == false)
+        {
             Extra::Forbidden
         } else if incomplete || schemas.iter().any(describes_more) {
             Extra::Data(self.shape_id(sources))
@@ -260,25 +382,40 @@ impl<'a> Outliner<'a> {
         // The keyword for a part's first items and how many they are, then the one for the rest.
         let keywords = |schema: &Value| match (schema.get("items"), schema.get("prefixItems")) {
             (Some(Value::Array(first)), _) => ("items", first.len(), "additionalItems"),
-            (_, Some(Value::Array(first))) if draft == Draft::Draft202012 => ("prefixItems", first.len(), "items"),
+            (_, Some(Value::Array(first))) if draft == Draft::Draft202012 => {
+                ("prefixItems", first.len(), "items")
+            }
             _ => ("", 0, "items"),
         };
         let mut at_index = |index: usize| {
-            let sources = schemas.iter().filter_map(|&(location, schema)| match keywords(schema) {
-                (first, count, _) if index < count => self.below(location, &[first, &index.to_string()]),
-                (_, _, rest) => self.below(location, &[rest]),
-            });
+            let sources = schemas
+                .iter()
+                .filter_map(|&(location, schema)| match keywords(schema) {
+                    (first, count, _) if index < count => {
+                        self.below(location, &[first, &index.to_string()])
+                    }
+                    (_, _, rest) => self.below(location, &[rest]),
+                });
             let sources = sources.collect();
             self.shape_id(sources)
         };
-        let count = schemas.iter().map(|(_, schema)| keywords(schema).1).max().unwrap_or(0);
+        let count = schemas
+            .iter()
+            .map(|(_, schema)| keywords(schema).1)
+            .max()
+            .unwrap_or(0);
         ((0..count).map(&mut at_index).collect(), at_index(count))
     }
 }
 
 fn named_types(names: &Value) -> Types {
-    let names = names.as_array().map_or(std::slice::from_ref(names), Vec::as_slice);
-    names.iter().map(|name| name.as_str().and_then(Types::named).unwrap_or(Types::ALL)).fold(Types::NONE, Types::or)
+    let names = names
+        .as_array()
+        .map_or(std::slice::from_ref(names), Vec::as_slice);
+    names
+        .iter()
+        .map(|name| name.as_str().and_then(Types::named).unwrap_or(Types::ALL))
+        .fold(Types::NONE, Types::or)
 }
 
 fn type_of(value: &Value) -> Types {
@@ -296,7 +433,9 @@ fn type_of(value: &Value) -> Types {
 /// The types whose finished values need jsonschema's judgement because of this keyword.
 fn restricts(keyword: &str, value: &Value) -> Types {
     match keyword {
-        "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" | "multipleOf" => Types::of(Kind::Number),
+        "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" | "multipleOf" => {
+            Types::of(Kind::Number)
+        }
         "minLength" | "maxLength" | "pattern" | "format" => Types::of(Kind::String),
         "minItems" | "contains" | "unevaluatedItems" => Types::of(Kind::Array),
         "uniqueItems" if value == true => Types::of(Kind::Array),

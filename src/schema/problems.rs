@@ -35,12 +35,19 @@ pub(super) struct Describer<'a> {
 
 impl<'a> Describer<'a> {
     pub fn new(root: Node<'a>, unfinished: Option<Unfinished<'a>>) -> Self {
-        Self { root, unfinished, part: String::new(), problems: Vec::new(), has_more: false }
+        Self {
+            root,
+            unfinished,
+            part: String::new(),
+            problems: Vec::new(),
+            has_more: false,
+        }
     }
 
     pub fn finish(mut self) -> Vec<Problem> {
         if self.has_more {
-            self.problems.push("Fix the other problems like these.".into());
+            self.problems
+                .push("Fix the other problems like these.".into());
         }
         self.problems
     }
@@ -60,13 +67,23 @@ impl<'a> Describer<'a> {
 
     /// Whether more text could still mend this finding.
     fn is_premature(&self, error: &ValidationError<'_>) -> bool {
-        let Some(Unfinished { writing, is_at_fault }) = self.unfinished else { return false };
-        let below = writing.strip_prefix(&self.part).and_then(|rest| rest.strip_prefix(error.instance_path().as_str()));
+        let Some(Unfinished {
+            writing,
+            is_at_fault,
+        }) = self.unfinished
+        else {
+            return false;
+        };
+        let below = writing
+            .strip_prefix(&self.part)
+            .and_then(|rest| rest.strip_prefix(error.instance_path().as_str()));
         let Some(below) = below else { return false };
         let is_open = below.is_empty() || below.starts_with('/');
         is_open
             && match error.kind() {
-                Finding::AnyOf { .. } | Finding::OneOfNotValid { .. } | Finding::AdditionalProperties { .. } => false,
+                Finding::AnyOf { .. }
+                | Finding::OneOfNotValid { .. }
+                | Finding::AdditionalProperties { .. } => false,
                 Finding::MaxLength { .. }
                 | Finding::MaxItems { .. }
                 | Finding::MaxProperties { .. }
@@ -89,10 +106,16 @@ impl<'a> Describer<'a> {
                 return self.describe_union(path, context);
             }
             Finding::Required { property } => {
-                return self.add(&below(path, property.as_str().unwrap_or_default()), |name| format!("Add {name}."));
+                return self.add(
+                    &below(path, property.as_str().unwrap_or_default()),
+                    |name| format!("Add {name}."),
+                );
             }
-            Finding::AdditionalProperties { unexpected } | Finding::UnevaluatedProperties { unexpected } => {
-                return unexpected.iter().for_each(|key| self.add(&below(path, key), |name| format!("Remove {name}.")));
+            Finding::AdditionalProperties { unexpected }
+            | Finding::UnevaluatedProperties { unexpected } => {
+                return unexpected
+                    .iter()
+                    .for_each(|key| self.add(&below(path, key), |name| format!("Remove {name}.")));
             }
             Finding::Type { .. } | Finding::Enum { .. } | Finding::Constant { .. } => {
                 return self.add_choices(path, &[error]);
@@ -101,20 +124,31 @@ impl<'a> Describer<'a> {
             Finding::Maximum { limit } => ("Change", format!(" to at most {limit}")),
             Finding::ExclusiveMinimum { limit } => ("Change", format!(" to more than {limit}")),
             Finding::ExclusiveMaximum { limit } => ("Change", format!(" to less than {limit}")),
-            Finding::MultipleOf { multiple_of } => ("Change", format!(" to a multiple of {multiple_of}")),
-            Finding::MinLength { limit } => ("Lengthen", format!(" to at least {limit} characters")),
+            Finding::MultipleOf { multiple_of } => {
+                ("Change", format!(" to a multiple of {multiple_of}"))
+            }
+            Finding::MinLength { limit } => {
+                ("Lengthen", format!(" to at least {limit} characters"))
+            }
             Finding::MaxLength { limit } => ("Shorten", format!(" to at most {limit} characters")),
             Finding::Pattern { pattern } => ("Change", format!(" to match the pattern {pattern}")),
             Finding::Format { format } => ("Change", format!(" to {}", describe_format(format))),
             Finding::MinItems { limit } => ("Give", format!(" at least {}", items(limit))),
             Finding::MaxItems { limit } => ("Cut", format!(" to at most {}", items(limit))),
-            Finding::AdditionalItems { limit } => ("Cut", format!(" to at most {}", items(&(*limit as u64)))),
+            Finding::AdditionalItems { limit } => {
+                ("Cut", format!(" to at most {}", items(&(*limit as u64))))
+            }
             Finding::UniqueItems => ("Remove the repeated items of", String::new()),
             Finding::MinProperties { limit } => ("Give", format!(" at least {limit} keys")),
             Finding::MaxProperties { limit } => ("Cut", format!(" to at most {limit} keys")),
             Finding::FalseSchema => ("Remove", String::new()),
-            Finding::OneOfMultipleValid { .. } => ("Change", " to fit only one of its allowed shapes".into()),
-            _ => ("Change", format!(": {}", excerpt(&error.masked_with("it").to_string(), 200))),
+            Finding::OneOfMultipleValid { .. } => {
+                ("Change", " to fit only one of its allowed shapes".into())
+            }
+            _ => (
+                "Change",
+                format!(": {}", excerpt(&error.masked_with("it").to_string(), 200)),
+            ),
         };
         self.add(path, |name| format!("{verb} {name}{rest}."));
     }
@@ -122,7 +156,8 @@ impl<'a> Describer<'a> {
     /// Describes the branch that the model was aiming at or, if it missed them all, the choice.
     fn describe_union(&mut self, path: &str, branches: &[Vec<ValidationError<'static>>]) {
         let is_mismatch = |error: &&ValidationError<'_>| {
-            let depth = error.instance_path().as_str()[path.len().min(error.instance_path().as_str().len())..]
+            let depth = error.instance_path().as_str()
+                [path.len().min(error.instance_path().as_str().len())..]
                 .matches('/')
                 .count();
             match error.kind() {
@@ -131,19 +166,27 @@ impl<'a> Describer<'a> {
                 _ => false,
             }
         };
-        let aimed_at = branches.iter().filter(|errors| !errors.iter().any(|error| is_mismatch(&error)));
+        let aimed_at = branches
+            .iter()
+            .filter(|errors| !errors.iter().any(|error| is_mismatch(&error)));
         if let Some(closest) = aimed_at.min_by_key(|errors| errors.len()) {
             return closest.iter().for_each(|error| self.describe(error));
         }
         // Within a branch, a list of members says more than its type does.
         let telling = |error: &&ValidationError<'_>| !matches!(error.kind(), Finding::Type { .. });
-        let mut mismatches: Vec<_> =
-            branches.iter().filter_map(|errors| errors.iter().filter(is_mismatch).max_by_key(telling)).collect();
-        let Some(deepest) = mismatches.iter().map(|error| error.instance_path().as_str()).max_by_key(|path| path.len())
+        let mut mismatches: Vec<_> = branches
+            .iter()
+            .filter_map(|errors| errors.iter().filter(is_mismatch).max_by_key(telling))
+            .collect();
+        let Some(deepest) = mismatches
+            .iter()
+            .map(|error| error.instance_path().as_str())
+            .max_by_key(|path| path.len())
         else {
             return;
         };
-        mismatches.retain(|error| error.instance_path().as_str() == deepest && !self.is_premature(error));
+        mismatches
+            .retain(|error| error.instance_path().as_str() == deepest && !self.is_premature(error));
         if !mismatches.is_empty() {
             self.add_choices(deepest, &mismatches);
         }
@@ -154,21 +197,33 @@ impl<'a> Describer<'a> {
             let (mut members, mut choices): (Vec<&Value>, Vec<String>) = (Vec::new(), Vec::new());
             for error in errors {
                 match error.kind() {
-                    Finding::Enum { options } => members.extend(options.as_array().into_iter().flatten()),
-                    Finding::Constant { expected_value } => members.push(expected_value),
-                    Finding::Type { kind: TypeKind::Single(single) } => choices.push(describe_type(*single).into()),
-                    Finding::Type { kind: TypeKind::Multiple(set) } => {
-                        choices.extend(set.iter().map(|one| describe_type(one).into()))
+                    Finding::Enum { options } => {
+                        members.extend(options.as_array().into_iter().flatten())
                     }
+                    Finding::Constant { expected_value } => members.push(expected_value),
+                    Finding::Type {
+                        kind: TypeKind::Single(single),
+                    } => choices.push(describe_type(*single).into()),
+                    Finding::Type {
+                        kind: TypeKind::Multiple(set),
+                    } => choices.extend(set.iter().map(|one| describe_type(one).into())),
                     _ => {}
                 }
             }
             choices.sort_by_key(|choice| choice == "null");
             choices.dedup();
             if !members.is_empty() {
-                let listed: Vec<String> = members.iter().take(MAX_CHOICES).map(ToString::to_string).collect();
+                let listed: Vec<String> = members
+                    .iter()
+                    .take(MAX_CHOICES)
+                    .map(ToString::to_string)
+                    .collect();
                 let one_of = if members.len() > 1 { "one of " } else { "" };
-                let more = if members.len() > MAX_CHOICES { " and the other allowed values" } else { "" };
+                let more = if members.len() > MAX_CHOICES {
+                    " and the other allowed values"
+                } else {
+                    ""
+                };
                 choices.insert(0, format!("{one_of}{}{more}", listed.join(", ")));
             }
             format!("Change {name} to {}.", choices.join(" or "))
@@ -194,13 +249,23 @@ pub(crate) fn name(root: Node<'_>, path: &str) -> String {
     for segment in pointer::segments(path).into_iter().flatten() {
         if parent.is_some_and(|parent| parent.kind() == Kind::Array) {
             name += &format!("[{segment}]");
-            parent = parent.zip(pointer::index(&segment)).and_then(|(list, index)| list.at(index));
+            parent = parent
+                .zip(pointer::index(&segment))
+                .and_then(|(list, index)| list.at(index));
         } else {
-            name += &format!("{}{}", if name.is_empty() { "" } else { "." }, excerpt(&segment, MAX_KEY_CHARS));
+            name += &format!(
+                "{}{}",
+                if name.is_empty() { "" } else { "." },
+                excerpt(&segment, MAX_KEY_CHARS)
+            );
             parent = parent.and_then(|object| object.get(&segment));
         }
     }
-    if path.is_empty() { "the JSON".into() } else { Quoted(&name).to_string() }
+    if path.is_empty() {
+        "the JSON".into()
+    } else {
+        Quoted(&name).to_string()
+    }
 }
 
 fn describe_type(json_type: JsonType) -> &'static str {

@@ -25,20 +25,37 @@ pub(super) fn may_grow_to_fit(shape: &Shape, text: &str, chars: usize) -> bool {
         return true;
     }
     let may_be = |kind, holds: &dyn Fn() -> bool| shape.types.has(kind) && holds();
-    let starts = |flag: &str| flag.get(..text.len()).is_some_and(|start| start.eq_ignore_ascii_case(text));
+    let starts = |flag: &str| {
+        flag.get(..text.len())
+            .is_some_and(|start| start.eq_ignore_ascii_case(text))
+    };
     (!shape.open_types.has(Kind::String) || shape.rereads_strings)
-        && (shape.names.iter().any(|(_, spelling)| spelling.may_start_with(text))
+        && (shape
+            .names
+            .iter()
+            .any(|(_, spelling)| spelling.may_start_with(text))
             || shape.types.has(Kind::Array)
-            || may_be(Kind::Object, &|| text.trim().is_empty() || looks_like_json(text))
-            || may_be(Kind::Number, &|| text.bytes().all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte)))
+            || may_be(Kind::Object, &|| {
+                text.trim().is_empty() || looks_like_json(text)
+            })
+            || may_be(Kind::Number, &|| {
+                text.bytes()
+                    .all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte))
+            })
             || may_be(Kind::Bool, &|| starts("true") || starts("false")))
 }
 
 /// Whether some key that starts with `key` spells a property. The one at `hint` is the likeliest.
 #[inline]
 pub(super) fn may_become_declared(branch: &Branch, key: &str, hint: usize) -> bool {
-    branch.properties.get(hint).is_some_and(|next| starts_with(&next.name, key))
-        || branch.properties.iter().any(|property| key.len() > MAX_NAME || property.spelling.may_start_with(key))
+    branch
+        .properties
+        .get(hint)
+        .is_some_and(|next| starts_with(&next.name, key))
+        || branch
+            .properties
+            .iter()
+            .any(|property| key.len() > MAX_NAME || property.spelling.may_start_with(key))
 }
 
 impl Examiner {
@@ -50,11 +67,13 @@ impl Examiner {
     /// False only if this finished value is invalid both as it is and as it would be coerced.
     pub(super) fn may_accept(&self, node: Node<'_>, id: ShapeId, seat: Seat) -> bool {
         let shape = self.shape_at(id);
-        let is_member = shape.open_types == Types::NONE && node.as_str().is_some_and(|text| shape.has_name(text));
+        let is_member = shape.open_types == Types::NONE
+            && node.as_str().is_some_and(|text| shape.has_name(text));
         if is_member || self.compiled().is_valid(id, node) {
             return true;
         }
         let (coerced, coercer) = Coercer::run(self.compiled(), &self.rules, node, id, seat);
-        coercer.gave_up() || coerced.is_some_and(|document| self.compiled().is_valid(id, document.root()))
+        coercer.gave_up()
+            || coerced.is_some_and(|document| self.compiled().is_valid(id, document.root()))
     }
 }

@@ -71,7 +71,8 @@ impl Types {
     /// Whether the node is of one of these types as it is written.
     #[inline]
     pub fn hold(self, node: Node<'_>) -> bool {
-        self.has(node.kind()) && (self.overlaps(Self::FRACTION) || self.overlaps(Self::of_node(node)))
+        self.has(node.kind())
+            && (self.overlaps(Self::FRACTION) || self.overlaps(Self::of_node(node)))
     }
 }
 
@@ -135,7 +136,9 @@ pub(super) enum Extra {
 impl Shape {
     #[inline]
     pub fn branches_for(&self, kind: Kind) -> impl Iterator<Item = &Branch> + Clone {
-        self.branches.iter().filter(move |branch| branch.types.has(kind))
+        self.branches
+            .iter()
+            .filter(move |branch| branch.types.has(kind))
     }
 
     #[inline]
@@ -146,19 +149,28 @@ impl Shape {
     /// The members that `text` is a spelling of.
     pub fn names_like<'s>(&'s self, text: &str) -> impl Iterator<Item = &'s str> {
         let spelling = (!self.names.is_empty()).then(|| Spelling::of(text));
-        let alike =
-            move |(_, own): &&(String, Spelling)| spelling.as_ref().is_some_and(|spelling| own.matches(spelling));
-        self.names.iter().filter(alike).map(|(name, _)| name.as_str())
+        let alike = move |(_, own): &&(String, Spelling)| {
+            spelling
+                .as_ref()
+                .is_some_and(|spelling| own.matches(spelling))
+        };
+        self.names
+            .iter()
+            .filter(alike)
+            .map(|(name, _)| name.as_str())
     }
 
     /// Whether an object here has a property `key`, in any spelling.
     pub fn declares(&self, key: &str) -> bool {
-        self.branches_for(Kind::Object).any(|branch| branch.declares(key))
+        self.branches_for(Kind::Object)
+            .any(|branch| branch.declares(key))
     }
 
     /// Whether objects here are records: all their meaning lies in declared properties.
     pub fn is_record(&self) -> bool {
-        let is_record = |branch: &Branch| !branch.properties.is_empty() && !matches!(branch.extra, Extra::Data(_));
+        let is_record = |branch: &Branch| {
+            !branch.properties.is_empty() && !matches!(branch.extra, Extra::Data(_))
+        };
         self.types.has(Kind::Object) && self.branches_for(Kind::Object).all(is_record)
     }
 
@@ -176,10 +188,16 @@ impl Branch {
     /// The index of the property named exactly `key`. Models keep the schema's order, so `hint` is tried first.
     #[inline]
     pub fn find(&self, key: &[u8], hint: usize) -> Option<usize> {
-        if self.properties.get(hint).is_some_and(|property| property.name.as_bytes() == key) {
+        if self
+            .properties
+            .get(hint)
+            .is_some_and(|property| property.name.as_bytes() == key)
+        {
             return Some(hint);
         }
-        let found = self.by_name.binary_search_by(|&index| self.properties[index].name.as_bytes().cmp(key));
+        let found = self
+            .by_name
+            .binary_search_by(|&index| self.properties[index].name.as_bytes().cmp(key));
         found.ok().map(|at| self.by_name[at])
     }
 
@@ -187,17 +205,27 @@ impl Branch {
     /// for a property only if that property must be there.
     pub fn find_respelled(&self, key: &str) -> Option<usize> {
         // Most undeclared keys are ruled out without working out their spelling.
-        if !self.properties.iter().any(|property| property.spelling.may_start_with(key)) {
+        if !self
+            .properties
+            .iter()
+            .any(|property| property.spelling.may_start_with(key))
+        {
             return None;
         }
         let spelling = Spelling::of(key);
-        let index =
-            only((0..self.properties.len()).filter(|&index| self.properties[index].spelling.matches(&spelling)))?;
-        Some(index).filter(|&index| self.properties[index].required || !matches!(self.extra, Extra::Data(_)))
+        let index = only(
+            (0..self.properties.len())
+                .filter(|&index| self.properties[index].spelling.matches(&spelling)),
+        )?;
+        Some(index).filter(|&index| {
+            self.properties[index].required || !matches!(self.extra, Extra::Data(_))
+        })
     }
 
     pub fn declares(&self, key: &str) -> bool {
-        self.find(key.as_bytes(), 0).or_else(|| self.find_respelled(key)).is_some()
+        self.find(key.as_bytes(), 0)
+            .or_else(|| self.find_respelled(key))
+            .is_some()
     }
 
     #[inline]
@@ -207,11 +235,14 @@ impl Branch {
 
     /// The shape of the member whose key is exactly `key`.
     pub fn member(&self, key: &str) -> ShapeId {
-        self.find(key.as_bytes(), 0).map_or(self.extra_shape(), |index| self.properties[index].shape)
+        self.find(key.as_bytes(), 0)
+            .map_or(self.extra_shape(), |index| self.properties[index].shape)
     }
 
     pub fn shape_of(&self, child: Node<'_>) -> ShapeId {
-        child.key().map_or_else(|| self.item(child.rank() - 1), |key| self.member(key))
+        child
+            .key()
+            .map_or_else(|| self.item(child.rank() - 1), |key| self.member(key))
     }
 
     pub fn extra_shape(&self) -> ShapeId {

@@ -12,20 +12,28 @@ impl Spelling {
         let chars: Vec<char> = name.trim().chars().collect();
         let mut words = String::with_capacity(name.len());
         for (index, &c) in chars.iter().enumerate() {
-            let before = index.checked_sub(1).map(|index| chars[index]).filter(|c| c.is_alphanumeric());
+            let before = index
+                .checked_sub(1)
+                .map(|index| chars[index])
+                .filter(|c| c.is_alphanumeric());
             let after = chars.get(index + 1).filter(|c| c.is_alphanumeric());
             // Anywhere else a sign has a meaning: `A-` is not `A`, and `-1` is not `1`.
             if matches!(c, ' ' | '-') && before.is_some() && after.is_some() {
                 words.push('_');
                 continue;
             }
-            let starts_word = |before: char| !before.is_uppercase() || after.is_some_and(|after| after.is_lowercase());
+            let starts_word = |before: char| {
+                !before.is_uppercase() || after.is_some_and(|after| after.is_lowercase())
+            };
             if c.is_uppercase() && before.is_some_and(starts_word) {
                 words.push('_');
             }
             words.extend(c.to_lowercase());
         }
-        Self { lower: chars.iter().flat_map(|c| c.to_lowercase()).collect(), words }
+        Self {
+            lower: chars.iter().flat_map(|c| c.to_lowercase()).collect(),
+            words,
+        }
     }
 
     pub fn matches(&self, other: &Self) -> bool {
@@ -36,7 +44,11 @@ impl Spelling {
     pub fn may_start_with(&self, prefix: &str) -> bool {
         let is_letter = |c: &char| !c.is_whitespace() && !matches!(c, '_' | '-');
         let mut letters = self.lower.chars().filter(is_letter);
-        prefix.chars().flat_map(char::to_lowercase).filter(is_letter).all(|c| letters.next() == Some(c))
+        prefix
+            .chars()
+            .flat_map(char::to_lowercase)
+            .filter(is_letter)
+            .all(|c| letters.next() == Some(c))
     }
 }
 

@@ -69,13 +69,17 @@ impl Watcher {
     #[inline]
     pub fn observe(&mut self, parser: &Parser) -> bool {
         let seen = std::mem::replace(&mut self.seen, parser.len());
-        let is_same = self.is_idle && parser.in_document() && self.structure == parser.current().structure();
+        let is_same =
+            self.is_idle && parser.in_document() && self.structure == parser.current().structure();
         if is_same && self.seen < self.whitespace_check {
             return false;
         }
         if self.finds_fault(parser) {
             let problems = self.problems(parser);
-            self.fault = Some(Fault { at: self.first_sure_byte(parser, seen), problems });
+            self.fault = Some(Fault {
+                at: self.first_sure_byte(parser, seen),
+                problems,
+            });
             return true;
         }
         self.seen >= self.whitespace_check && self.finds_endless_whitespace(parser)
@@ -95,13 +99,17 @@ impl Watcher {
         if revised || self.document.is_none_or(|(_, answer)| answer.is_none()) {
             self.follow_current(parser);
         }
-        if self.fault.is_some() || self.has_answer || self.document.is_none_or(|(_, answer)| answer.is_none()) {
+        if self.fault.is_some()
+            || self.has_answer
+            || self.document.is_none_or(|(_, answer)| answer.is_none())
+        {
             self.is_idle = true;
             return false;
         }
         self.sign = self.follower.advance(&self.examiner, parser);
         self.is_idle = !self.follower.reads_text();
-        self.sign.is_some() || (!parser.in_document() && self.follower.is_engaged() && self.is_broken(parser))
+        self.sign.is_some()
+            || (!parser.in_document() && self.follower.is_engaged() && self.is_broken(parser))
     }
 
     fn is_broken(&self, parser: &Parser) -> bool {
@@ -116,7 +124,10 @@ impl Watcher {
     #[cold]
     fn follow_current(&mut self, parser: &Parser) {
         let answer = self.answer(parser);
-        let document = parser.current().root().map(|root| (root.index(), answer.map(Node::index)));
+        let document = parser
+            .current()
+            .root()
+            .map(|root| (root.index(), answer.map(Node::index)));
         if document == self.document {
             // In strict mode the last value of a repeated key wins, and may be right.
             self.fault.take_if(|_| self.examiner.rules.options.strict);
@@ -131,11 +142,16 @@ impl Watcher {
                 break;
             }
             self.judged.0 += 1;
-            let value = self.wrapper.and_then(|key| value.get(key)).map_or_else(|| value.clone(), Node::to_snapshot);
-            self.has_answer = self.has_answer || (is_whole && self.examiner.accept(&value).is_some());
+            let value = self
+                .wrapper
+                .and_then(|key| value.get(key))
+                .map_or_else(|| value.clone(), Node::to_snapshot);
+            self.has_answer =
+                self.has_answer || (is_whole && self.examiner.accept(&value).is_some());
         }
         if let Some(answer) = answer {
-            self.follower.start(&self.examiner, answer, parser.document_start().1);
+            self.follower
+                .start(&self.examiner, answer, parser.document_start().1);
         }
     }
 
@@ -147,7 +163,9 @@ impl Watcher {
         let from = sound_until.clamp(start, text.len());
         let mut replay = Parser::with_options(self.examiner.rules.options);
         let mut watcher = Self::new(self.examiner.clone(), self.wrapper);
-        let pieces = text[from..].char_indices().map(|(offset, c)| from + offset..from + offset + c.len_utf8());
+        let pieces = text[from..]
+            .char_indices()
+            .map(|(offset, c)| from + offset..from + offset + c.len_utf8());
         let _ = replay.push(if anchored { "" } else { ": " });
         for piece in std::iter::once(start..from).chain(pieces) {
             if replay.push(&text[piece.clone()]).is_err() || watcher.finds_fault(&replay) {
@@ -160,46 +178,82 @@ impl Watcher {
     #[cold]
     fn finds_endless_whitespace(&mut self, parser: &Parser) -> bool {
         let text = parser.text().as_bytes();
-        let run = text.iter().rev().take(MAX_WHITESPACE).take_while(|byte| byte.is_ascii_whitespace()).count();
-        self.whitespace_check = text.len() + if run < MAX_WHITESPACE { MAX_WHITESPACE - run } else { MAX_WHITESPACE };
+        let run = text
+            .iter()
+            .rev()
+            .take(MAX_WHITESPACE)
+            .take_while(|byte| byte.is_ascii_whitespace())
+            .count();
+        self.whitespace_check = text.len()
+            + if run < MAX_WHITESPACE {
+                MAX_WHITESPACE - run
+            } else {
+                MAX_WHITESPACE
+            };
         if run < MAX_WHITESPACE || self.fault.is_some() || parser.is_inside_text() {
             return false;
         }
         let problems = vec!["Write the JSON on one line, and stop after its last bracket.".into()];
-        self.fault = Some(Fault { at: text.trim_ascii_end().len() + MAX_WHITESPACE, problems });
+        self.fault = Some(Fault {
+            at: text.trim_ascii_end().len() + MAX_WHITESPACE,
+            problems,
+        });
         true
     }
 
     /// Everything that is known to be wrong with the reply so far.
     pub fn problems(&self, parser: &Parser) -> Vec<Problem> {
-        let Some(answer) = self.answer(parser).map(Node::to_snapshot) else { return Vec::new() };
-        let (Some(root), at_fault) =
-            (answer.root(), if let Some(Sign::Value(index)) = self.sign { Some(index) } else { None })
-        else {
+        let Some(answer) = self.answer(parser).map(Node::to_snapshot) else {
+            return Vec::new();
+        };
+        let (Some(root), at_fault) = (
+            answer.root(),
+            if let Some(Sign::Value(index)) = self.sign {
+                Some(index)
+            } else {
+                None
+            },
+        ) else {
             return Vec::new();
         };
         let (_, mut problems) = self.examiner.problems(&answer, at_fault);
         let path_of = |index: u32| answer.node(index).map(Node::path).unwrap_or_default();
         match (self.sign, parser.pending_key()) {
-            (Some(Sign::Key(object)), Some(key)) if answer.writing().is_some_and(|open| open.index() == object) => {
+            (Some(Sign::Key(object)), Some(key))
+                if answer.writing().is_some_and(|open| open.index() == object) =>
+            {
                 let (path, key) = (path_of(object), crate::error::excerpt(key, 60));
-                let message =
-                    format!("Remove the key of {} that starts with {}.", name(root, &path), crate::Quoted(&key));
+                let message = format!(
+                    "Remove the key of {} that starts with {}.",
+                    name(root, &path),
+                    crate::Quoted(&key)
+                );
                 problems.push(Problem::new(below(&path, &key), message));
             }
             (Some(Sign::Repeats(object)), _) => {
                 let path = path_of(object);
-                problems.push(Problem::new(&path, format!("Write each key of {} only once.", name(root, &path))));
+                problems.push(Problem::new(
+                    &path,
+                    format!("Write each key of {} only once.", name(root, &path)),
+                ));
             }
             _ => {}
         }
         if self.is_broken(parser) {
-            problems.extend(parser.last_syntax_error().into_iter().flat_map(|error| error.0.problems));
+            problems.extend(
+                parser
+                    .last_syntax_error()
+                    .into_iter()
+                    .flat_map(|error| error.0.problems),
+            );
         }
         if problems.is_empty() {
             let path = at_fault.map(path_of).unwrap_or_default();
             let general = || vec![Problem::new(&path, to_fit_the_shape(&name(root, &path)))];
-            return self.fault.as_ref().map_or_else(general, |fault| fault.problems.clone());
+            return self
+                .fault
+                .as_ref()
+                .map_or_else(general, |fault| fault.problems.clone());
         }
         problems
     }

@@ -42,14 +42,21 @@ impl std::panic::UnwindSafe for Frozen {}
 impl std::panic::RefUnwindSafe for Frozen {}
 
 impl Frozen {
-    pub const EMPTY: Self =
-        Self { memory: None, slots: NonNull::dangling(), text: NonNull::dangling(), slot_count: 0, text_len: 0 };
+    pub const EMPTY: Self = Self {
+        memory: None,
+        slots: NonNull::dangling(),
+        text: NonNull::dangling(),
+        slot_count: 0,
+        text_len: 0,
+    };
 
     /// The same for every prefix of one buffer, and for no other. Zero before the first write.
     #[inline]
     pub fn id(&self) -> u64 {
         // SAFETY: `grow` writes the first word before it shares the memory, and never again.
-        self.memory.as_ref().map_or(0, |memory| unsafe { Arc::as_ptr(memory).cast::<u64>().read() })
+        self.memory.as_ref().map_or(0, |memory| unsafe {
+            Arc::as_ptr(memory).cast::<u64>().read()
+        })
     }
 
     #[inline]
@@ -61,7 +68,12 @@ impl Frozen {
     #[inline]
     pub fn text(&self) -> &str {
         // SAFETY: invariants 1 and 2 make the bytes readable, and invariant 3 makes them UTF-8.
-        unsafe { str::from_utf8_unchecked(std::slice::from_raw_parts(self.text.as_ptr(), self.text_len as usize)) }
+        unsafe {
+            str::from_utf8_unchecked(std::slice::from_raw_parts(
+                self.text.as_ptr(),
+                self.text_len as usize,
+            ))
+        }
     }
 }
 
@@ -78,7 +90,14 @@ pub(super) struct Buffer {
 
 impl Buffer {
     pub const fn new() -> Self {
-        Self { published: Snapshot::EMPTY, slot_count: 0, slot_capacity: 0, text_len: 0, text_capacity: 0, mark: 0 }
+        Self {
+            published: Snapshot::EMPTY,
+            slot_count: 0,
+            slot_capacity: 0,
+            text_len: 0,
+            text_capacity: 0,
+            mark: 0,
+        }
     }
 
     #[inline]
@@ -107,7 +126,8 @@ impl Buffer {
     pub fn publish(&mut self, to_the_end: bool, view: View) {
         let frozen = &mut self.published.frozen;
         let text_len = std::hint::select_unpredictable(to_the_end, self.text_len, self.mark);
-        (frozen.slot_count, frozen.text_len) = (self.slot_count as u32, frozen.text_len.max(text_len as u32));
+        (frozen.slot_count, frozen.text_len) =
+            (self.slot_count as u32, frozen.text_len.max(text_len as u32));
         self.published.view = view;
     }
 
@@ -187,7 +207,8 @@ impl Buffer {
     }
 
     pub fn reserve(&mut self, slots: usize, text: usize) {
-        if self.slot_capacity - self.slot_count < slots || self.text_capacity - self.text_len < text {
+        if self.slot_capacity - self.slot_count < slots || self.text_capacity - self.text_len < text
+        {
             self.grow(slots, text);
         }
     }
@@ -201,12 +222,24 @@ impl Buffer {
         // Both parts are copied at every move, so neither may be tiny beside the other: it would
         // fill many times before the whole had doubled.
         let used = self.slot_count * size_of::<Slot>() + self.text_len;
-        let slots = (self.slot_count + more_slots).max(self.slot_count * 2).max(used / 8 / size_of::<Slot>()).max(24);
-        let text = (self.text_len + more_text).max(self.text_len * 2).max(used / 8).max(480);
+        let slots = (self.slot_count + more_slots)
+            .max(self.slot_count * 2)
+            .max(used / 8 / size_of::<Slot>())
+            .max(24);
+        let text = (self.text_len + more_text)
+            .max(self.text_len * 2)
+            .max(used / 8)
+            .max(480);
         let fits = |count: usize| u32::try_from(count).is_ok();
-        assert!(fits(slots) && fits(text), "the reply limit keeps a tape under 4 GiB");
-        let bytes = slots.checked_mul(size_of::<Slot>()).and_then(|bytes| bytes.checked_add(text));
-        let memory: Memory = Arc::new_uninit_slice(1 + bytes.expect("capacity overflow").div_ceil(size_of::<u64>()));
+        assert!(
+            fits(slots) && fits(text),
+            "the reply limit keeps a tape under 4 GiB"
+        );
+        let bytes = slots
+            .checked_mul(size_of::<Slot>())
+            .and_then(|bytes| bytes.checked_add(text));
+        let memory: Memory =
+            Arc::new_uninit_slice(1 + bytes.expect("capacity overflow").div_ceil(size_of::<u64>()));
 
         let old = &mut self.published.frozen;
         let id = match old.id() {

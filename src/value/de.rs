@@ -95,7 +95,10 @@ impl<'a> Deserializer<'a> for Node<'a> {
         match self.kind() {
             Kind::Null => visitor.visit_unit(),
             Kind::Bool => visitor.visit_bool(self.as_bool() == Some(true)),
-            Kind::Number => match super::Number::new(self.text()).to_primitive().map_err(DeserializeError::custom)? {
+            Kind::Number => match super::Number::new(self.text())
+                .to_primitive()
+                .map_err(DeserializeError::custom)?
+            {
                 Primitive::Unsigned(number) => visitor.visit_u64(number),
                 Primitive::Negative(number) => visitor.visit_i64(number),
                 Primitive::Float(number) => visitor.visit_f64(number),
@@ -117,10 +120,18 @@ impl<'a> Deserializer<'a> for Node<'a> {
 
     #[inline]
     fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
-        if self.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
+        if self.is_null() {
+            visitor.visit_none()
+        } else {
+            visitor.visit_some(self)
+        }
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'a>>(self, _: &'static str, visitor: V) -> Result<V::Value> {
+    fn deserialize_newtype_struct<V: Visitor<'a>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value> {
         visitor.visit_newtype_struct(self)
     }
 
@@ -135,9 +146,10 @@ impl<'a> Deserializer<'a> for Node<'a> {
             (_, Some(_)) if self.len() == 1 => {
                 visitor.visit_enum(de::value::MapAccessDeserializer::new(Access::new(self)))
             }
-            _ => {
-                Err(DeserializeError::invalid_type(Unexpected::Other("value"), &"a string, or an object with one key"))
-            }
+            _ => Err(DeserializeError::invalid_type(
+                Unexpected::Other("value"),
+                &"a string, or an object with one key",
+            )),
         }
     }
 
@@ -162,7 +174,11 @@ struct Access<'a> {
 impl<'a> Access<'a> {
     #[inline]
     fn new(container: Node<'a>) -> Self {
-        Self { children: container.children(), current: container, container }
+        Self {
+            children: container.children(),
+            current: container,
+            container,
+        }
     }
 }
 
@@ -171,7 +187,10 @@ impl<'a> de::SeqAccess<'a> for Access<'a> {
 
     #[inline]
     fn next_element_seed<T: DeserializeSeed<'a>>(&mut self, seed: T) -> Result<Option<T::Value>> {
-        self.children.next().map(|item| seed.deserialize(item).map_err(|error| error.at(item))).transpose()
+        self.children
+            .next()
+            .map(|item| seed.deserialize(item).map_err(|error| error.at(item)))
+            .transpose()
     }
 
     fn size_hint(&self) -> Option<usize> {
@@ -184,14 +203,19 @@ impl<'a> de::MapAccess<'a> for Access<'a> {
 
     #[inline]
     fn next_key_seed<K: DeserializeSeed<'a>>(&mut self, seed: K) -> Result<Option<K::Value>> {
-        let Some(member) = self.children.next() else { return Ok(None) };
+        let Some(member) = self.children.next() else {
+            return Ok(None);
+        };
         self.current = member;
-        seed.deserialize(Key(member.key_text())).map(Some).map_err(|error| error.at(member))
+        seed.deserialize(Key(member.key_text()))
+            .map(Some)
+            .map_err(|error| error.at(member))
     }
 
     #[inline]
     fn next_value_seed<V: DeserializeSeed<'a>>(&mut self, seed: V) -> Result<V::Value> {
-        seed.deserialize(self.current).map_err(|error| error.at(self.current))
+        seed.deserialize(self.current)
+            .map_err(|error| error.at(self.current))
     }
 
     fn size_hint(&self) -> Option<usize> {
@@ -207,7 +231,9 @@ impl<'a> Key<'a> {
     /// Only JSON's own spelling: `01` and `+1` would overwrite the entry for `1`.
     fn digits(self) -> Option<&'a str> {
         let unsigned = self.0.strip_prefix('-').unwrap_or(self.0).as_bytes();
-        matches!(unsigned, [b'1'..=b'9', ..] | [b'0'] | [b'0', b'.', ..]).then_some(self.0).filter(|&text| text != "-0")
+        matches!(unsigned, [b'1'..=b'9', ..] | [b'0'] | [b'0', b'.', ..])
+            .then_some(self.0)
+            .filter(|&text| text != "-0")
     }
 }
 
@@ -232,7 +258,11 @@ impl<'a> Deserializer<'a> for Key<'a> {
         visitor.visit_some(self)
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'a>>(self, _: &'static str, visitor: V) -> Result<V::Value> {
+    fn deserialize_newtype_struct<V: Visitor<'a>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value> {
         visitor.visit_newtype_struct(self)
     }
 

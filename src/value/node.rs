@@ -100,25 +100,41 @@ impl<'a> Node<'a> {
     /// The items of a list or the members of an object, in order; nothing for a scalar.
     #[inline]
     pub fn children(self) -> Children<'a> {
-        Children { snapshot: self.snapshot, next: self.index + 1, end: self.end() }
+        Children {
+            snapshot: self.snapshot,
+            next: self.index + 1,
+            end: self.end(),
+        }
     }
 
     /// The members of an object, with their keys; nothing for any other value.
     #[inline]
     pub fn members(self) -> Members<'a> {
-        let end = if self.kind() == Kind::Object { self.end() } else { 0 };
-        Members(Children { snapshot: self.snapshot, next: self.index + 1, end })
+        let end = if self.kind() == Kind::Object {
+            self.end()
+        } else {
+            0
+        };
+        Members(Children {
+            snapshot: self.snapshot,
+            next: self.index + 1,
+            end,
+        })
     }
 
     /// The member with this key. Costs O(members).
     #[inline]
     pub fn get(self, key: &str) -> Option<Self> {
-        self.members().0.find(|member| member.key_bytes() == key.as_bytes())
+        self.members()
+            .0
+            .find(|member| member.key_bytes() == key.as_bytes())
     }
 
     /// The item of a list at `index`. Costs O(index).
     pub fn at(self, index: usize) -> Option<Self> {
-        self.children().nth(index).filter(|_| self.kind() == Kind::Array)
+        self.children()
+            .nth(index)
+            .filter(|_| self.kind() == Kind::Array)
     }
 
     /// The value at a JSON Pointer below this one.
@@ -131,7 +147,12 @@ impl<'a> Node<'a> {
 
     /// The JSON Pointer from the snapshot's root to this value.
     pub fn path(self) -> String {
-        pointer::of_slot(self.slots(), self.snapshot.frozen.text(), self.snapshot.view.root, self.index)
+        pointer::of_slot(
+            self.slots(),
+            self.snapshot.frozen.text(),
+            self.snapshot.view.root,
+            self.index,
+        )
     }
 
     /// Reads the value as a `T`, which may borrow its strings.
@@ -175,7 +196,10 @@ impl<'a> Node<'a> {
     /// The children of this container from the one at the tape index `next`.
     #[inline]
     pub(crate) fn children_from(self, next: u32) -> Children<'a> {
-        Children { next, ..self.children() }
+        Children {
+            next,
+            ..self.children()
+        }
     }
 
     /// The later member with the same key, which readers see instead of this one.
@@ -209,7 +233,11 @@ impl<'a> Node<'a> {
     #[cfg(feature = "schema")]
     pub(crate) fn conflicts(self) -> impl Iterator<Item = Self> {
         // Every repeated key starts a revision.
-        let end = if self.snapshot.revision() == 0 { 0 } else { self.end() };
+        let end = if self.snapshot.revision() == 0 {
+            0
+        } else {
+            self.end()
+        };
         (self.index + 1..end).filter_map(move |index| {
             let earlier = self.at_index(index);
             earlier.replacement().filter(|&later| later != earlier)
@@ -225,10 +253,13 @@ impl PartialEq for Node<'_> {
             && match a.kind() {
                 Kind::Number => a.as_number() == b.as_number(),
                 Kind::Array => a.children().eq(b.children()),
-                Kind::Object if a.members().zip(b.members()).all(|(a, b)| a.0 == b.0) => a.children().eq(b.children()),
+                Kind::Object if a.members().zip(b.members()).all(|(a, b)| a.0 == b.0) => {
+                    a.children().eq(b.children())
+                }
                 Kind::Object => {
                     let others: hashbrown::HashMap<_, _> = b.members().collect();
-                    a.members().all(|(key, value)| others.get(key) == Some(&value))
+                    a.members()
+                        .all(|(key, value)| others.get(key) == Some(&value))
                 }
                 _ => a.text() == b.text(),
             }
@@ -249,7 +280,10 @@ impl<'a> Iterator for Children<'a> {
     #[inline]
     fn next(&mut self) -> Option<Node<'a>> {
         while self.next < self.end {
-            let node = Node { snapshot: self.snapshot, index: self.next };
+            let node = Node {
+                snapshot: self.snapshot,
+                index: self.next,
+            };
             self.next = node.slot().end(node.index);
             if node.replacement().is_none() {
                 return Some(node);

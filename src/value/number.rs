@@ -41,7 +41,9 @@ impl<'a> Number<'a> {
     #[cfg(feature = "schema")]
     #[inline]
     pub(crate) fn is_plain_integer(self) -> bool {
-        self.0.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-')
+        self.0
+            .bytes()
+            .all(|byte| byte.is_ascii_digit() || byte == b'-')
     }
 
     /// Whether the value is a whole number, however it is written.
@@ -55,10 +57,20 @@ impl<'a> Number<'a> {
     #[cfg(feature = "schema")]
     pub(crate) fn to_plain_integer(self) -> Option<String> {
         const LONGEST: usize = u128::MAX.ilog10() as usize + 1;
-        let Decimal { negative, digits, exponent } = self.decimal()?;
-        let zeros = usize::try_from(exponent).ok().filter(|zeros| zeros.saturating_add(digits.len()) <= LONGEST)?;
+        let Decimal {
+            negative,
+            digits,
+            exponent,
+        } = self.decimal()?;
+        let zeros = usize::try_from(exponent)
+            .ok()
+            .filter(|zeros| zeros.saturating_add(digits.len()) <= LONGEST)?;
         let sign = if negative { "-" } else { "" };
-        Some(if digits.is_empty() { "0".into() } else { format!("{sign}{digits}{}", "0".repeat(zeros)) })
+        Some(if digits.is_empty() {
+            "0".into()
+        } else {
+            format!("{sign}{digits}{}", "0".repeat(zeros))
+        })
     }
 
     /// `None` if the exponent is past all reason.
@@ -68,7 +80,11 @@ impl<'a> Number<'a> {
         let all = format!("{}{fraction}", whole.trim_start_matches('-'));
         let significant = all.trim_end_matches('0');
         if significant.is_empty() {
-            return Some(Decimal { negative: false, digits: String::new(), exponent: 0 });
+            return Some(Decimal {
+                negative: false,
+                digits: String::new(),
+                exponent: 0,
+            });
         }
         let shift = (all.len() - significant.len()) as i64 - fraction.len() as i64;
         Some(Decimal {
@@ -89,7 +105,10 @@ struct Decimal {
 
 impl PartialEq for Number<'_> {
     fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0 || self.decimal().is_some_and(|decimal| Some(decimal) == other.decimal())
+        self.0 == other.0
+            || self
+                .decimal()
+                .is_some_and(|decimal| Some(decimal) == other.decimal())
     }
 }
 

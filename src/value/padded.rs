@@ -22,11 +22,19 @@ pub(crate) fn push_padded(text: &mut String, len: usize, piece: &str) {
     if !(1..=WORD).contains(&piece.len()) || text.capacity() - text.len() < ROOM {
         return push_any(text, piece);
     }
-    let vectors = [u64x2::from([word(piece.as_bytes()).to_le(), 0]), u64x2::ZERO, u64x2::ZERO];
+    let vectors = [
+        u64x2::from([word(piece.as_bytes()).to_le(), 0]),
+        u64x2::ZERO,
+        u64x2::ZERO,
+    ];
     // SAFETY: there is room for the vectors, and they hold the bytes of a `str` and then NULs.
     unsafe {
         let bytes = text.as_mut_vec();
-        bytes.as_mut_ptr().add(bytes.len()).cast::<[u64x2; ROOM / size_of::<u64x2>()]>().write_unaligned(vectors);
+        bytes
+            .as_mut_ptr()
+            .add(bytes.len())
+            .cast::<[u64x2; ROOM / size_of::<u64x2>()]>()
+            .write_unaligned(vectors);
         bytes.set_len(bytes.len() + ROOM);
     }
 }
@@ -51,7 +59,11 @@ fn word(bytes: &[u8]) -> u64 {
     let halves = select_unpredictable(bytes.len() >= 4, bytes, &[0; 4]);
     let half = |four: Option<&[u8; 4]>| four.map_or(0, |four| u64::from(u32::from_le_bytes(*four)));
     let (first, last) = (half(halves.first_chunk()), half(halves.last_chunk()));
-    byte(0) | byte(bytes.len() / 2) | byte(bytes.len() - 1) | first | last << (8 * halves.len().saturating_sub(4))
+    byte(0)
+        | byte(bytes.len() / 2)
+        | byte(bytes.len() - 1)
+        | first
+        | last << (8 * halves.len().saturating_sub(4))
 }
 
 #[cfg(test)]

@@ -19,7 +19,10 @@ pub(crate) fn segments(pointer: &str) -> Option<impl Iterator<Item = Cow<'_, str
 
 /// The list index that a segment spells.
 pub(crate) fn index(segment: &str) -> Option<usize> {
-    segment.parse().ok().filter(|_| segment == "0" || !segment.starts_with(['0', '+']))
+    segment
+        .parse()
+        .ok()
+        .filter(|_| segment == "0" || !segment.starts_with(['0', '+']))
 }
 
 pub(crate) fn push_key(pointer: &mut String, key: &str) {

@@ -85,7 +85,11 @@ impl Slot {
     #[inline]
     pub fn end(&self, index: u32) -> u32 {
         let end = self.split_or_end.load(Relaxed);
-        if self.kind().is_container() { end } else { index + 1 }
+        if self.kind().is_container() {
+            end
+        } else {
+            index + 1
+        }
     }
 
     #[inline]
@@ -107,11 +111,17 @@ impl Slot {
 #[inline]
 pub(super) fn key_range(slots: &[Slot], text: &str, index: usize) -> Range<usize> {
     let slot = &slots[index];
-    let end = if slot.kind().is_container() { text_end(slots, text, index) } else { slot.split() as usize };
+    let end = if slot.kind().is_container() {
+        text_end(slots, text, index)
+    } else {
+        slot.split() as usize
+    };
     slot.start as usize..end
 }
 
 #[inline]
 pub(super) fn text_end(slots: &[Slot], text: &str, index: usize) -> usize {
-    slots.get(index + 1).map_or(text.len(), |next| next.start as usize)
+    slots
+        .get(index + 1)
+        .map_or(text.len(), |next| next.start as usize)
 }

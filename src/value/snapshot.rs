@@ -27,7 +27,14 @@ pub(super) struct View {
 }
 
 impl Snapshot {
-    pub(crate) const EMPTY: Self = Self { frozen: Frozen::EMPTY, view: View { root: NONE, open_end: 0, revision: 0 } };
+    pub(crate) const EMPTY: Self = Self {
+        frozen: Frozen::EMPTY,
+        view: View {
+            root: NONE,
+            open_end: 0,
+            revision: 0,
+        },
+    };
 
     /// The value, or `None` before a document has started.
     #[inline]
@@ -54,7 +61,11 @@ impl Snapshot {
     /// The innermost string or container that is being written. [`Node::path`] says where it is.
     #[inline]
     pub fn writing(&self) -> Option<Node<'_>> {
-        if self.root()?.is_done() { None } else { self.node(self.view.open_end - 1) }
+        if self.root()?.is_done() {
+            None
+        } else {
+            self.node(self.view.open_end - 1)
+        }
     }
 
     /// Within one revision a value only grows. Anything else, such as another document, a repeated
@@ -66,12 +77,17 @@ impl Snapshot {
 
     /// Reads the value so far as a `T`, which may borrow its strings.
     pub fn deserialize<'a, T: serde::Deserialize<'a>>(&'a self) -> Result<T, DeserializeError> {
-        self.root().ok_or_else(|| serde::de::Error::custom("no document has started"))?.deserialize()
+        self.root()
+            .ok_or_else(|| serde::de::Error::custom("no document has started"))?
+            .deserialize()
     }
 
     #[inline]
     pub(crate) fn node(&self, index: u32) -> Option<Node<'_>> {
-        (index < self.len()).then_some(Node { snapshot: self, index })
+        (index < self.len()).then_some(Node {
+            snapshot: self,
+            index,
+        })
     }
 
     /// How many slots are on show, those of earlier documents included.
@@ -84,7 +100,11 @@ impl Snapshot {
     #[cfg(feature = "schema")]
     #[inline]
     pub(crate) fn progress(&self) -> Progress {
-        Progress { slots: self.len(), text: self.frozen.text().len() as u32, view: self.view }
+        Progress {
+            slots: self.len(),
+            text: self.frozen.text().len() as u32,
+            view: self.view,
+        }
     }
 
     /// Changes when a value starts or ends, but not while a string grows.
@@ -104,7 +124,13 @@ impl Snapshot {
     #[inline]
     pub(crate) fn continues(&self, earlier: &Self) -> bool {
         // With nothing new written, the later moment is the one at which more has closed.
-        let moment = |of: &Self| (of.len(), of.frozen.text().len(), std::cmp::Reverse(of.view.open_end));
+        let moment = |of: &Self| {
+            (
+                of.len(),
+                of.frozen.text().len(),
+                std::cmp::Reverse(of.view.open_end),
+            )
+        };
         self.document_id() == earlier.document_id() && moment(self) >= moment(earlier)
     }
 
@@ -118,7 +144,10 @@ impl Snapshot {
     /// The same moment, with the value at `root` for the whole document.
     #[inline]
     pub(crate) fn rooted_at(&self, root: u32) -> Self {
-        Self { frozen: self.frozen.clone(), view: View { root, ..self.view } }
+        Self {
+            frozen: self.frozen.clone(),
+            view: View { root, ..self.view },
+        }
     }
 }
 

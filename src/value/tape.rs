@@ -22,7 +22,14 @@ pub(crate) struct Tape {
 
 impl Tape {
     pub const fn new() -> Self {
-        Self { buffer: Buffer::new(), parent: NONE, children: 0, root: 0, revision: 0, revised_by: 0 }
+        Self {
+            buffer: Buffer::new(),
+            parent: NONE,
+            children: 0,
+            root: 0,
+            revision: 0,
+            revised_by: 0,
+        }
     }
 
     pub fn reserve(&mut self, values: usize, text: usize) {
@@ -71,7 +78,13 @@ impl Tape {
     #[inline(always)]
     fn push_slot(&mut self, kind: Kind, split_or_end: u32) {
         self.children += 1;
-        self.buffer.push_slot(Slot::new(kind, self.buffer.mark() as u32, split_or_end, self.parent, self.children));
+        self.buffer.push_slot(Slot::new(
+            kind,
+            self.buffer.mark() as u32,
+            split_or_end,
+            self.parent,
+            self.children,
+        ));
     }
 
     /// Starts a scalar. Its text follows, then [`Tape::end_scalar`].
@@ -137,8 +150,10 @@ impl Tape {
     pub fn members(&self) -> impl Iterator<Item = u32> {
         let slots = self.buffer.slots();
         let within = |index: u32| Some(index).filter(|&index| (index as usize) < slots.len());
-        std::iter::successors(within(self.parent + 1), move |&index| within(slots[index as usize].end(index)))
-            .filter(|&index| slots[index as usize].replaced_by() == NONE)
+        std::iter::successors(within(self.parent + 1), move |&index| {
+            within(slots[index as usize].end(index))
+        })
+        .filter(|&index| slots[index as usize].replaced_by() == NONE)
     }
 
     /// Lets the next value stand in for `member`, which has the same key.
@@ -156,7 +171,12 @@ impl Tape {
 
     /// A JSON Pointer to the innermost open container.
     pub fn open_path(&self) -> String {
-        pointer::of_slot(self.buffer.slots(), &self.buffer.text()[..self.buffer.mark()], self.root, self.parent)
+        pointer::of_slot(
+            self.buffer.slots(),
+            &self.buffer.text()[..self.buffer.mark()],
+            self.root,
+            self.parent,
+        )
     }
 
     /// Drops whatever is unpublished, and makes the next value a root.
@@ -170,9 +190,19 @@ impl Tape {
     /// Shows readers what has been written. `in_string` says that the last scalar is still growing.
     #[inline(always)]
     pub fn publish(&mut self, in_string: bool) {
-        let open_end = std::hint::select_unpredictable(in_string, self.len(), self.parent.wrapping_add(1));
-        let revision = self.revision.saturating_sub(u32::from(self.revised_by >= self.len()));
-        self.buffer.publish(in_string, View { root: self.root, open_end, revision });
+        let open_end =
+            std::hint::select_unpredictable(in_string, self.len(), self.parent.wrapping_add(1));
+        let revision = self
+            .revision
+            .saturating_sub(u32::from(self.revised_by >= self.len()));
+        self.buffer.publish(
+            in_string,
+            View {
+                root: self.root,
+                open_end,
+                revision,
+            },
+        );
     }
 
     /// Whether the published document is the one being written.
@@ -184,7 +214,11 @@ impl Tape {
     pub fn withdraw(&mut self) {
         if self.snapshot().root().is_some() {
             let view = self.snapshot().view;
-            self.buffer.set_view(View { root: NONE, revision: view.revision + 1, ..view });
+            self.buffer.set_view(View {
+                root: NONE,
+                revision: view.revision + 1,
+                ..view
+            });
         }
     }
 

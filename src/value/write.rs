@@ -47,7 +47,9 @@ fn write_node(node: Node<'_>, indent: Option<usize>, f: &mut fmt::Formatter<'_>)
         _ => return f.write_str(node.text()),
     };
     let new_line = |f: &mut fmt::Formatter<'_>, indent: Option<usize>| {
-        indent.map_or(Ok(()), |depth| write!(f, "\n{:width$}", "", width = depth * 2))
+        indent.map_or(Ok(()), |depth| {
+            write!(f, "\n{:width$}", "", width = depth * 2)
+        })
     };
     let inner = indent.map(|depth| depth + 1);
     f.write_char(open)?;
@@ -106,7 +108,9 @@ impl Number<'_> {
             Ok(Primitive::Negative(number))
         } else {
             // `-0` comes here too, and keeps its sign.
-            self.as_f64().map(Primitive::Float).ok_or("the number is too large")
+            self.as_f64()
+                .map(Primitive::Float)
+                .ok_or("the number is too large")
         }
     }
 }
@@ -120,12 +124,14 @@ impl Serialize for Node<'_> {
             Kind::String => serializer.serialize_str(self.text()),
             Kind::Array => {
                 let mut list = serializer.serialize_seq(Some(self.len()))?;
-                self.children().try_for_each(|item| list.serialize_element(&item))?;
+                self.children()
+                    .try_for_each(|item| list.serialize_element(&item))?;
                 list.end()
             }
             Kind::Object => {
                 let mut map = serializer.serialize_map(Some(self.len()))?;
-                self.members().try_for_each(|(key, value)| map.serialize_entry(key, &value))?;
+                self.members()
+                    .try_for_each(|(key, value)| map.serialize_entry(key, &value))?;
                 map.end()
             }
         }

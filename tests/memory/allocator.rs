@@ -15,7 +15,10 @@ static PEAK: AtomicUsize = AtomicUsize::new(0);
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         CALLS.fetch_add(1, Relaxed);
-        PEAK.fetch_max(HELD.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
+        PEAK.fetch_max(
+            HELD.fetch_add(layout.size(), Relaxed) + layout.size(),
+            Relaxed,
+        );
         // SAFETY: the caller's promises about `layout` are passed on.
         unsafe { System.alloc(layout) }
     }
@@ -43,5 +46,8 @@ pub fn cost(run: impl FnOnce()) -> Cost {
     let (calls, before) = (CALLS.load(Relaxed), held());
     PEAK.store(before, Relaxed);
     run();
-    Cost { allocations: CALLS.load(Relaxed) - calls, peak: PEAK.load(Relaxed) - before }
+    Cost {
+        allocations: CALLS.load(Relaxed) - calls,
+        peak: PEAK.load(Relaxed) - before,
+    }
 }

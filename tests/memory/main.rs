@@ -37,9 +37,12 @@ fn a_token_allocates_nothing_apart_from_buffer_growth() {
     );
     let allocations = [20_000, 200_000].map(|size| {
         let body = support::bodies::says(Protocol::OpenAiChat, &records(size));
-        cost(|| assert!(block_on(reader.read_body(stream::iter(&body)).count()) > size / 20)).allocations
+        cost(|| assert!(block_on(reader.read_body(stream::iter(&body)).count()) > size / 20))
+            .allocations
     });
-    println!("allocations for 5,000 and 50,000 tokens, from events to a validated value: {allocations:?}");
+    println!(
+        "allocations for 5,000 and 50,000 tokens, from events to a validated value: {allocations:?}"
+    );
     assert!(allocations[1] < allocations[0] + 30);
 }
 
@@ -69,7 +72,9 @@ fn an_open_parser_on_a_small_reply_is_small() {
     let reply = records(500);
     let open = |_| {
         let mut parser = Parser::new();
-        reply.as_bytes()[..400].chunks(4).for_each(|token| parser.push(token).unwrap());
+        reply.as_bytes()[..400]
+            .chunks(4)
+            .for_each(|token| parser.push(token).unwrap());
         parser
     };
     let each = cost(|| drop((0..10_000).map(open).collect::<Vec<_>>())).peak / 10_000;
@@ -83,7 +88,14 @@ fn memory_is_linear_on_awkward_text() {
     let reader = awkward::reader();
     for (name, text) in awkward::TEXTS {
         let [small, large] = [30_000, 300_000].map(text).map(|text| {
-            cost(|| drop(block_on(reader.read_text(stream::iter(text.as_bytes().chunks(16))).finish()))).peak
+            cost(|| {
+                drop(block_on(
+                    reader
+                        .read_text(stream::iter(text.as_bytes().chunks(16)))
+                        .finish(),
+                ))
+            })
+            .peak
                 / text.len()
         });
         println!("{name}: peak {small}x at 30 KB, {large}x at 300 KB");
@@ -98,10 +110,21 @@ fn an_endless_reply_stays_within_a_multiple_of_its_limit() {
     const LIMIT: usize = 1 << 18;
     let reader = Reader::<IgnoredAny>::with_schema(Schema::new(json!(true)).unwrap());
     let reader = reader.options(Options::new().max_reply_bytes(LIMIT));
-    for (opening, piece) in [("[", "1,"), ("[\"", "x"), ("", "{a:1}"), ("{", "a:1,"), ("", "{a:...}")] {
+    for (opening, piece) in [
+        ("[", "1,"),
+        ("[\"", "x"),
+        ("", "{a:1}"),
+        ("{", "a:1,"),
+        ("", "{a:...}"),
+    ] {
         let endless = std::iter::once(opening).chain(std::iter::repeat(piece));
         let peak = cost(|| {
-            assert_eq!(block_on(reader.read_text(stream::iter(endless)).finish()).unwrap_err().kind(), ErrorKind::Limit)
+            assert_eq!(
+                block_on(reader.read_text(stream::iter(endless)).finish())
+                    .unwrap_err()
+                    .kind(),
+                ErrorKind::Limit
+            )
         });
         println!("{piece} without end: peak {}x the limit", peak.peak / LIMIT);
         assert!(peak.peak < 100 * LIMIT);

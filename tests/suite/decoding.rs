@@ -18,11 +18,31 @@ fn decode(body: impl AsRef<[u8]>) -> Reply {
 #[test]
 fn real_bodies_are_told_from_text_and_decoded() {
     for (body, protocol, finish) in [
-        (&include_bytes!("../data/bodies/chat_json_schema.sse")[..], Protocol::OpenAiChat, Finish::Stop),
-        (include_bytes!("../data/bodies/chat_length.sse"), Protocol::OpenAiChat, Finish::Length),
-        (include_bytes!("../data/bodies/responses.sse"), Protocol::OpenAiResponses, Finish::Stop),
-        (include_bytes!("../data/bodies/messages.sse"), Protocol::Anthropic, Finish::Stop),
-        (include_bytes!("../data/bodies/ollama_api_chat_format_schema.ndjson"), Protocol::Ollama, Finish::Stop),
+        (
+            &include_bytes!("../data/bodies/chat_json_schema.sse")[..],
+            Protocol::OpenAiChat,
+            Finish::Stop,
+        ),
+        (
+            include_bytes!("../data/bodies/chat_length.sse"),
+            Protocol::OpenAiChat,
+            Finish::Length,
+        ),
+        (
+            include_bytes!("../data/bodies/responses.sse"),
+            Protocol::OpenAiResponses,
+            Finish::Stop,
+        ),
+        (
+            include_bytes!("../data/bodies/messages.sse"),
+            Protocol::Anthropic,
+            Finish::Stop,
+        ),
+        (
+            include_bytes!("../data/bodies/ollama_api_chat_format_schema.ndjson"),
+            Protocol::Ollama,
+            Finish::Stop,
+        ),
     ] {
         let reply = decode(body);
         assert_eq!(
@@ -31,24 +51,56 @@ fn real_bodies_are_told_from_text_and_decoded() {
         );
         assert!(reply.text.contains("{"), "{reply:?}");
     }
-    for text in [r#"{"error": "no"}"#, r#"{"name": "A"#, "data is below: {}", r#"{"model": "T", "year": 1,"#] {
+    for text in [
+        r#"{"error": "no"}"#,
+        r#"{"name": "A"#,
+        "data is below: {}",
+        r#"{"model": "T", "year": 1,"#,
+    ] {
         assert_eq!(Protocol::sniff(text.as_bytes()), Sniffed::Text, "{text}");
     }
 }
 
 #[test]
 fn the_shortcut_agrees_with_the_full_decoder_on_whole_and_on_damaged_bodies() {
-    const SPLINTERS: &[&str] =
-        &["\"", "\\", "\\u00e9", "\\ud83d", "\n", "\r", "0", "1", " ", "}", "\",\"x\":\"", "é", "\u{1}"];
+    const SPLINTERS: &[&str] = &[
+        "\"",
+        "\\",
+        "\\u00e9",
+        "\\ud83d",
+        "\n",
+        "\r",
+        "0",
+        "1",
+        " ",
+        "}",
+        "\",\"x\":\"",
+        "é",
+        "\u{1}",
+    ];
     for_seeds(1500, |rng| {
-        let (protocol, said) = (pick(rng, Protocol::ALL), [text(rng), text(rng), text(rng)].concat());
+        let (protocol, said) = (
+            pick(rng, Protocol::ALL),
+            [text(rng), text(rng), text(rng)].concat(),
+        );
         let arguments = json!({"said": said}).to_string();
         let is_call = rng.u8(..4) == 0;
-        let events = if is_call { calls(protocol, &[("a", &arguments), ("b", "{}")]) } else { says(protocol, &said) };
+        let events = if is_call {
+            calls(protocol, &[("a", &arguments), ("b", "{}")])
+        } else {
+            says(protocol, &said)
+        };
         let mut body = events.concat().into_bytes();
         let reply = decode(&body);
-        let found: Vec<_> = reply.tool_calls.iter().map(|call| (call.name.as_str(), call.arguments_json())).collect();
-        assert_eq!((reply.finish.is_normal(), reply.usage), (true, Usage::new(12, 34)));
+        let found: Vec<_> = reply
+            .tool_calls
+            .iter()
+            .map(|call| (call.name.as_str(), call.arguments_json()))
+            .collect();
+        assert_eq!(
+            (reply.finish.is_normal(), reply.usage),
+            (true, Usage::new(12, 34))
+        );
         assert!(if is_call {
             found.len() == 2 && found[1] == ("b", "{}") && reply.text.is_empty()
         } else {
@@ -71,21 +123,32 @@ fn a_server_that_ignores_stream_and_sends_one_body_is_understood() {
         json!({"message": {"content": "Hi", "thinking": "Hm"}, "done": true}),
     ] {
         let reply = decode(format!("{body:#}"));
-        assert_eq!((&*reply.text, &*reply.reasoning, reply.finish), ("Hi", "Hm", Finish::Stop), "{body}");
+        assert_eq!(
+            (&*reply.text, &*reply.reasoning, reply.finish),
+            ("Hi", "Hm", Finish::Stop),
+            "{body}"
+        );
     }
 }
 
 #[test]
 fn the_older_function_call_is_read() {
     let delta = |call, finish: Option<&str>| {
-        event(Protocol::OpenAiChat, json!({"choices": [{"delta": {"function_call": call}, "finish_reason": finish}]}))
+        event(
+            Protocol::OpenAiChat,
+            json!({"choices": [{"delta": {"function_call": call}, "finish_reason": finish}]}),
+        )
     };
     let reply = decode(
         delta(json!({"name": "f", "arguments": "{\"a\""}), None)
             + &delta(json!({"arguments": ":1}"}), Some("function_call")),
     );
     assert_eq!(
-        (&*reply.tool_calls[0].name, &*reply.tool_calls[0].arguments, reply.finish),
+        (
+            &*reply.tool_calls[0].name,
+            &*reply.tool_calls[0].arguments,
+            reply.finish
+        ),
         ("f", "{\"a\":1}", Finish::ToolCalls)
     );
 }
@@ -94,36 +157,76 @@ fn the_older_function_call_is_read() {
 fn a_broken_event_or_a_body_in_no_protocol_is_an_error() {
     let mut events = says(Protocol::OpenAiChat, "one two three");
     events[1] = events[1].replace("\"choices\"", "choices");
-    assert!(decode(events.concat()).error().unwrap().contains("broken event"));
-    assert!(decode("<html>Sign in</html>").error().unwrap().contains("<html>Sign in"));
+    assert!(
+        decode(events.concat())
+            .error()
+            .unwrap()
+            .contains("broken event")
+    );
+    assert!(
+        decode("<html>Sign in</html>")
+            .error()
+            .unwrap()
+            .contains("<html>Sign in")
+    );
 }
 
 #[test]
 fn nothing_that_went_wrong_passes_for_a_normal_end() {
-    let gemini = r#"{"candidates": [{"content": {"parts": [{"text": "12"}]}, "finishReason": "STOP"}]}"#;
-    let chat = |reason| event(Protocol::OpenAiChat, json!({"choices": [{"delta": {}, "finish_reason": reason}]}));
-    let cut_call = json!({"type": "function_call", "name": "f", "arguments": "", "status": "incomplete"});
+    let gemini =
+        r#"{"candidates": [{"content": {"parts": [{"text": "12"}]}, "finishReason": "STOP"}]}"#;
+    let chat = |reason| {
+        event(
+            Protocol::OpenAiChat,
+            json!({"choices": [{"delta": {}, "finish_reason": reason}]}),
+        )
+    };
+    let cut_call =
+        json!({"type": "function_call", "name": "f", "arguments": "", "status": "incomplete"});
     for (body, finish) in [
-        (format!("data: {gemini}\n\ndata: [{{\"error\": {{\"code\": 500}}}}]\n\n"), Finish::Error),
-        (format!("data: {gemini}\n\ndata: \"text\": \"3\"}}\n\n"), Finish::Error),
+        (
+            format!("data: {gemini}\n\ndata: [{{\"error\": {{\"code\": 500}}}}]\n\n"),
+            Finish::Error,
+        ),
+        (
+            format!("data: {gemini}\n\ndata: \"text\": \"3\"}}\n\n"),
+            Finish::Error,
+        ),
         (format!("data: {gemini}\n\ndat"), Finish::Incomplete),
         (format!("data: {gemini}\n\ndata: "), Finish::Incomplete),
         (format!("[{gemini},"), Finish::Incomplete),
         (format!("[{gemini}]"), Finish::Stop),
-        (chat("content_filter") + &chat("stop"), Finish::ContentFilter),
-        (json!({"status": "completed", "output": [cut_call]}).to_string(), Finish::Length),
+        (
+            chat("content_filter") + &chat("stop"),
+            Finish::ContentFilter,
+        ),
+        (
+            json!({"status": "completed", "output": [cut_call]}).to_string(),
+            Finish::Length,
+        ),
     ] {
         assert_eq!(decode(&body).finish, finish, "{body}");
     }
-    assert_eq!(Protocol::sniff(br#"error: {"code":500,"message":"x"}"#), Sniffed::Protocol(Protocol::OpenAiChat));
+    assert_eq!(
+        Protocol::sniff(br#"error: {"code":500,"message":"x"}"#),
+        Sniffed::Protocol(Protocol::OpenAiChat)
+    );
 }
 
 #[test]
 fn what_only_the_last_event_of_a_response_holds_is_not_lost() {
-    let call = json!({"type": "function_call", "call_id": "c", "name": "f", "arguments": "{\"a\":1}"});
+    let call =
+        json!({"type": "function_call", "call_id": "c", "name": "f", "arguments": "{\"a\":1}"});
     let message = json!({"type": "message", "content": [{"text": "Hi"}]});
     let added = json!({"type": "response.output_item.added", "output_index": 0, "item": call});
     let completed = json!({"type": "response.completed", "response": {"output": [call, message]}});
-    let reply = decode([added, completed].map(|data| event(Protocol::OpenAiResponses, data)).concat());
-    assert_eq!((&*reply.text, &*reply.tool_calls[0].arguments), ("Hi", "{\"a\":1}"));
+    let reply = decode(
+        [added, completed]
+            .map(|data| event(Protocol::OpenAiResponses, data))
+            .concat(),
+    );
+    assert_eq!(
+        (&*reply.text, &*reply.tool_calls[0].arguments),
+        ("Hi", "{\"a\":1}")
+    );
 }

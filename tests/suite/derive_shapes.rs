@@ -67,11 +67,19 @@ fn unusual_fields_have_views() {
         (odd.r#type(), odd.node(), odd.clone(), odd.twice()),
         (Done("a"), Done("b"), Done(Some(Some(1))), Done(4))
     );
-    assert_eq!((odd.tags().and_then(|tags| tags.last()), odd.length()), (Done("c"), Done(Length(4))));
+    assert_eq!(
+        (odd.tags().and_then(|tags| tags.last()), odd.length()),
+        (Done("c"), Done(Length(4)))
+    );
     let (id, names) = odd.by_id().get().unwrap().entries().next().unwrap();
     assert_eq!((id, names.and_then(|names| names.get(1))), (7, Done("e")));
     assert!(odd.marker().is_done() && odd.any().done().unwrap().len() == 1);
-    let point = odd.kids().and_then(|kids| kids.last()).and_then(|kid| kid.point()).get().unwrap();
+    let point = odd
+        .kids()
+        .and_then(|kids| kids.last())
+        .and_then(|kid| kid.point())
+        .get()
+        .unwrap();
     assert_eq!((point._0(), point._2()), (Done(1), Streaming("f")));
 }
 
@@ -95,8 +103,12 @@ where
 
 #[test]
 fn a_generic_recursive_enum_has_a_view() {
-    let tree = partial::<Tree<String>>(r#"{"op": "fork", "kids": [{"op": "new"}, {"op": "leaf", "theValue": "a"#);
-    let Streaming(TreeView::Fork(fork)) = tree.view() else { panic!() };
+    let tree = partial::<Tree<String>>(
+        r#"{"op": "fork", "kids": [{"op": "new"}, {"op": "leaf", "theValue": "a"#,
+    );
+    let Streaming(TreeView::Fork(fork)) = tree.view() else {
+        panic!()
+    };
     let kids: Vec<_> = fork.kids().get().unwrap().iter().collect();
     assert!(
         matches!(kids[..], [Done(TreeView::Other), Streaming(TreeView::Leaf(leaf))] if leaf.the_value() == Streaming("a"))
@@ -113,7 +125,10 @@ struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { retries: 3, tree: None }
+        Self {
+            retries: 3,
+            tree: None,
+        }
     }
 }
 
@@ -123,5 +138,7 @@ fn a_containers_default_and_a_flattened_option_wait_for_the_end() {
     assert!(open.view().retries() == Pending && open.view().tree().is_pending());
     let closed = partial::<Settings>(r#"{"op": "leaf", "theValue": 1}"#);
     assert_eq!(closed.view().retries(), Done(OrDefault::Default(3)));
-    assert!(matches!(closed.view().tree(), Done(Some(TreeView::Leaf(leaf))) if leaf.the_value() == Done(1)));
+    assert!(
+        matches!(closed.view().tree(), Done(Some(TreeView::Leaf(leaf))) if leaf.the_value() == Done(1))
+    );
 }

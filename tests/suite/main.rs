@@ -26,12 +26,17 @@ fn reader(schema: Value) -> Reader<Value> {
 }
 
 fn messages(error: &Error) -> Vec<&str> {
-    error.problems().iter().map(|problem| problem.message.as_str()).collect()
+    error
+        .problems()
+        .iter()
+        .map(|problem| problem.message.as_str())
+        .collect()
 }
 
 /// Runs `case` with each seed, and names the seed that fails.
 fn for_seeds(count: u64, mut case: impl FnMut(&mut fastrand::Rng)) {
-    let count = std::env::var("JSONDRIP_EFFORT").map_or(count, |times| count * times.parse::<u64>().unwrap());
+    let count = std::env::var("JSONDRIP_EFFORT")
+        .map_or(count, |times| count * times.parse::<u64>().unwrap());
     for seed in 0..count {
         let run = std::panic::AssertUnwindSafe(|| case(&mut fastrand::Rng::with_seed(seed)));
         assert!(std::panic::catch_unwind(run).is_ok(), "seed {seed}");

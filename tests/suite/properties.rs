@@ -63,38 +63,73 @@ fn coercion_keeps_the_promises_of_partials_and_items() {
 /// An object, or a list that cannot be taken for prose.
 fn document(rng: &mut fastrand::Rng) -> Value {
     let inner = container(rng, 2);
-    if rng.bool() { json!({"key_0": inner, "key_1": value(rng, 1)}) } else { json!(["first", inner]) }
+    if rng.bool() {
+        json!({"key_0": inner, "key_1": value(rng, 1)})
+    } else {
+        json!(["first", inner])
+    }
 }
 
 #[test]
 fn a_damaged_document_gives_the_original_or_a_refusal() {
     let (mut tried, mut recovered) = (0, 0);
     for_seeds(6000, |rng| {
-        let mixed = Damage::ALL.into_iter().filter(|_| rng.u8(..3) == 0).collect();
-        let damage = if rng.bool() { vec![pick(rng, &Damage::ALL)] } else { mixed };
+        let mixed = Damage::ALL
+            .into_iter()
+            .filter(|_| rng.u8(..3) == 0)
+            .collect();
+        let damage = if rng.bool() {
+            vec![pick(rng, &Damage::ALL)]
+        } else {
+            mixed
+        };
         let original = document(rng);
         let reply = written(rng, &original, &damage);
         tried += 1;
         if let Ok(document) = parse(Options::new(), &[reply.as_bytes()]) {
-            assert_eq!(document.deserialize::<Value>().unwrap(), original, "{reply}");
+            assert_eq!(
+                document.deserialize::<Value>().unwrap(),
+                original,
+                "{reply}"
+            );
             recovered += 1;
         }
     });
-    assert!(recovered * 100 > tried * 95, "only {recovered} of {tried} were recovered");
+    assert!(
+        recovered * 100 > tried * 95,
+        "only {recovered} of {tried} were recovered"
+    );
 }
 
 #[test]
 fn no_proper_prefix_of_a_container_is_accepted() {
     for_seeds(300, |rng| {
-        let damage: Vec<Damage> = Damage::ALL[3..].iter().copied().filter(|_| rng.u8(..6) == 0).collect();
-        let original = if rng.bool() { document(rng) } else { container(rng, 2) };
+        let damage: Vec<Damage> = Damage::ALL[3..]
+            .iter()
+            .copied()
+            .filter(|_| rng.u8(..6) == 0)
+            .collect();
+        let original = if rng.bool() {
+            document(rng)
+        } else {
+            container(rng, 2)
+        };
         let reply = written(rng, &original, &damage);
         for end in (1..reply.len()).step_by(1 + reply.len() / 300) {
             let prefix = &reply.as_bytes()[..end];
             let outcome = parse(Options::new(), &[prefix]).map(|document| document.to_string());
-            assert!(outcome.is_err(), "{outcome:?} from {}", String::from_utf8_lossy(prefix));
+            assert!(
+                outcome.is_err(),
+                "{outcome:?} from {}",
+                String::from_utf8_lossy(prefix)
+            );
             if damage.is_empty() {
-                assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Truncated, "{}", String::from_utf8_lossy(prefix));
+                assert_eq!(
+                    outcome.unwrap_err().kind(),
+                    ErrorKind::Truncated,
+                    "{}",
+                    String::from_utf8_lossy(prefix)
+                );
             }
         }
     });

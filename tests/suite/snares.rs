@@ -11,7 +11,9 @@ fn read(schema: &Value, reply: &str) -> Option<Value> {
 }
 
 fn assert_refused(schema: Value, replies: &[&str]) {
-    replies.iter().for_each(|reply| assert_eq!(read(&schema, reply), None, "{reply}"));
+    replies
+        .iter()
+        .for_each(|reply| assert_eq!(read(&schema, reply), None, "{reply}"));
 }
 
 fn rows() -> Value {
@@ -35,7 +37,10 @@ fn no_row_is_dropped() {
         "[{\"a\":1}],\n{\"a\":\"x\"}",
     ];
     assert_refused(rows(), &replies);
-    assert_eq!(read(&rows(), "Rows:\n{\"a\":1},\n{\"a\":2}\nDone."), Some(json!([{"a": 1}, {"a": 2}])));
+    assert_eq!(
+        read(&rows(), "Rows:\n{\"a\":1},\n{\"a\":2}\nDone."),
+        Some(json!([{"a": 1}, {"a": 2}]))
+    );
 }
 
 #[test]
@@ -46,9 +51,18 @@ fn a_document_that_closed_too_early_is_no_answer() {
     );
     assert_refused(
         json!(true),
-        &["{\"a\": 1}, // note\n\"b\": 2", r#"{"a": 1}, b: 2"#, "[1, 2], -3", r#"{"a": 1}; "b": 2"#, r#"{"a": 1}, "b"#],
+        &[
+            "{\"a\": 1}, // note\n\"b\": 2",
+            r#"{"a": 1}, b: 2"#,
+            "[1, 2], -3",
+            r#"{"a": 1}; "b": 2"#,
+            r#"{"a": 1}, "b"#,
+        ],
     );
-    assert_eq!(read(&json!(true), r#"{"a": 1}, note: that is all"#), Some(json!({"a": 1})));
+    assert_eq!(
+        read(&json!(true), r#"{"a": 1}, note: that is all"#),
+        Some(json!({"a": 1}))
+    );
 }
 
 #[test]
@@ -80,10 +94,16 @@ fn words_and_comments_that_hide_or_split_data_are_refused() {
         r#"{"a": [x, y, and so on]}"#,
     ];
     assert_refused(json!(true), &replies);
-    assert_eq!(read(&json!(true), r#"{"a": [New York, Oslo, B2]}"#), Some(json!({"a": ["New York", "Oslo", "B2"]})));
+    assert_eq!(
+        read(&json!(true), r#"{"a": [New York, Oslo, B2]}"#),
+        Some(json!({"a": ["New York", "Oslo", "B2"]}))
+    );
     assert_refused(
         json!({"type": "array", "items": {"type": "string"}}),
-        &[r#"{"error_message": ["cannot read"]}"#, r#"{"Exceptions": ["x"]}"#],
+        &[
+            r#"{"error_message": ["cannot read"]}"#,
+            r#"{"Exceptions": ["x"]}"#,
+        ],
     );
 }
 
@@ -95,15 +115,28 @@ fn quotes_of_any_width_and_at_the_very_end_are_read() {
         (r#"{"a": "he said "hi""}"#, "he said \"hi\""),
         (r#"{'a': 'he said 'hi''} Done."#, "he said 'hi'"),
     ] {
-        assert_eq!(read(&json!(true), reply), Some(json!({"a": text})), "{reply}");
+        assert_eq!(
+            read(&json!(true), reply),
+            Some(json!({"a": text})),
+            "{reply}"
+        );
     }
     assert_refused(json!(true), &["{“a”: “x “” y”}"]);
 }
 
 #[test]
 fn an_aside_in_square_brackets_does_not_swallow_the_answer() {
-    for aside in ["['90s]", "[/*.json]", "[//example.com]", "[0, 1)", "[-1.5, ∞)"] {
-        for reply in [format!(r#"In {aside} it is {{"a": 1}}"#), format!(r#"{{"a": 1}} in {aside}."#)] {
+    for aside in [
+        "['90s]",
+        "[/*.json]",
+        "[//example.com]",
+        "[0, 1)",
+        "[-1.5, ∞)",
+    ] {
+        for reply in [
+            format!(r#"In {aside} it is {{"a": 1}}"#),
+            format!(r#"{{"a": 1}} in {aside}."#),
+        ] {
             assert_eq!(read(&json!(true), &reply), Some(json!({"a": 1})), "{reply}");
         }
     }
@@ -111,18 +144,30 @@ fn an_aside_in_square_brackets_does_not_swallow_the_answer() {
 
 #[test]
 fn a_string_that_is_no_valid_string_may_still_be_a_number() {
-    let schema = json!({"items": {"anyOf": [{"type": "integer"}, {"type": "string", "format": "date"}]}});
-    assert_eq!(read(&schema, r#"["5", "2027-01-04"]"#), Some(json!([5, "2027-01-04"])));
-    assert_refused(json!({"items": {"format": "email"}}), &[r#"["5"]"#, r#"["Al"]"#]);
+    let schema =
+        json!({"items": {"anyOf": [{"type": "integer"}, {"type": "string", "format": "date"}]}});
+    assert_eq!(
+        read(&schema, r#"["5", "2027-01-04"]"#),
+        Some(json!([5, "2027-01-04"]))
+    );
+    assert_refused(
+        json!({"items": {"format": "email"}}),
+        &[r#"["5"]"#, r#"["Al"]"#],
+    );
 }
 
 #[test]
 fn an_aside_an_example_or_a_schemas_own_title_is_not_taken_for_the_answer() {
     let numbers = json!({"type": "array", "items": {"type": "integer"}});
-    assert_refused(numbers.clone(), &["[]\n\nNothing matched [3, 4].", "Of [3, 4, 7] the largest:\n[7]"]);
+    assert_refused(
+        numbers.clone(),
+        &[
+            "[]\n\nNothing matched [3, 4].",
+            "Of [3, 4, 7] the largest:\n[7]",
+        ],
+    );
     assert_eq!(read(&numbers, "```python\n[5]\n```"), Some(json!([5])));
-    let movie =
-        json!({"type": "object", "properties": {"title": {"type": "string"}, "year": {}}, "required": ["title"]});
+    let movie = json!({"type": "object", "properties": {"title": {"type": "string"}, "year": {}}, "required": ["title"]});
     let replies = [
         r#"{"title": "Movie", "type": "object", "properties": {"title": "Heat"}}"#,
         r#"{"title": "Movie", "properties": {"year": {"allOf": []}}}"#,
@@ -144,6 +189,10 @@ fn ordinary_prose_does_not_lose_the_answer() {
         "const row = @;\n// done",
         "{\"a\": \u{202A}1}",
     ] {
-        assert_eq!(read(&rows()["items"], &reply.replace('@', r#"{"a": 1}"#)), Some(json!({"a": 1})), "{reply}");
+        assert_eq!(
+            read(&rows()["items"], &reply.replace('@', r#"{"a": 1}"#)),
+            Some(json!({"a": 1})),
+            "{reply}"
+        );
     }
 }

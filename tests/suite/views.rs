@@ -55,34 +55,74 @@ struct Movie {
 #[test]
 fn a_field_is_pending_then_streaming_then_done() {
     assert_eq!(partial::<Movie>("Well,").view().full_title(), Pending);
-    assert_eq!(partial::<Movie>(r#"{"fullTitle": "He"#).view().full_title(), Streaming("He"));
-    assert_eq!(partial::<Movie>(r#"{"fullTitle": "Heat", "#).view().full_title(), Done("Heat"));
+    assert_eq!(
+        partial::<Movie>(r#"{"fullTitle": "He"#).view().full_title(),
+        Streaming("He")
+    );
+    assert_eq!(
+        partial::<Movie>(r#"{"fullTitle": "Heat", "#)
+            .view()
+            .full_title(),
+        Done("Heat")
+    );
 }
 
 #[test]
 fn numbers_and_members_appear_only_when_whole() {
     assert_eq!(partial::<Movie>(r#"{"score": 8.2"#).view().stars(), Pending);
-    assert_eq!(partial::<Movie>(r#"{"rating": 8.25,"#).view().stars(), Done(8.25));
+    assert_eq!(
+        partial::<Movie>(r#"{"rating": 8.25,"#).view().stars(),
+        Done(8.25)
+    );
     assert_eq!(partial::<Movie>(r#"{"genre": "sf"#).view().genre(), Pending);
-    assert_eq!(partial::<Movie>(r#"{"genre": "sf","#).view().genre(), Done(Some(GenreView::ScienceFiction)));
-    assert_eq!(partial::<Movie>(r#"{"score": "high","#).view().stars(), Pending);
+    assert_eq!(
+        partial::<Movie>(r#"{"genre": "sf","#).view().genre(),
+        Done(Some(GenreView::ScienceFiction))
+    );
+    assert_eq!(
+        partial::<Movie>(r#"{"score": "high","#).view().stars(),
+        Pending
+    );
 }
 
 #[test]
 fn pending_is_not_null() {
     assert_eq!(partial::<Movie>(r#"{"score": 1,"#).view().genre(), Pending);
-    assert_eq!(partial::<Movie>(r#"{"genre": null,"#).view().genre(), Done(None));
-    assert_eq!(partial::<Movie>(r#"{"score": 1}"#).view().genre(), Done(None));
+    assert_eq!(
+        partial::<Movie>(r#"{"genre": null,"#).view().genre(),
+        Done(None)
+    );
+    assert_eq!(
+        partial::<Movie>(r#"{"score": 1}"#).view().genre(),
+        Done(None)
+    );
 }
 
 #[test]
 fn lists_maps_tuples_and_recursion_stream() {
     let movie = partial::<Movie>(r#"{"sequel": {"awards": {"a": [1995, "won"], "b": [1996, "nom"#);
-    let awards = movie.view().sequel().get().flatten().unwrap().awards().get().unwrap();
+    let awards = movie
+        .view()
+        .sequel()
+        .get()
+        .flatten()
+        .unwrap()
+        .awards()
+        .get()
+        .unwrap();
     assert_eq!((awards.len(), awards.is_done()), (2, false));
     assert_eq!(awards.get("a"), Done((Done(1995), Done("won"))));
-    assert_eq!(awards.last(), Some(("b", Streaming((Done(1996), Streaming("nom"))))));
-    assert_eq!(partial::<Vec<String>>(r#"["a", "b"#).view().iter().collect::<Vec<_>>(), [Done("a"), Streaming("b")]);
+    assert_eq!(
+        awards.last(),
+        Some(("b", Streaming((Done(1996), Streaming("nom")))))
+    );
+    assert_eq!(
+        partial::<Vec<String>>(r#"["a", "b"#)
+            .view()
+            .iter()
+            .collect::<Vec<_>>(),
+        [Done("a"), Streaming("b")]
+    );
 }
 
 #[test]
@@ -91,9 +131,15 @@ fn an_enum_appears_once_its_tag_is_whole_wherever_the_tag_stands() {
         CreditView::Actor(actor) => Some(actor.name().map(str::to_owned)),
         _ => panic!("another variant"),
     };
-    assert_eq!(name(r#"{"type": "Actor", "name": "A"#), Some(Streaming("A".into())));
+    assert_eq!(
+        name(r#"{"type": "Actor", "name": "A"#),
+        Some(Streaming("A".into()))
+    );
     assert_eq!(name(r#"{"name": "Al", "type": "Actor"#), None);
-    assert_eq!(name(r#"{"name": "Al", "type": "Actor"}"#), Some(Done("Al".into())));
+    assert_eq!(
+        name(r#"{"name": "Al", "type": "Actor"}"#),
+        Some(Done("Al".into()))
+    );
 }
 
 #[test]
@@ -107,9 +153,17 @@ fn the_other_three_taggings_have_views() {
         Path(std::path::PathBuf),
     }
     let value = partial::<External>(r#"{"Not": {"Pair": [1, "a"#);
-    let Streaming(ExternalView::Not(inner)) = value.view() else { panic!() };
-    assert!(matches!(inner.get(), Streaming(ExternalView::Pair(Done(1), Streaming("a")))));
-    assert!(matches!(partial::<External>(r#"{"Text": "a"#).view(), Streaming(ExternalView::Text(Streaming("a")))));
+    let Streaming(ExternalView::Not(inner)) = value.view() else {
+        panic!()
+    };
+    assert!(matches!(
+        inner.get(),
+        Streaming(ExternalView::Pair(Done(1), Streaming("a")))
+    ));
+    assert!(matches!(
+        partial::<External>(r#"{"Text": "a"#).view(),
+        Streaming(ExternalView::Text(Streaming("a")))
+    ));
 
     #[derive(Deserialize, Streamable)]
     #[serde(tag = "t", content = "c")]
@@ -118,9 +172,19 @@ fn the_other_three_taggings_have_views() {
         Text(String),
         Nothing,
     }
-    assert!(matches!(partial::<Adjacent>(r#"{"t": "Text", "#).view(), Streaming(AdjacentView::Text(Pending))));
-    assert!(partial::<Adjacent>(r#"{"c": "a", "t": "Te"#).view().is_pending());
-    assert!(matches!(partial::<Adjacent>(r#"{"c": "a", "t": "Text"}"#).view(), Done(AdjacentView::Text(Done("a")))));
+    assert!(matches!(
+        partial::<Adjacent>(r#"{"t": "Text", "#).view(),
+        Streaming(AdjacentView::Text(Pending))
+    ));
+    assert!(
+        partial::<Adjacent>(r#"{"c": "a", "t": "Te"#)
+            .view()
+            .is_pending()
+    );
+    assert!(matches!(
+        partial::<Adjacent>(r#"{"c": "a", "t": "Text"}"#).view(),
+        Done(AdjacentView::Text(Done("a")))
+    ));
 
     #[derive(Deserialize, Streamable)]
     #[serde(untagged)]
@@ -130,7 +194,9 @@ fn the_other_three_taggings_have_views() {
         One { a: u8 },
     }
     assert!(partial::<Untagged>(r#"{"a": 1, "#).view().is_pending());
-    assert!(matches!(partial::<Untagged>(r#"{"a": 1}"#).view(), Done(UntaggedView::One(one)) if one.a() == Done(1)));
+    assert!(
+        matches!(partial::<Untagged>(r#"{"a": 1}"#).view(), Done(UntaggedView::One(one)) if one.a() == Done(1))
+    );
 }
 
 #[test]
@@ -160,20 +226,48 @@ fn serdes_attributes_and_generics_are_honoured() {
         10
     }
     let page = partial::<Page<Title>>(r#"{"city": "LA", "x": "y", "items": ["a"#);
-    assert_eq!(page.view().items().and_then(|items| items.last()), Streaming("a"));
-    assert_eq!((page.view().size(), page.view().studio().and_then(|studio| studio.city())), (Pending, Done("LA")));
-    assert_eq!(page.view().rest().get().unwrap().iter().collect::<Vec<_>>(), [("x", Done("y"))]);
+    assert_eq!(
+        page.view().items().and_then(|items| items.last()),
+        Streaming("a")
+    );
+    assert_eq!(
+        (
+            page.view().size(),
+            page.view().studio().and_then(|studio| studio.city())
+        ),
+        (Pending, Done("LA"))
+    );
+    assert_eq!(
+        page.view().rest().get().unwrap().iter().collect::<Vec<_>>(),
+        [("x", Done("y"))]
+    );
 
     let page = partial::<Page<Title>>(r#"{"hosts": ["10.0.0.1", "10.0.0.2"#);
     assert_eq!(
-        page.view().hosts().get().unwrap().iter().collect::<Vec<_>>(),
+        page.view()
+            .hosts()
+            .get()
+            .unwrap()
+            .iter()
+            .collect::<Vec<_>>(),
         [Done(Ipv4Addr::new(10, 0, 0, 1)), Pending]
     );
-    assert_eq!(partial::<Page<Title>>(r#"{"url": "a"#).view().url(), Pending);
-    assert_eq!(partial::<Page<Title>>(r#"{"opaque": {"a": "b", "#).view().opaque(), Pending);
+    assert_eq!(
+        partial::<Page<Title>>(r#"{"url": "a"#).view().url(),
+        Pending
+    );
+    assert_eq!(
+        partial::<Page<Title>>(r#"{"opaque": {"a": "b", "#)
+            .view()
+            .opaque(),
+        Pending
+    );
 
     let page = partial::<Page<Title>>(r#"{"url": "a", "opaque": {"a": "b"}}"#);
-    assert_eq!((page.view().url(), page.view().opaque()), (Done("a".into()), Done(Opaque { a: "b".into() })));
+    assert_eq!(
+        (page.view().url(), page.view().opaque()),
+        (Done("a".into()), Done(Opaque { a: "b".into() }))
+    );
     assert_eq!(page.view().size(), Done(OrDefault::Default(10)));
 }
 
@@ -186,9 +280,14 @@ fn movie(rng: &mut Rng, sequels: u8) -> Movie {
     Movie {
         full_title: Title(text(rng)),
         stars: f64::from(rng.u16(..)) / 8.0,
-        genre: pick(rng, &[None, Some(Genre::Thriller), Some(Genre::ScienceFiction)]),
+        genre: pick(
+            rng,
+            &[None, Some(Genre::Thriller), Some(Genre::ScienceFiction)],
+        ),
         credits: (0..rng.u8(..4)).map(|_| credit(rng)).collect(),
-        awards: (0..rng.u8(..3)).map(|index| (format!("a{index}"), (rng.u16(..), text(rng)))).collect(),
+        awards: (0..rng.u8(..3))
+            .map(|index| (format!("a{index}"), (rng.u16(..), text(rng))))
+            .collect(),
         sequel: (sequels > 0).then(|| movie(rng, sequels - 1).into()),
     }
 }
@@ -207,27 +306,62 @@ impl Leaves {
     fn movie(&mut self, at: &str, movie: MovieView<'_>) {
         self.leaf(format!("{at}/fullTitle"), movie.full_title());
         self.leaf(format!("{at}/score"), movie.stars());
-        let name = |genre| if genre == GenreView::Thriller { "thriller" } else { "science_fiction" };
-        self.leaf(format!("{at}/genre"), movie.genre().map(|genre| genre.map(name)));
-        for (index, credit) in movie.credits().get().into_iter().flat_map(|credits| credits.iter()).enumerate() {
+        let name = |genre| {
+            if genre == GenreView::Thriller {
+                "thriller"
+            } else {
+                "science_fiction"
+            }
+        };
+        self.leaf(
+            format!("{at}/genre"),
+            movie.genre().map(|genre| genre.map(name)),
+        );
+        for (index, credit) in movie
+            .credits()
+            .get()
+            .into_iter()
+            .flat_map(|credits| credits.iter())
+            .enumerate()
+        {
             match credit.get() {
-                Some(CreditView::Actor(actor)) => self.leaf(format!("{at}/credits/{index}/name"), actor.name()),
+                Some(CreditView::Actor(actor)) => {
+                    self.leaf(format!("{at}/credits/{index}/name"), actor.name())
+                }
                 Some(CreditView::Studio(studio)) => {
-                    self.leaf(format!("{at}/credits/{index}/city"), studio.and_then(|studio| studio.city()));
+                    self.leaf(
+                        format!("{at}/credits/{index}/city"),
+                        studio.and_then(|studio| studio.city()),
+                    );
                 }
                 _ => {}
             }
             self.leaf(
                 format!("{at}/credits/{index}/type"),
-                credit.get().map_or(Pending, |kind| Done(format!("{kind:?}"))),
+                credit
+                    .get()
+                    .map_or(Pending, |kind| Done(format!("{kind:?}"))),
             );
         }
-        for (key, award) in movie.awards().get().into_iter().flat_map(|awards| awards.iter()) {
-            self.leaf(format!("{at}/awards/{key}/0"), award.and_then(|award| award.0));
-            self.leaf(format!("{at}/awards/{key}/1"), award.and_then(|award| award.1));
+        for (key, award) in movie
+            .awards()
+            .get()
+            .into_iter()
+            .flat_map(|awards| awards.iter())
+        {
+            self.leaf(
+                format!("{at}/awards/{key}/0"),
+                award.and_then(|award| award.0),
+            );
+            self.leaf(
+                format!("{at}/awards/{key}/1"),
+                award.and_then(|award| award.1),
+            );
         }
         match movie.sequel() {
-            Streaming(Some(sequel)) | Done(Some(sequel)) => self.movie(&format!("{at}/sequel"), sequel),
+            Streaming(Some(sequel)) | Done(Some(sequel)) => {
+                self.movie(&format!("{at}/sequel"), sequel)
+            }
             none => self.leaf(format!("{at}/sequel"), none.map(|_| ())),
         }
     }
@@ -241,7 +375,10 @@ fn shuffle(rng: &mut Rng, value: &mut Value) -> usize {
             let mut shuffled: Vec<_> = std::mem::take(members).into_iter().collect();
             rng.shuffle(&mut shuffled);
             members.extend(shuffled);
-            members.values_mut().map(|member| shuffle(rng, member)).sum()
+            members
+                .values_mut()
+                .map(|member| shuffle(rng, member))
+                .sum()
         }
         _ => 1,
     }
@@ -253,24 +390,34 @@ fn views_only_grow_and_the_last_agrees_with_the_value() {
         let sequels = rng.u8(..3);
         let mut written = json!(movie(rng, sequels));
         let leaves = shuffle(rng, &mut written);
-        let (text, mut parser, mut before) = (format!("{written:#}"), Parser::new(), Leaves::default());
+        let (text, mut parser, mut before) =
+            (format!("{written:#}"), Parser::new(), Leaves::default());
         for chunk in chunks(rng, text.as_bytes()) {
             parser.push(chunk).unwrap();
             let mut now = Leaves::default();
             now.movie("", Partial::<Movie>::new(parser.snapshot()).view());
             for (path, old) in before.0 {
                 match (old, now.0[&path].clone()) {
-                    (Streaming(Value::String(old)), Streaming(Value::String(new)) | Done(Value::String(new))) => {
+                    (
+                        Streaming(Value::String(old)),
+                        Streaming(Value::String(new)) | Done(Value::String(new)),
+                    ) => {
                         assert!(new.starts_with(&old));
                     }
-                    (old, new) => assert!(old.is_done() && old == new, "{path}: {old:?} became {new:?}"),
+                    (old, new) => assert!(
+                        old.is_done() && old == new,
+                        "{path}: {old:?} became {new:?}"
+                    ),
                 }
             }
             before = now;
         }
         let value = json!(parser.finish().unwrap().deserialize::<Movie>().unwrap());
         assert_eq!(before.0.len(), leaves);
-        before.0.into_iter().for_each(|(path, leaf)| assert_eq!(leaf.done().as_ref(), value.pointer(&path)));
+        before
+            .0
+            .into_iter()
+            .for_each(|(path, leaf)| assert_eq!(leaf.done().as_ref(), value.pointer(&path)));
     });
 }
 

@@ -18,16 +18,22 @@ use crate::{corpus, for_seeds, messages, reader};
 /// The offset of the fault, which is the same however the reply is cut.
 fn fault_at(schema: &Value, reply: &str) -> Option<usize> {
     let found = [1, 5, reply.len()].map(|size| {
-        let outcome = block_on(reader(schema.clone()).read_text(stream::iter(reply.as_bytes().chunks(size))).finish());
-        outcome.map_or_else(|error| error.attempts()[0].fault_at, |answer| answer.attempts[0].fault_at)
+        let outcome = block_on(
+            reader(schema.clone())
+                .read_text(stream::iter(reply.as_bytes().chunks(size)))
+                .finish(),
+        );
+        outcome.map_or_else(
+            |error| error.attempts()[0].fault_at,
+            |answer| answer.attempts[0].fault_at,
+        )
     });
     assert_eq!(found, [found[0]; 3], "{reply}");
     found[0]
 }
 
 fn ticket() -> Value {
-    let tagged =
-        |tag: &str, key: &str| json!({"properties": {"t": {"const": tag}, key: {"type": "integer"}}, "type": "object"});
+    let tagged = |tag: &str, key: &str| json!({"properties": {"t": {"const": tag}, key: {"type": "integer"}}, "type": "object"});
     json!({
         "type": "object", "required": ["kind"], "additionalProperties": false,
         "properties": {
@@ -62,7 +68,11 @@ fn a_fault_is_flagged_at_the_first_byte_that_settles_it() {
         r#"{"type": "object", "properties": {"kind": {"enum": [‸"bug"]}}}"#,
         r#"Sure, here: {"kind": "x‸"}"#,
     ] {
-        assert_eq!(fault_at(&ticket(), &marked.replace('‸', "")), marked.find('‸'), "{marked}");
+        assert_eq!(
+            fault_at(&ticket(), &marked.replace('‸', "")),
+            marked.find('‸'),
+            "{marked}"
+        );
     }
 }
 
@@ -87,7 +97,13 @@ fn a_runaway_is_a_fault() {
     assert!(fault_at(&ticket(), &blank).is_some_and(|at| at < 1100));
     let looping = format!("{{{}", r#""kind": "bug", "count": 1, "#.repeat(500));
     assert!(fault_at(&ticket(), &looping).is_some_and(|at| at < 300));
-    assert_eq!(fault_at(&json!({"type": "array"}), &format!(r#"["{}"]"#, " ".repeat(5000))), None);
+    assert_eq!(
+        fault_at(
+            &json!({"type": "array"}),
+            &format!(r#"["{}"]"#, " ".repeat(5000))
+        ),
+        None
+    );
 }
 
 #[test]
@@ -97,15 +113,26 @@ fn there_is_no_false_alarm_on_generated_schemas_and_instances() {
         let schema = Schema::new(schemas::schema(rng)).unwrap();
         for round in 0..12 {
             let instance = schemas::instance(rng, schema.json(), round % 2 == 0);
-            let damage = if round % 3 == 0 { vec![pick(rng, &Damage::ALL[3..])] } else { Vec::new() };
+            let damage = if round % 3 == 0 {
+                vec![pick(rng, &Damage::ALL[3..])]
+            } else {
+                Vec::new()
+            };
             let reply = written(rng, &instance, &damage);
             let options = Options::new().strict(round == 1);
             *seen
-                .entry(watching_raises_no_false_alarm(&schema, options, &chunks(rng, reply.as_bytes())))
+                .entry(watching_raises_no_false_alarm(
+                    &schema,
+                    options,
+                    &chunks(rng, reply.as_bytes()),
+                ))
                 .or_default() += 1;
         }
     });
-    assert!(seen[&Watched::Accepted] > 2000 && seen[&Watched::Foreseen] > 1000, "{seen:?}");
+    assert!(
+        seen[&Watched::Accepted] > 2000 && seen[&Watched::Foreseen] > 1000,
+        "{seen:?}"
+    );
 }
 
 #[test]
@@ -113,8 +140,10 @@ fn most_of_a_real_models_invalid_replies_comes_after_the_fault() {
     let (mut all, mut not_echoes) = ((0, 0), (0, 0));
     for case in corpus::cases(include_str!("../data/model-replies.jsonl")) {
         let reply = case["input"].as_str().unwrap();
-        let Some(error) =
-            reader(case["schema"].clone()).read_str(reply).err().filter(|error| error.kind() == ErrorKind::Invalid)
+        let Some(error) = reader(case["schema"].clone())
+            .read_str(reply)
+            .err()
+            .filter(|error| error.kind() == ErrorKind::Invalid)
         else {
             continue;
         };
@@ -134,16 +163,32 @@ fn doomed(tokens: usize) -> String {
 
 #[tokio::test]
 async fn a_doomed_reply_is_stopped_and_the_retry_succeeds() {
-    let slow = Script { pause: Duration::from_millis(1), ..says(Protocol::OpenAiChat, &doomed(2000)).into() };
-    let server = Server::playing([slow, says(Protocol::OpenAiChat, r#"{"kind": "bug"}"#).into()]).await;
-    let extractor =
-        Extractor::<Value>::with_schema(server.provider(Protocol::OpenAiChat), Schema::new(ticket()).unwrap());
+    let slow = Script {
+        pause: Duration::from_millis(1),
+        ..says(Protocol::OpenAiChat, &doomed(2000)).into()
+    };
+    let server = Server::playing([
+        slow,
+        says(Protocol::OpenAiChat, r#"{"kind": "bug"}"#).into(),
+    ])
+    .await;
+    let extractor = Extractor::<Value>::with_schema(
+        server.provider(Protocol::OpenAiChat),
+        Schema::new(ticket()).unwrap(),
+    );
     let answer = extractor.mode(Mode::Prompt).ask("Classify").await.unwrap();
     server.quiet().await;
     println!("events sent: {}", server.chunks_sent());
     assert!(server.chunks_sent() < 200);
     let first = &answer.attempts[0];
-    assert_eq!((first.stopped_early, first.fault_at, first.reply.usage.output), (true, Some(10), None));
+    assert_eq!(
+        (
+            first.stopped_early,
+            first.fault_at,
+            first.reply.usage.output
+        ),
+        (true, Some(10), None)
+    );
     assert_eq!(
         server.take_requests()[1].body["messages"][2]["content"],
         "Your reply was stopped before its end, because it needs these changes:\n\
@@ -154,10 +199,22 @@ async fn a_doomed_reply_is_stopped_and_the_retry_succeeds() {
 #[tokio::test]
 async fn a_nearly_finished_reply_the_last_attempt_and_a_switch_all_read_to_the_end() {
     let stopped = async |reply: String, grace: Option<usize>| {
-        let extractor = Extractor::<Value>::with_schema(Scripted::new([&reply; 2]), Schema::new(ticket()).unwrap());
-        let error = extractor.attempts(2).early_stop(grace).ask("Classify").await.unwrap_err();
+        let extractor = Extractor::<Value>::with_schema(
+            Scripted::new([&reply; 2]),
+            Schema::new(ticket()).unwrap(),
+        );
+        let error = extractor
+            .attempts(2)
+            .early_stop(grace)
+            .ask("Classify")
+            .await
+            .unwrap_err();
         assert_eq!(error.text(), reply);
-        error.attempts().iter().map(|attempt| attempt.stopped_early).collect::<Vec<_>>()
+        error
+            .attempts()
+            .iter()
+            .map(|attempt| attempt.stopped_early)
+            .collect::<Vec<_>>()
     };
     assert_eq!(stopped(doomed(200), Some(256)).await, [true, false]);
     assert_eq!(stopped(doomed(20), Some(256)).await, [false, false]);

@@ -6,7 +6,12 @@ use serde_json::{Value, json};
 /// The event that carries one piece of text, with the fields that change from event to event.
 pub fn text_event(protocol: Protocol, index: usize, token: &str) -> String {
     let mut rng = fastrand::Rng::with_seed(index as u64 ^ (token.len() as u64) << 32);
-    let (token, padding) = (Quoted(token), (0..rng.usize(..16)).map(|_| rng.alphanumeric()).collect::<String>());
+    let (token, padding) = (
+        Quoted(token),
+        (0..rng.usize(..16))
+            .map(|_| rng.alphanumeric())
+            .collect::<String>(),
+    );
     match protocol {
         Protocol::OpenAiChat => format!(
             r#"data: {{"id":"chatcmpl-C9x2kQv7TzLm4Nb8RfWc1YhPa","object":"chat.completion.chunk","created":1798908775,"model":"gpt-5-mini-2025-08-07","service_tier":"default","system_fingerprint":null,"choices":[{{"index":0,"delta":{{"content":{token}}},"finish_reason":null}}],"usage":null,"obfuscation":"{padding}"}}{LF}{LF}"#
@@ -33,7 +38,11 @@ const LF: &str = "\n";
 const CRLF: &str = "\r\n";
 
 pub fn event(protocol: Protocol, data: Value) -> String {
-    if protocol == Protocol::Ollama { format!("{data}\n") } else { format!("data: {data}\n\n") }
+    if protocol == Protocol::Ollama {
+        format!("{data}\n")
+    } else {
+        format!("data: {data}\n\n")
+    }
 }
 
 fn events<const N: usize>(protocol: Protocol, data: [Value; N]) -> Vec<String> {
@@ -71,14 +80,25 @@ pub fn ending(protocol: Protocol, is_cut: bool) -> Vec<String> {
 }
 
 pub fn tokens(text: &str) -> Vec<String> {
-    text.chars().collect::<Vec<_>>().chunks(4).map(String::from_iter).collect()
+    text.chars()
+        .collect::<Vec<_>>()
+        .chunks(4)
+        .map(String::from_iter)
+        .collect()
 }
 
 /// The events of `text`, with no ending.
 pub fn unended(protocol: Protocol, text: &str) -> Vec<String> {
     let start = json!({"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}});
-    let pieces = tokens(text).into_iter().enumerate().map(|(index, token)| text_event(protocol, index, &token));
-    (protocol == Protocol::Anthropic).then(|| event(protocol, start)).into_iter().chain(pieces).collect()
+    let pieces = tokens(text)
+        .into_iter()
+        .enumerate()
+        .map(|(index, token)| text_event(protocol, index, &token));
+    (protocol == Protocol::Anthropic)
+        .then(|| event(protocol, start))
+        .into_iter()
+        .chain(pieces)
+        .collect()
 }
 
 pub fn says(protocol: Protocol, text: &str) -> Vec<String> {
@@ -94,8 +114,14 @@ pub fn calls(protocol: Protocol, calls: &[(&str, &str)]) -> Vec<String> {
         match protocol {
             Protocol::OpenAiChat => {
                 let chunk = |call: Value| json!({"choices": [{"index": 0, "delta": {"tool_calls": [call]}}]});
-                data.push(chunk(json!({"index": index, "id": id, "function": {"name": name, "arguments": ""}})));
-                data.extend(pieces.map(|piece| chunk(json!({"index": index, "function": {"arguments": piece}}))));
+                data.push(chunk(
+                    json!({"index": index, "id": id, "function": {"name": name, "arguments": ""}}),
+                ));
+                data.extend(
+                    pieces.map(|piece| {
+                        chunk(json!({"index": index, "function": {"arguments": piece}}))
+                    }),
+                );
             }
             Protocol::OpenAiResponses => {
                 let item = |stage: &str, arguments: &str| {
@@ -104,14 +130,22 @@ pub fn calls(protocol: Protocol, calls: &[(&str, &str)]) -> Vec<String> {
                 };
                 let kind = "response.function_call_arguments.delta";
                 data.push(item("added", ""));
-                data.extend(pieces.map(|piece| json!({"type": kind, "output_index": index, "delta": piece})));
+                data.extend(
+                    pieces
+                        .map(|piece| json!({"type": kind, "output_index": index, "delta": piece})),
+                );
                 data.push(item("done", arguments));
             }
             Protocol::Anthropic => {
                 let block = json!({"type": "tool_use", "id": id, "name": name, "input": {}});
-                data.push(json!({"type": "content_block_start", "index": index, "content_block": block}));
-                let deltas = pieces.map(|piece| json!({"type": "input_json_delta", "partial_json": piece}));
-                data.extend(deltas.map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})));
+                data.push(
+                    json!({"type": "content_block_start", "index": index, "content_block": block}),
+                );
+                let deltas =
+                    pieces.map(|piece| json!({"type": "input_json_delta", "partial_json": piece}));
+                data.extend(deltas.map(
+                    |delta| json!({"type": "content_block_delta", "index": index, "delta": delta}),
+                ));
             }
             Protocol::Gemini => {
                 let part = json!({"functionCall": {"name": name, "args": object()}, "thoughtSignature": "c2ln"});
@@ -125,5 +159,8 @@ pub fn calls(protocol: Protocol, calls: &[(&str, &str)]) -> Vec<String> {
             }
         }
     }
-    data.into_iter().map(|data| event(protocol, data)).chain(ending(protocol, false)).collect()
+    data.into_iter()
+        .map(|data| event(protocol, data))
+        .chain(ending(protocol, false))
+        .collect()
 }

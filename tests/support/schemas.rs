@@ -5,11 +5,23 @@ use serde_json::{Map, Value, json};
 
 use super::generate::{self, pick};
 
-const KEYS: &[&str] = &["name", "first_name", "kind", "qty", "tags", "type", "properties"];
+const KEYS: &[&str] = &[
+    "name",
+    "first_name",
+    "kind",
+    "qty",
+    "tags",
+    "type",
+    "properties",
+];
 
 /// A schema with one definition, which may refer to itself.
 pub fn schema(rng: &mut Rng) -> Value {
-    let mut root = if rng.u8(..4) == 0 { part(rng, 3) } else { object(rng, 2) };
+    let mut root = if rng.u8(..4) == 0 {
+        part(rng, 3)
+    } else {
+        object(rng, 2)
+    };
     root["$defs"] = json!({"node": object(rng, 1)});
     root
 }
@@ -22,19 +34,32 @@ fn part(rng: &mut Rng, depth: usize) -> Value {
         2 => json!({"type": "string", "maxLength": rng.u8(1..6)}),
         3 => json!({"enum": ["in_progress", "done", "DONE now", 3]}),
         4 => json!({"type": "string", "enum": ["red", "dark-red"]}),
-        5 => json!({"const": pick(rng, &[json!("a"), json!("b"), json!(1), json!([1]), json!({"name": "a"})])}),
+        5 => {
+            json!({"const": pick(rng, &[json!("a"), json!("b"), json!(1), json!([1]), json!({"name": "a"})])})
+        }
         6 => json!({"type": [pick(rng, &["string", "integer", "array"]), "null"]}),
-        7 => pick(rng, &[json!({}), json!({"$ref": "#/$defs/node"}), json!({"type": "string", "pattern": "^a"})]),
+        7 => pick(
+            rng,
+            &[
+                json!({}),
+                json!({"$ref": "#/$defs/node"}),
+                json!({"type": "string", "pattern": "^a"}),
+            ],
+        ),
         8 => json!({"type": "array", "items": inner(rng), "maxItems": rng.u8(1..9)}),
         9 => json!({"type": "array", "prefixItems": [inner(rng), inner(rng)], "items": rng.bool()}),
-        10 | 11 => json!({pick(rng, &["anyOf", "anyOf", "oneOf", "allOf"]): [inner(rng), inner(rng)]}),
+        10 | 11 => {
+            json!({pick(rng, &["anyOf", "anyOf", "oneOf", "allOf"]): [inner(rng), inner(rng)]})
+        }
         12 => json!({"type": "object", "additionalProperties": inner(rng), "maxProperties": 2}),
         _ => object(rng, depth - 1),
     }
 }
 
 fn object(rng: &mut Rng, depth: usize) -> Value {
-    let properties: Map<_, _> = (0..rng.usize(1..4)).map(|_| (pick(rng, KEYS).to_owned(), part(rng, depth))).collect();
+    let properties: Map<_, _> = (0..rng.usize(1..4))
+        .map(|_| (pick(rng, KEYS).to_owned(), part(rng, depth)))
+        .collect();
     let required: Vec<&String> = properties.keys().filter(|_| rng.bool()).collect();
     let mut object = json!({"type": "object", "properties": properties, "required": required});
     match rng.u8(..8) {
@@ -48,7 +73,12 @@ fn object(rng: &mut Rng, depth: usize) -> Value {
 
 /// A value that mostly fits `root`. With `is_sloppy` it often fits only once it is coerced.
 pub fn instance(rng: &mut Rng, root: &Value, is_sloppy: bool) -> Value {
-    Instances { rng, root, is_sloppy }.of(root, 6)
+    Instances {
+        rng,
+        root,
+        is_sloppy,
+    }
+    .of(root, 6)
 }
 
 struct Instances<'a> {
@@ -63,7 +93,11 @@ impl Instances<'_> {
             return generate::value(self.rng, 1);
         }
         let value = self.exactly(schema, fuel - 1);
-        match (self.is_sloppy && self.rng.u8(..4) == 0, self.rng.bool(), value) {
+        match (
+            self.is_sloppy && self.rng.u8(..4) == 0,
+            self.rng.bool(),
+            value,
+        ) {
             (false, _, value) => value,
             (_, _, Value::String(text)) => self.respelled(&text).into(),
             (_, true, Value::Number(number)) => json!(number.as_f64()),
@@ -74,7 +108,11 @@ impl Instances<'_> {
     }
 
     fn respelled(&mut self, name: &str) -> String {
-        if self.rng.bool() { name.to_uppercase() } else { name.replace(['_', '-'], " ") }
+        if self.rng.bool() {
+            name.to_uppercase()
+        } else {
+            name.replace(['_', '-'], " ")
+        }
     }
 
     fn exactly(&mut self, schema: &Value, fuel: usize) -> Value {
@@ -87,14 +125,20 @@ impl Instances<'_> {
         } else if schema.get("$ref").is_some() {
             return self.of(&self.root["$defs"]["node"], fuel);
         }
-        match pick(self.rng, &list("type").unwrap_or(vec![schema["type"].clone()])).as_str() {
+        match pick(
+            self.rng,
+            &list("type").unwrap_or(vec![schema["type"].clone()]),
+        )
+        .as_str()
+        {
             Some("string") => pick(self.rng, &["a", "ab", "aé日", "", "5"]).into(),
             Some("integer") => self.rng.u8(2..5).into(),
             Some("number") => 2.5.into(),
             Some("boolean") => self.rng.bool().into(),
             Some("null") => Value::Null,
             Some("array") => {
-                let items = list("prefixItems").unwrap_or(vec![schema["items"].clone(); self.rng.usize(..3)]);
+                let items = list("prefixItems")
+                    .unwrap_or(vec![schema["items"].clone(); self.rng.usize(..3)]);
                 items.iter().map(|item| self.of(item, fuel)).collect()
             }
             Some("object") => {
@@ -103,13 +147,20 @@ impl Instances<'_> {
                     let is_respelled = self.is_sloppy && self.rng.u8(..6) == 0;
                     if self.rng.u8(..12) > 0 {
                         members.insert(
-                            if is_respelled { self.respelled(key) } else { key.clone() },
+                            if is_respelled {
+                                self.respelled(key)
+                            } else {
+                                key.clone()
+                            },
                             self.of(property, fuel),
                         );
                     }
                 }
                 if schema["additionalProperties"] != false && self.rng.bool() {
-                    members.insert("other".into(), self.of(&schema["additionalProperties"], fuel));
+                    members.insert(
+                        "other".into(),
+                        self.of(&schema["additionalProperties"], fuel),
+                    );
                 }
                 members.into()
             }

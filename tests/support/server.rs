@@ -40,7 +40,10 @@ pub struct Script {
 
 impl Script {
     pub fn failure(status: u16, body: impl ToString) -> Self {
-        Self { status: Some(status), ..vec![body.to_string()].into() }
+        Self {
+            status: Some(status),
+            ..vec![body.to_string()].into()
+        }
     }
 
     pub fn header(mut self, name: &'static str, value: &str) -> Self {
@@ -51,7 +54,10 @@ impl Script {
 
 impl From<Vec<String>> for Script {
     fn from(events: Vec<String>) -> Self {
-        Self { chunks: events.into_iter().map(String::into_bytes).collect(), ..Self::default() }
+        Self {
+            chunks: events.into_iter().map(String::into_bytes).collect(),
+            ..Self::default()
+        }
     }
 }
 
@@ -79,18 +85,29 @@ pub struct Server {
 impl Server {
     /// Answers with these in order, and then with the last for ever.
     pub async fn playing(scripts: impl IntoIterator<Item = impl Into<Script>>) -> Self {
-        let (scripts, next): (Vec<Script>, _) = (scripts.into_iter().map(Into::into).collect(), AtomicUsize::new(0));
-        Self::answering(move |_| scripts[next.fetch_add(1, SeqCst).min(scripts.len() - 1)].clone()).await
+        let (scripts, next): (Vec<Script>, _) = (
+            scripts.into_iter().map(Into::into).collect(),
+            AtomicUsize::new(0),
+        );
+        Self::answering(move |_| scripts[next.fetch_add(1, SeqCst).min(scripts.len() - 1)].clone())
+            .await
     }
 
     pub async fn answering(script: impl Fn(&Received) -> Script + Send + Sync + 'static) -> Self {
         let socket = tokio::net::TcpSocket::new_v4().unwrap();
         socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
         let listener = socket.listen(4096).unwrap();
-        let server = Self { url: format!("http://{}", listener.local_addr().unwrap()), record: Arc::default() };
+        let server = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            record: Arc::default(),
+        };
         let (record, script) = (server.record.clone(), Arc::new(script));
         let answer = move |uri: Uri, headers, body: Bytes| async move {
-            let request = Received { uri: uri.to_string(), headers, body: serde_json::from_slice(&body).unwrap() };
+            let request = Received {
+                uri: uri.to_string(),
+                headers,
+                body: serde_json::from_slice(&body).unwrap(),
+            };
             let script = script(&request);
             record.requests.lock().unwrap().push(request);
             play(script, record)
@@ -125,25 +142,43 @@ impl Server {
     }
 }
 
-fn play(Script { status, headers, chunks, pause, then }: Script, record: Arc<Record>) -> Response<Body> {
+fn play(
+    Script {
+        status,
+        headers,
+        chunks,
+        pause,
+        then,
+    }: Script,
+    record: Arc<Record>,
+) -> Response<Body> {
     record.open_bodies.fetch_add(1, SeqCst);
-    let body = stream::unfold((chunks.into_iter(), Open(record)), move |(mut chunks, open)| async move {
-        let (wait, next) = match (chunks.next(), then) {
-            (Some(chunk), _) => (pause, Ok(chunk)),
-            (None, Then::End) => return None,
-            (None, Then::HangUp) => (Duration::from_millis(10), Err("hang up")),
-            (None, Then::KeepAlive) => (Duration::from_millis(10), Ok(b": still here\n\n".to_vec())),
-        };
-        // Without a break, chunks would be written as one.
-        if wait.is_zero() {
-            tokio::task::yield_now().await
-        } else {
-            tokio::time::sleep(wait).await
-        }
-        open.0.chunks_sent.fetch_add(1, SeqCst);
-        Some((next, (chunks, open)))
-    });
+    let body = stream::unfold(
+        (chunks.into_iter(), Open(record)),
+        move |(mut chunks, open)| async move {
+            let (wait, next) = match (chunks.next(), then) {
+                (Some(chunk), _) => (pause, Ok(chunk)),
+                (None, Then::End) => return None,
+                (None, Then::HangUp) => (Duration::from_millis(10), Err("hang up")),
+                (None, Then::KeepAlive) => {
+                    (Duration::from_millis(10), Ok(b": still here\n\n".to_vec()))
+                }
+            };
+            // Without a break, chunks would be written as one.
+            if wait.is_zero() {
+                tokio::task::yield_now().await
+            } else {
+                tokio::time::sleep(wait).await
+            }
+            open.0.chunks_sent.fetch_add(1, SeqCst);
+            Some((next, (chunks, open)))
+        },
+    );
     let response = Response::builder().status(status.unwrap_or(200));
-    let response = headers.into_iter().fold(response, |response, (name, value)| response.header(name, value));
+    let response = headers
+        .into_iter()
+        .fold(response, |response, (name, value)| {
+            response.header(name, value)
+        });
     response.body(Body::from_stream(body)).unwrap()
 }

@@ -38,12 +38,18 @@ pub struct Feedback<'a> {
 impl std::fmt::Display for Feedback<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(match (self.follows_reply, self.stopped_early) {
-            (true, true) => "Your reply was stopped before its end, because it needs these changes:",
+            (true, true) => {
+                "Your reply was stopped before its end, because it needs these changes:"
+            }
             (true, false) => "Your reply needs these changes:",
-            (false, true) => "An earlier reply was stopped before its end, because it needed these changes:",
+            (false, true) => {
+                "An earlier reply was stopped before its end, because it needed these changes:"
+            }
             (false, false) => "An earlier reply needed these changes:",
         })?;
-        self.problems.iter().try_for_each(|problem| write!(f, "\n- {problem}"))?;
+        self.problems
+            .iter()
+            .try_for_each(|problem| write!(f, "\n- {problem}"))?;
         write!(f, "\n{}", self.request)
     }
 }
@@ -61,26 +67,47 @@ pub(super) struct Conversation {
 
 impl Conversation {
     pub fn new(own: Vec<Message>, history: History) -> Self {
-        Self { own, history, rounds: Vec::new(), instead: None, was_echoed: false }
+        Self {
+            own,
+            history,
+            rounds: Vec::new(),
+            instead: None,
+            was_echoed: false,
+        }
     }
 
     fn opening(&self, instruction: &Option<String>) -> Vec<Message> {
         let mut messages = self.own.clone();
-        instruction.iter().for_each(|instruction| say(&mut messages, instruction));
+        instruction
+            .iter()
+            .for_each(|instruction| say(&mut messages, instruction));
         messages
     }
 
     /// Everything that was said, whatever the requests left out.
     pub fn whole(&self, asking: &Asking) -> Vec<Message> {
-        self.opening(&asking.instruction).into_iter().chain(self.rounds.iter().flatten().cloned()).collect()
+        self.opening(&asking.instruction)
+            .into_iter()
+            .chain(self.rounds.iter().flatten().cloned())
+            .collect()
     }
 
     /// The messages of the next request.
     pub fn next(&self, asking: &Asking) -> Vec<Message> {
-        let Some(instead) = &self.instead else { return self.whole(asking) };
-        let mut messages = self.opening(if self.was_echoed { &asking.sketch } else { &asking.instruction });
+        let Some(instead) = &self.instead else {
+            return self.whole(asking);
+        };
+        let mut messages = self.opening(if self.was_echoed {
+            &asking.sketch
+        } else {
+            &asking.instruction
+        });
         for message in instead {
-            if message.role == Role::User { say(&mut messages, &message.text) } else { messages.push(message.clone()) }
+            if message.role == Role::User {
+                say(&mut messages, &message.text)
+            } else {
+                messages.push(message.clone())
+            }
         }
         messages
     }
@@ -99,9 +126,11 @@ impl Conversation {
             Format::Tools { .. } if has_calls => "Make the call again, corrected.",
             // A server may ignore a schema or a tool, and then the model has never seen the shape.
             Format::Tools { .. } => &asking.reminder,
-            _ if attempt.error == Some(ErrorKind::NoJson) => {
-                asking.sketch.as_ref().filter(|_| self.was_echoed).unwrap_or(&asking.reminder)
-            }
+            _ if attempt.error == Some(ErrorKind::NoJson) => asking
+                .sketch
+                .as_ref()
+                .filter(|_| self.was_echoed)
+                .unwrap_or(&asking.reminder),
             _ => "Reply with only the corrected JSON.",
         };
         let feedback = |follows_reply| {
@@ -113,7 +142,11 @@ impl Conversation {
             })
         };
         let round = round(attempt, feedback(true), true);
-        let is_echo = asking.sketch.is_some() && attempt.problems.iter().any(|problem| problem.message == ECHO);
+        let is_echo = asking.sketch.is_some()
+            && attempt
+                .problems
+                .iter()
+                .any(|problem| problem.message == ECHO);
         let history = match self.history {
             History::Auto if is_repeat => History::Restate,
             History::Auto if self.instead.is_some() => History::Latest,
@@ -139,10 +172,18 @@ impl Conversation {
         last: Option<&Attempt>,
         answer: Option<&Document>,
     ) -> (Vec<Message>, Vec<Message>) {
-        let result = if answer.is_some() { "Accepted." } else { "Not accepted." };
-        let mut ending = last.map(|attempt| round(attempt, result.into(), true)).unwrap_or_default();
+        let result = if answer.is_some() {
+            "Accepted."
+        } else {
+            "Not accepted."
+        };
+        let mut ending = last
+            .map(|attempt| round(attempt, result.into(), true))
+            .unwrap_or_default();
         ending.retain(|message| message.role != Role::User);
-        ending.iter_mut().for_each(|message| message.is_error &= answer.is_none());
+        ending
+            .iter_mut()
+            .for_each(|message| message.is_error &= answer.is_none());
         self.rounds.push(ending);
         let whole = self.whole(asking);
         let text = |answer: &Document| {
@@ -170,17 +211,29 @@ fn round(attempt: &Attempt, complaint: String, as_received: bool) -> Vec<Message
     let reply = &attempt.reply;
     let is_whole_object = |arguments: &str| {
         let mut parser = Parser::with_options(Options::new().strict(true));
-        arguments.trim_start().starts_with('{') && parser.push(arguments).is_ok() && parser.finish().is_ok()
+        arguments.trim_start().starts_with('{')
+            && parser.push(arguments).is_ok()
+            && parser.finish().is_ok()
     };
     let can_replay = as_received
         && reply.finish.is_normal()
-        && reply.tool_calls.iter().all(|call| is_whole_object(call.arguments_json()));
-    let mut turn = if can_replay { Message::from(reply.clone()) } else { Message::assistant(&reply.text) };
+        && reply
+            .tool_calls
+            .iter()
+            .all(|call| is_whole_object(call.arguments_json()));
+    let mut turn = if can_replay {
+        Message::from(reply.clone())
+    } else {
+        Message::assistant(&reply.text)
+    };
     if !turn.tool_calls.is_empty() {
         let results: Vec<Message> = turn
             .tool_calls
             .iter()
-            .map(|call| Message { is_error: true, ..Message::tool_result(call, &complaint) })
+            .map(|call| Message {
+                is_error: true,
+                ..Message::tool_result(call, &complaint)
+            })
             .collect();
         return std::iter::once(turn).chain(results).collect();
     }
@@ -188,10 +241,17 @@ fn round(attempt: &Attempt, complaint: String, as_received: bool) -> Vec<Message
         turn = Message::assistant(&attempt.text);
     }
     // Providers turn down a call that is cut off or is not JSON, so such a call is quoted.
-    let quotes = reply
-        .tool_calls
-        .iter()
-        .map(|call| format!("You called {} with {}\n", Quoted(&call.name), Quoted(&call.arguments)));
+    let quotes = reply.tool_calls.iter().map(|call| {
+        format!(
+            "You called {} with {}\n",
+            Quoted(&call.name),
+            Quoted(&call.arguments)
+        )
+    });
     let complaint = Message::user(quotes.collect::<String>() + &complaint);
-    Some(turn).filter(|turn| !turn.text.trim().is_empty()).into_iter().chain([complaint]).collect()
+    Some(turn)
+        .filter(|turn| !turn.text.trim().is_empty())
+        .into_iter()
+        .chain([complaint])
+        .collect()
 }

@@ -22,7 +22,9 @@ pub(super) fn variants(root: &Value, schema: &Value) -> Option<Vec<Offer>> {
     let mut names: Vec<&str> = offers.iter().map(|offer| offer.name.as_str()).collect();
     names.sort_unstable();
     let are_distinct = names.windows(2).all(|pair| pair[0] != pair[1]);
-    let has_arguments = offers.iter().any(|offer| !matches!(offer.variant, Variant::Unit(_)));
+    let has_arguments = offers
+        .iter()
+        .any(|offer| !matches!(offer.variant, Variant::Unit(_)));
     (are_distinct && has_arguments).then_some(offers)
 }
 
@@ -33,29 +35,48 @@ fn of_branch(root: &Value, branch: Map<String, Value>) -> Option<Vec<Offer>> {
             .or(merged(root, &parameters, 0).get("description"))
             .and_then(Value::as_str)
             .map(str::to_owned);
-        Offer { name: identifier(name, "answer"), description, parameters, variant }
+        Offer {
+            name: identifier(name, "answer"),
+            description,
+            parameters,
+            variant,
+        }
     };
     if let Some(names) = constants(&branch) {
-        let no_arguments = json!({"type": "object", "properties": {}, "additionalProperties": false});
+        let no_arguments =
+            json!({"type": "object", "properties": {}, "additionalProperties": false});
         return Some(
-            names.into_iter().map(|name| offer(name, no_arguments.clone(), Variant::Unit(name.into()))).collect(),
+            names
+                .into_iter()
+                .map(|name| offer(name, no_arguments.clone(), Variant::Unit(name.into())))
+                .collect(),
         );
     }
     let properties = branch.get("properties")?.as_object()?;
-    let tag =
-        properties.values().find_map(|property| constants(property.as_object()?).filter(|names| names.len() == 1));
-    let is_closed = branch.get("additionalProperties").is_some_and(|extra| extra == false);
+    let tag = properties
+        .values()
+        .find_map(|property| constants(property.as_object()?).filter(|names| names.len() == 1));
+    let is_closed = branch
+        .get("additionalProperties")
+        .is_some_and(|extra| extra == false);
     Some(vec![match (tag, properties.iter().next()) {
         (Some(tag), _) => offer(tag[0], branch.clone().into(), Variant::Whole),
         (None, Some((key, content))) if properties.len() == 1 && is_closed => {
             offer(key, content.clone(), Variant::Keyed(key.clone()))
         }
-        _ => offer(branch.get("title")?.as_str()?, branch.clone().into(), Variant::Whole),
+        _ => offer(
+            branch.get("title")?.as_str()?,
+            branch.clone().into(),
+            Variant::Whole,
+        ),
     }])
 }
 
 /// The strings that a schema allows, if it lists them.
 fn constants(schema: &Map<String, Value>) -> Option<Vec<&str>> {
-    let members = schema.get("const").map(std::slice::from_ref).or_else(|| Some(schema.get("enum")?.as_array()?))?;
+    let members = schema
+        .get("const")
+        .map(std::slice::from_ref)
+        .or_else(|| Some(schema.get("enum")?.as_array()?))?;
     members.iter().map(Value::as_str).collect()
 }

@@ -11,7 +11,10 @@ use crate::provider::failure::{Failure, Remedy};
 use crate::provider::source::Source;
 
 pub(super) fn stalled(timeout: Duration) -> Failure {
-    Failure::new(format!("the provider sent nothing new for {timeout:?}"), Remedy::Resend)
+    Failure::new(
+        format!("the provider sent nothing new for {timeout:?}"),
+        Remedy::Resend,
+    )
 }
 
 /// Only what adds to the reply counts as progress, so keep-alives do not.
@@ -25,7 +28,12 @@ pub(super) struct IdleLimit {
 
 impl IdleLimit {
     pub fn new(source: Box<dyn Source>, timeout: Duration) -> Self {
-        Self { source, timeout, timer: Box::pin(sleep(timeout)), size: 0 }
+        Self {
+            source,
+            timeout,
+            timer: Box::pin(sleep(timeout)),
+            size: 0,
+        }
     }
 }
 

@@ -127,7 +127,13 @@ impl<T: DeserializeOwned + Send + 'static> Extractor<T> {
     fn wanting(model: impl Model, want: Want) -> Self {
         Self(Arc::new(Settings {
             model: Arc::new(model),
-            wish: Wish { want, mode: Mode::Auto, shape: Shape::Sketch, no_extra_keys: false, options: Options::new() },
+            wish: Wish {
+                want,
+                mode: Mode::Auto,
+                shape: Shape::Sketch,
+                no_extra_keys: false,
+                options: Options::new(),
+            },
             attempts: 3,
             history: History::Auto,
             checks: Vec::new(),
@@ -142,9 +148,20 @@ impl<T: DeserializeOwned + Send + 'static> Extractor<T> {
 
     fn changed(self, change: impl FnOnce(&mut Settings<T>)) -> Self {
         let own = &*self.0;
-        let (model, wish, checks, feedback) =
-            (own.model.clone(), own.wish.clone(), own.checks.clone(), own.feedback.clone());
-        let mut settings = Settings { model, wish, checks, feedback, ladder: OnceLock::new(), ..*own };
+        let (model, wish, checks, feedback) = (
+            own.model.clone(),
+            own.wish.clone(),
+            own.checks.clone(),
+            own.feedback.clone(),
+        );
+        let mut settings = Settings {
+            model,
+            wish,
+            checks,
+            feedback,
+            ladder: OnceLock::new(),
+            ..*own
+        };
         change(&mut settings);
         Self(Arc::new(settings))
     }
@@ -180,8 +197,13 @@ impl<T: DeserializeOwned + Send + 'static> Extractor<T> {
     }
 
     /// Adds a check of your own. Its `Err` goes back to the model, so word it as an instruction.
-    pub fn check<P: Into<Problem>>(self, check: impl Fn(&T) -> Result<(), P> + Send + Sync + 'static) -> Self {
-        self.check_async(move |value| std::future::ready(check(value).map_err(Into::<Problem>::into)))
+    pub fn check<P: Into<Problem>>(
+        self,
+        check: impl Fn(&T) -> Result<(), P> + Send + Sync + 'static,
+    ) -> Self {
+        self.check_async(move |value| {
+            std::future::ready(check(value).map_err(Into::<Problem>::into))
+        })
     }
 
     /// Adds a check that must wait for something. The future owns what it needs of the value.
@@ -190,7 +212,11 @@ impl<T: DeserializeOwned + Send + 'static> Extractor<T> {
         P: Into<Problem> + 'static,
         F: Future<Output = Result<(), P>> + Send + 'static,
     {
-        self.changed(|own| own.checks.push(Arc::new(move |value| check(value).map_err(Into::into).boxed())))
+        self.changed(|own| {
+            own.checks.push(Arc::new(move |value| {
+                check(value).map_err(Into::into).boxed()
+            }))
+        })
     }
 
     /// Replaces the wording of what is sent back after a bad reply.
@@ -224,13 +250,21 @@ impl<T: DeserializeOwned + Send + 'static> Extractor<T> {
     /// # Errors
     ///
     /// If no attempt gave an acceptable answer, or the provider failed. The error holds every attempt.
-    pub fn ask<P: Into<Prompt>>(&self, prompt: P) -> impl Future<Output = Result<Answer<T>, Error>> + Send + use<T, P> {
+    pub fn ask<P: Into<Prompt>>(
+        &self,
+        prompt: P,
+    ) -> impl Future<Output = Result<Answer<T>, Error>> + Send + use<T, P> {
         self.stream(prompt).finish()
     }
 
     /// Asks, and gives the partial values of every attempt as one stream. Nothing is sent until it is polled.
     pub fn stream(&self, prompt: impl Into<Prompt>) -> Live<'static, T> {
-        let Settings { model, wish, ladder, .. } = &*self.0;
+        let Settings {
+            model,
+            wish,
+            ladder,
+            ..
+        } = &*self.0;
         let build = || {
             Ok(Arc::new(Ladder {
                 ways: wish.ladder(model.protocol(), model.reads_schemas())?,
@@ -238,9 +272,10 @@ impl<T: DeserializeOwned + Send + 'static> Extractor<T> {
             }))
         };
         match ladder.get_or_init(build) {
-            Ok(ladder) => {
-                Live::new(Run::start(self.clone(), ladder.clone(), prompt.into().0), ladder.ways[0].plan.clone())
-            }
+            Ok(ladder) => Live::new(
+                Run::start(self.clone(), ladder.clone(), prompt.into().0),
+                ladder.ways[0].plan.clone(),
+            ),
             Err(error) => Live::failed(error.clone()),
         }
     }

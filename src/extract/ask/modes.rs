@@ -57,14 +57,28 @@ pub(super) struct Asking {
 
 impl Wish {
     /// The ways to try, in order.
-    pub(super) fn ladder(&self, protocol: Option<Protocol>, reads_schemas: bool) -> Result<Vec<Asking>, Error> {
+    pub(super) fn ladder(
+        &self,
+        protocol: Option<Protocol>,
+        reads_schemas: bool,
+    ) -> Result<Vec<Asking>, Error> {
         let schema = match &self.want {
             Want::Text(limits) => {
-                let most = [(limits.max_words, "words"), (limits.max_chars, "characters")];
-                let most: Vec<String> =
-                    most.iter().filter_map(|(limit, unit)| Some(format!("at most {} {unit}", (*limit)?))).collect();
-                let instruction = (!most.is_empty()).then(|| format!("Answer in {}.", most.join(" and ")));
-                let plan = Arc::new(Plan { options: self.options, plain: Some(*limits), ..Plan::default() });
+                let most = [
+                    (limits.max_words, "words"),
+                    (limits.max_chars, "characters"),
+                ];
+                let most: Vec<String> = most
+                    .iter()
+                    .filter_map(|(limit, unit)| Some(format!("at most {} {unit}", (*limit)?)))
+                    .collect();
+                let instruction =
+                    (!most.is_empty()).then(|| format!("Answer in {}.", most.join(" and ")));
+                let plan = Arc::new(Plan {
+                    options: self.options,
+                    plain: Some(*limits),
+                    ..Plan::default()
+                });
                 return Ok(vec![Asking {
                     mode: Mode::Prompt,
                     format: Format::Text,
@@ -80,7 +94,11 @@ impl Wish {
             wish: self,
             protocol,
             reads_schemas,
-            schema: if self.no_extra_keys { schema.no_extra_keys()? } else { schema },
+            schema: if self.no_extra_keys {
+                schema.no_extra_keys()?
+            } else {
+                schema
+            },
         };
         let has_schema = !asker.schema.is_any();
         // Some models turn a forced call down, and take one that the prompt asks for.
@@ -90,7 +108,10 @@ impl Wish {
                 .filter(|&forced| !forced || protocol != Some(Protocol::Ollama))
                 .filter_map(|forced| asker.tool(forced))
         };
-        let json = || (protocol != Some(Protocol::Anthropic)).then(|| asker.in_prompt(Mode::Json, Format::Json));
+        let json = || {
+            (protocol != Some(Protocol::Anthropic))
+                .then(|| asker.in_prompt(Mode::Json, Format::Json))
+        };
         let prompt = || asker.in_prompt(Mode::Prompt, Format::Text);
         let ladder: Vec<Asking> = match (self.mode, protocol) {
             (Mode::Prompt, _) | (Mode::Auto, None) => vec![prompt()],
@@ -99,11 +120,20 @@ impl Wish {
             (Mode::Tool, _) => tools().collect(),
             // OpenAI's JSON mode gives only objects.
             (Mode::Auto, Some(protocol)) => {
-                let takes_json =
-                    asker.schema.json().get("type").is_some_and(|name| name == "object") || !is_openai(protocol);
+                let takes_json = asker
+                    .schema
+                    .json()
+                    .get("type")
+                    .is_some_and(|name| name == "object")
+                    || !is_openai(protocol);
                 let tool = tools().take(usize::from(has_schema && protocol != Protocol::Ollama));
                 let native = has_schema.then(|| asker.native()).flatten();
-                native.into_iter().chain(tool).chain(json().filter(|_| takes_json)).chain([prompt()]).collect()
+                native
+                    .into_iter()
+                    .chain(tool)
+                    .chain(json().filter(|_| takes_json))
+                    .chain([prompt()])
+                    .collect()
             }
         };
         let unsayable = || {
@@ -112,7 +142,11 @@ impl Wish {
                 "this provider's native mode cannot take this schema, which is recursive or has maps, tuples or untyped values",
             )
         };
-        if ladder.is_empty() { Err(unsayable()) } else { Ok(ladder) }
+        if ladder.is_empty() {
+            Err(unsayable())
+        } else {
+            Ok(ladder)
+        }
     }
 }
 
@@ -131,11 +165,16 @@ impl Asker<'_> {
     fn shape_in_words(&self) -> String {
         match &self.wish.shape {
             Shape::Example(example) => {
-                format!("Reply with only JSON shaped like this example, with your own values:\n{example}")
+                format!(
+                    "Reply with only JSON shaped like this example, with your own values:\n{example}"
+                )
             }
             _ if self.schema.is_any() => "Reply with only JSON.".into(),
             Shape::Sketch => self.sketch(),
-            Shape::Schema => format!("Reply with only JSON that matches this JSON Schema:\n{}", self.schema.json()),
+            Shape::Schema => format!(
+                "Reply with only JSON that matches this JSON Schema:\n{}",
+                self.schema.json()
+            ),
         }
     }
 
@@ -144,12 +183,32 @@ impl Asker<'_> {
     }
 
     fn plan(&self, null_means_absent: bool) -> Plan {
-        Plan::new(Some(&self.schema), Rules { options: self.wish.options, null_means_absent })
+        Plan::new(
+            Some(&self.schema),
+            Rules {
+                options: self.wish.options,
+                null_means_absent,
+            },
+        )
     }
 
-    fn asking(&self, mode: Mode, format: Format, plan: Plan, instruction: Option<String>) -> Asking {
-        let sketch = (self.wish.shape == Shape::Schema && mode != Mode::Tool).then(|| self.sketch());
-        Asking { mode, format, plan: Arc::new(plan), instruction, reminder: self.shape_in_words(), sketch }
+    fn asking(
+        &self,
+        mode: Mode,
+        format: Format,
+        plan: Plan,
+        instruction: Option<String>,
+    ) -> Asking {
+        let sketch =
+            (self.wish.shape == Shape::Schema && mode != Mode::Tool).then(|| self.sketch());
+        Asking {
+            mode,
+            format,
+            plan: Arc::new(plan),
+            instruction,
+            reminder: self.shape_in_words(),
+            sketch,
+        }
     }
 
     fn in_prompt(&self, mode: Mode, format: Format) -> Asking {
@@ -163,13 +222,18 @@ impl Asker<'_> {
             Some(Protocol::OpenAiChat | Protocol::OpenAiResponses) => {
                 (Some(Dialect::OpenAi), Some(Dialect::Plain), true)
             }
-            Some(Protocol::Anthropic) => (Some(Dialect::Anthropic), is_tool.then_some(Dialect::Plain), true),
+            Some(Protocol::Anthropic) => (
+                Some(Dialect::Anthropic),
+                is_tool.then_some(Dialect::Plain),
+                true,
+            ),
             Some(Protocol::Gemini) => (None, Some(Dialect::Gemini), is_tool),
             Some(Protocol::Ollama) if is_tool => (None, Some(Dialect::Inlined), true),
             Some(Protocol::Ollama) | None => (None, Some(Dialect::Plain), is_tool),
         };
-        let attempt =
-            |dialect: Option<Dialect>, is_strict| Some((rewrite(root, part, dialect?, needs_object)?, is_strict));
+        let attempt = |dialect: Option<Dialect>, is_strict| {
+            Some((rewrite(root, part, dialect?, needs_object)?, is_strict))
+        };
         attempt(strict, true).or_else(|| attempt(loose, false))
     }
 
@@ -187,31 +251,90 @@ impl Asker<'_> {
     }
 
     fn native(&self) -> Option<Asking> {
-        let (Rewritten { schema, is_wrapped }, strict) = self.rewritten(self.schema.json(), false)?;
-        let Offer { name, description, .. } = self.whole();
-        let plan = Plan { is_wrapped, ..self.plan(self.makes_optionals_null(strict)) };
-        let instruction = (!self.reads_schemas || self.wish.shape != Shape::Sketch).then(|| self.shape_in_words());
-        Some(self.asking(Mode::Native, Format::Schema(Tool { name, description, schema, strict }), plan, instruction))
+        let (Rewritten { schema, is_wrapped }, strict) =
+            self.rewritten(self.schema.json(), false)?;
+        let Offer {
+            name, description, ..
+        } = self.whole();
+        let plan = Plan {
+            is_wrapped,
+            ..self.plan(self.makes_optionals_null(strict))
+        };
+        let instruction = (!self.reads_schemas || self.wish.shape != Shape::Sketch)
+            .then(|| self.shape_in_words());
+        Some(self.asking(
+            Mode::Native,
+            Format::Schema(Tool {
+                name,
+                description,
+                schema,
+                strict,
+            }),
+            plan,
+            instruction,
+        ))
     }
 
     fn tool(&self, forced: bool) -> Option<Asking> {
         let root = self.schema.json();
-        let of_items = merged(root, root, 0).get("items").and_then(|item| variants(root, item));
+        let of_items = merged(root, root, 0)
+            .get("items")
+            .and_then(|item| variants(root, item));
         let calls_are_items = of_items.is_some();
-        let offers = of_items.or_else(|| variants(root, root)).unwrap_or_else(|| vec![self.whole()]);
+        let offers = of_items
+            .or_else(|| variants(root, root))
+            .unwrap_or_else(|| vec![self.whole()]);
         let (mut tools, mut functions) = (Vec::new(), Vec::new());
-        for Offer { name, description, parameters, variant } in offers {
-            let (Rewritten { schema, is_wrapped }, strict) =
-                self.rewritten(if parameters.is_null() { root } else { &parameters }, true)?;
-            functions.push(Function { name: name.clone(), is_wrapped, variant });
-            tools.push(Tool { name, description, schema, strict });
+        for Offer {
+            name,
+            description,
+            parameters,
+            variant,
+        } in offers
+        {
+            let (Rewritten { schema, is_wrapped }, strict) = self.rewritten(
+                if parameters.is_null() {
+                    root
+                } else {
+                    &parameters
+                },
+                true,
+            )?;
+            functions.push(Function {
+                name: name.clone(),
+                is_wrapped,
+                variant,
+            });
+            tools.push(Tool {
+                name,
+                description,
+                schema,
+                strict,
+            });
         }
         let names: Vec<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
-        let how = if calls_are_items { "one or more calls of" } else { "one call of" };
-        let instruction =
-            (!forced || !self.reads_schemas).then(|| format!("Answer with {how} the function {}.", names.join(" or ")));
+        let how = if calls_are_items {
+            "one or more calls of"
+        } else {
+            "one call of"
+        };
+        let instruction = (!forced || !self.reads_schemas)
+            .then(|| format!("Answer with {how} the function {}.", names.join(" or ")));
         let null_means_absent = self.makes_optionals_null(tools.iter().any(|tool| tool.strict));
-        let plan = Plan { tools: functions, calls_are_items, ..self.plan(null_means_absent) };
-        Some(self.asking(Mode::Tool, Format::Tools { tools, forced, parallel: calls_are_items }, plan, instruction))
+        let plan = Plan {
+            tools: functions,
+            calls_are_items,
+            ..self.plan(null_means_absent)
+        };
+        Some(self.asking(
+            Mode::Tool,
+            Format::Tools {
+                tools,
+                forced,
+                parallel: calls_are_items,
+            },
+            plan,
+            instruction,
+        ))
     }
 }

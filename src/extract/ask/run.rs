@@ -19,7 +19,9 @@ use crate::provider::failure::{Failure, Remedy};
 use crate::provider::secrets::Secrets;
 use crate::schema::problems::MAX_PROBLEMS;
 use crate::value::Quoted;
-use crate::{Attempt, Document, Error, ErrorKind, Message, Reply, Report, Request, Response, Retry};
+use crate::{
+    Attempt, Document, Error, ErrorKind, Message, Reply, Report, Request, Response, Retry,
+};
 
 /// A provider that asks for a longer wait than this is not waited for.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
@@ -48,7 +50,10 @@ impl<T: DeserializeOwned + Send + 'static> Run<T> {
             rung: ladder.taken.load(Relaxed),
             conversation: Conversation::new(messages, settings.history),
             report: Report::default(),
-            backoff: backoff.with_jitter().with_max_times(settings.network_retries as usize).build(),
+            backoff: backoff
+                .with_jitter()
+                .with_max_times(settings.network_retries as usize)
+                .build(),
             last_revision: None,
             start: Instant::now(),
             span: tracing::info_span!("extract"),
@@ -68,15 +73,19 @@ impl<T: DeserializeOwned + Send + 'static> Run<T> {
     }
 
     fn send_after(self, wait: Duration) -> Next<T> {
-        let span =
-            tracing::info_span!(parent: &self.span, "attempt", number = self.attempt(), mode = ?self.asking().mode);
+        let span = tracing::info_span!(parent: &self.span, "attempt", number = self.attempt(), mode = ?self.asking().mode);
         let send = async move {
             if !wait.is_zero() {
                 tokio::time::sleep(wait).await;
             }
-            let request =
-                Request { messages: self.conversation.next(self.asking()), format: self.asking().format.clone() };
-            request.messages.iter().for_each(|message| debug!("{:?}: {}", message.role, Quoted(&message.text)));
+            let request = Request {
+                messages: self.conversation.next(self.asking()),
+                format: self.asking().format.clone(),
+            };
+            request
+                .messages
+                .iter()
+                .for_each(|message| debug!("{:?}: {}", message.role, Quoted(&message.text)));
             let settings = self.extractor.0.clone();
             match tokio::time::timeout(settings.idle_timeout, settings.model.send(request)).await {
                 Ok(Ok(response)) => self.read(response),
@@ -87,17 +96,27 @@ impl<T: DeserializeOwned + Send + 'static> Run<T> {
         Stage::Waiting(Box::pin(send.instrument(span)))
     }
 
-    fn read(mut self, Response { open, bodies, secrets }: Response) -> Next<T> {
+    fn read(
+        mut self,
+        Response {
+            open,
+            bodies,
+            secrets,
+        }: Response,
+    ) -> Next<T> {
         let (settings, plan) = (&self.extractor.0, self.asking().plan.clone());
         let source = IdleLimit::new(open(plan.options), settings.idle_timeout);
         // The last attempt has nothing to gain from stopping.
-        let grace = settings.grace.filter(|_| self.attempt() < settings.attempts);
+        let grace = settings
+            .grace
+            .filter(|_| self.attempt() < settings.attempts);
         let reading = Reading::new(Box::new(source), plan, grace, self.last_revision);
         let span = Span::current();
         let then = move |mut ended: Ended, last_revision| {
             self.last_revision = last_revision;
-            ended.attempt.bodies =
-                bodies.map(|bodies| std::mem::take(&mut *bodies.lock().unwrap_or_else(PoisonError::into_inner)));
+            ended.attempt.bodies = bodies.map(|bodies| {
+                std::mem::take(&mut *bodies.lock().unwrap_or_else(PoisonError::into_inner))
+            });
             redact(&secrets, &mut ended);
             Stage::Waiting(Box::pin(self.judge(ended).instrument(span)))
         };
@@ -124,11 +143,21 @@ impl<T: DeserializeOwned + Send + 'static> Run<T> {
 
     /// Decides what follows a request or a reply that gave no answer.
     fn fail(mut self, mut error: Error, attempt: Option<Attempt>) -> Next<T> {
-        let failure = error.0.failure.clone().unwrap_or_else(|| Failure::new("", Remedy::None));
-        let attempt = attempt.or_else(|| (failure.remedy == Remedy::AskAgain).then(|| turned_down(&failure)));
-        let is_untouched =
-            self.report.attempts.is_empty() && attempt.as_ref().is_none_or(|attempt| attempt.reply.size == 0);
-        if failure.remedy == Remedy::StepDown && is_untouched && self.rung + 1 < self.ladder.ways.len() {
+        let failure = error
+            .0
+            .failure
+            .clone()
+            .unwrap_or_else(|| Failure::new("", Remedy::None));
+        let attempt =
+            attempt.or_else(|| (failure.remedy == Remedy::AskAgain).then(|| turned_down(&failure)));
+        let is_untouched = self.report.attempts.is_empty()
+            && attempt
+                .as_ref()
+                .is_none_or(|attempt| attempt.reply.size == 0);
+        if failure.remedy == Remedy::StepDown
+            && is_untouched
+            && self.rung + 1 < self.ladder.ways.len()
+        {
             debug!("stepping down: {}", Quoted(error.message()));
             self.rung += 1;
             return self.send_after(Duration::ZERO);
@@ -137,7 +166,9 @@ impl<T: DeserializeOwned + Send + 'static> Run<T> {
             error.0.kind = ErrorKind::Provider;
         }
         let mut attempt = attempt;
-        attempt.iter_mut().for_each(|attempt| attempt.note(Some(&error)));
+        attempt
+            .iter_mut()
+            .for_each(|attempt| attempt.note(Some(&error)));
         let wait = (failure.remedy == Remedy::Resend)
             .then(|| self.backoff.next())
             .flatten()
@@ -145,26 +176,51 @@ impl<T: DeserializeOwned + Send + 'static> Run<T> {
         if let Some(wait) = wait.filter(|&wait| wait <= LONGEST_WAIT) {
             debug!("sending again in {wait:?}: {}", Quoted(error.message()));
             self.report.interrupted.extend(attempt);
-            let retry = Retry { attempt: self.attempt(), error, stopped_early: false };
+            let retry = Retry {
+                attempt: self.attempt(),
+                error,
+                stopped_early: false,
+            };
             return Stage::Retrying(Box::new(retry), Box::new(self.send_after(wait)));
         }
-        let Some(attempt) = attempt else { return self.end(Err(error), false) };
+        let Some(attempt) = attempt else {
+            return self.end(Err(error), false);
+        };
 
         // More room would not have saved a reply that was already wrong when the token limit cut it.
         let can_mend = !error.problems().is_empty()
-            && !matches!(error.kind(), ErrorKind::Provider | ErrorKind::Refused | ErrorKind::Limit);
+            && !matches!(
+                error.kind(),
+                ErrorKind::Provider | ErrorKind::Refused | ErrorKind::Limit
+            );
         let (number, settings) = (self.attempt(), self.extractor.0.clone());
         if !can_mend || number >= settings.attempts {
             self.report.attempts.push(attempt);
             if can_mend && number > 1 {
-                error.0.message = format!("no acceptable answer in {number} attempts: {}", error.message());
+                error.0.message = format!(
+                    "no acceptable answer in {number} attempts: {}",
+                    error.message()
+                );
             }
             return self.end(Err(error), true);
         }
         debug!("asking again: {}", Quoted(&error.to_string()));
-        let is_repeat = self.report.attempts.last().is_some_and(|last| last.text == attempt.text);
-        self.conversation.complain(&attempt, is_repeat, &self.ladder.ways[self.rung], &*settings.feedback);
-        let retry = Retry { attempt: number, error, stopped_early: attempt.stopped_early };
+        let is_repeat = self
+            .report
+            .attempts
+            .last()
+            .is_some_and(|last| last.text == attempt.text);
+        self.conversation.complain(
+            &attempt,
+            is_repeat,
+            &self.ladder.ways[self.rung],
+            &*settings.feedback,
+        );
+        let retry = Retry {
+            attempt: number,
+            error,
+            stopped_early: attempt.stopped_early,
+        };
         self.report.attempts.push(attempt);
         Stage::Retrying(Box::new(retry), Box::new(self.send_after(Duration::ZERO)))
     }
@@ -174,14 +230,17 @@ impl<T: DeserializeOwned + Send + 'static> Run<T> {
         let answer = outcome.as_ref().ok().map(|(_, document)| document);
         let last = self.report.attempts.last().filter(|_| ends_with_reply);
         (self.report.history, self.report.clean_history) =
-            self.conversation.close(&self.ladder.ways[self.rung], last, answer);
+            self.conversation
+                .close(&self.ladder.ways[self.rung], last, answer);
         Stage::Judged(Box::new(self.report.close(self.start, outcome)))
     }
 }
 
 /// Blanks the keys that a provider's error has left in an attempt and its outcome.
 fn redact(secrets: &Secrets, Ended { attempt, outcome }: &mut Ended) {
-    let Some(failure) = &mut attempt.reply.failure else { return };
+    let Some(failure) = &mut attempt.reply.failure else {
+        return;
+    };
     secrets.redact_failure(failure);
     secrets.redact(&mut attempt.text);
     if let Some(bodies) = &mut attempt.bodies {
@@ -190,8 +249,15 @@ fn redact(secrets: &Secrets, Ended { attempt, outcome }: &mut Ended) {
         bodies.response = response.into();
     }
     // The error is made afresh, since its message may have been cut in the middle of a key.
-    if let Some(error) = outcome.as_mut().err().filter(|error| error.0.failure.is_some()) {
-        *error = failure.clone().into_error().with_partial(error.partial().clone());
+    if let Some(error) = outcome
+        .as_mut()
+        .err()
+        .filter(|error| error.0.failure.is_some())
+    {
+        *error = failure
+            .clone()
+            .into_error()
+            .with_partial(error.partial().clone());
     }
 }
 

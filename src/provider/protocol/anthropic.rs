@@ -16,9 +16,15 @@ const MAX_TOKENS: u32 = 8192;
 pub(super) fn body(request: &Request, settings: &Settings) -> Value {
     let mut body = object([
         ("model", settings.model.as_str().into()),
-        ("max_tokens", settings.max_tokens.unwrap_or(MAX_TOKENS).into()),
+        (
+            "max_tokens",
+            settings.max_tokens.unwrap_or(MAX_TOKENS).into(),
+        ),
         ("system", super::system_text(&request.messages).into()),
-        ("messages", super::alternating_turns(&request.messages, "assistant", "content", blocks)),
+        (
+            "messages",
+            super::alternating_turns(&request.messages, "assistant", "content", blocks),
+        ),
         ("stream", settings.stream.into()),
         ("temperature", settings.temperature.into()),
     ]);
@@ -26,10 +32,18 @@ pub(super) fn body(request: &Request, settings: &Settings) -> Value {
         // There is no JSON mode; the prompt asks.
         Format::Text | Format::Json => {}
         Format::Schema(tool) => {
-            body["output_config"] = json!({"format": {"type": "json_schema", "schema": tool.schema}})
+            body["output_config"] =
+                json!({"format": {"type": "json_schema", "schema": tool.schema}})
         }
-        Format::Tools { tools, forced, parallel } => {
-            body["tools"] = tools.iter().map(|tool| definition(tool, settings.stream)).collect();
+        Format::Tools {
+            tools,
+            forced,
+            parallel,
+        } => {
+            body["tools"] = tools
+                .iter()
+                .map(|tool| definition(tool, settings.stream))
+                .collect();
             body["tool_choice"] = match &tools[..] {
                 _ if !forced => json!({"type": "auto"}),
                 [only] => json!({"type": "tool", "name": only.name}),
@@ -53,7 +67,8 @@ fn definition(tool: &Tool, stream: bool) -> Value {
 }
 
 fn blocks(message: &Message) -> Vec<Value> {
-    let text = |text: &str| (!text.trim().is_empty()).then(|| json!({"type": "text", "text": text}));
+    let text =
+        |text: &str| (!text.trim().is_empty()).then(|| json!({"type": "text", "text": text}));
     let call = |call: &ToolCall| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments_object()});
     if message.role == Role::Tool {
         let id = message.answered_call().id;
@@ -62,14 +77,23 @@ fn blocks(message: &Message) -> Vec<Value> {
         ];
     }
     let Some(reply) = message.origin(Protocol::Anthropic) else {
-        return text(&message.text).into_iter().chain(message.tool_calls.iter().map(call)).collect();
+        return text(&message.text)
+            .into_iter()
+            .chain(message.tool_calls.iter().map(call))
+            .collect();
     };
     let block = |(part, content): (&Part, &str)| match part {
         Part::Opaque(block) => Some(block.clone()),
-        Part::Span { channel: Channel::Arguments(index), .. } => message.tool_calls.get(*index).map(call),
-        Part::Span { channel: Channel::Reasoning, signature, .. } => {
-            (!signature.is_empty()).then(|| json!({"type": "thinking", "thinking": content, "signature": signature}))
-        }
+        Part::Span {
+            channel: Channel::Arguments(index),
+            ..
+        } => message.tool_calls.get(*index).map(call),
+        Part::Span {
+            channel: Channel::Reasoning,
+            signature,
+            ..
+        } => (!signature.is_empty())
+            .then(|| json!({"type": "thinking", "thinking": content, "signature": signature})),
         Part::Span { .. } => text(content),
     };
     reply.parts_with_text().filter_map(block).collect()
@@ -86,17 +110,27 @@ pub(super) struct Decoder {
 impl Decode for Decoder {
     fn decode(&mut self, event: Node<'_>, reply: &mut Reply) -> Outcome {
         let index = count(event, "index").unwrap_or(0);
-        match (text(event, "type").unwrap_or_default(), field(event, "delta")) {
+        match (
+            text(event, "type").unwrap_or_default(),
+            field(event, "delta"),
+        ) {
             ("content_block_delta", Some(delta)) => return self.delta(index, delta, reply),
-            ("content_block_start", _) => {
-                field(event, "content_block").into_iter().for_each(|block| self.start_block(index, block, reply))
-            }
-            ("message_start", _) => {
-                field(event, "message").into_iter().for_each(|message| self.message(message, reply))
-            }
+            ("content_block_start", _) => field(event, "content_block")
+                .into_iter()
+                .for_each(|block| self.start_block(index, block, reply)),
+            ("message_start", _) => field(event, "message")
+                .into_iter()
+                .for_each(|message| self.message(message, reply)),
             ("message_delta", delta) => {
-                note_usage(reply, field(event, "usage"), "input_tokens", "output_tokens");
-                delta.into_iter().for_each(|delta| self.message(delta, reply));
+                note_usage(
+                    reply,
+                    field(event, "usage"),
+                    "input_tokens",
+                    "output_tokens",
+                );
+                delta
+                    .into_iter()
+                    .for_each(|delta| self.message(delta, reply));
             }
             (kind @ ("message" | "message_stop"), _) => {
                 if kind == "message" {
@@ -116,9 +150,18 @@ impl Decode for Decoder {
 impl Decoder {
     /// Reads a message, or as much of one as an event has.
     fn message(&mut self, message: Node<'_>, reply: &mut Reply) {
-        note_usage(reply, field(message, "usage"), "input_tokens", "output_tokens");
-        (0..).zip(items(message, "content")).for_each(|(index, block)| self.start_block(index, block, reply));
-        let Some(reason) = text(message, "stop_reason") else { return };
+        note_usage(
+            reply,
+            field(message, "usage"),
+            "input_tokens",
+            "output_tokens",
+        );
+        (0..)
+            .zip(items(message, "content"))
+            .for_each(|(index, block)| self.start_block(index, block, reply));
+        let Some(reason) = text(message, "stop_reason") else {
+            return;
+        };
         let finish = match reason {
             "end_turn" | "stop_sequence" => Finish::Stop,
             "tool_use" => Finish::ToolCalls,
@@ -127,7 +170,11 @@ impl Decoder {
             _ => Finish::Error,
         };
         if finish == Finish::Refusal {
-            Pieces::default().add(reply, Channel::Refusal, message.pointer("/stop_details/explanation"));
+            Pieces::default().add(
+                reply,
+                Channel::Refusal,
+                message.pointer("/stop_details/explanation"),
+            );
         }
         if !finish.is_normal() {
             reply.end(finish, Some(reason));
@@ -153,9 +200,11 @@ impl Decoder {
         let mut pieces = Pieces::default();
         match channel {
             // In a stream, `{}` only holds the place.
-            Channel::Arguments(call) => {
-                pieces.add_arguments(reply, call, block.get("input").filter(|input| !input.is_empty()))
-            }
+            Channel::Arguments(call) => pieces.add_arguments(
+                reply,
+                call,
+                block.get("input").filter(|input| !input.is_empty()),
+            ),
             _ => _ = pieces.add(reply, channel, block.get(member("type"))),
         }
     }
@@ -165,8 +214,16 @@ impl Decoder {
         let part = self.parts.get(&index).map(|&part| &mut reply.parts[part]);
         match (text(delta, "type").unwrap_or_default(), part) {
             ("text_delta", _) => _ = pieces.add(reply, Channel::Text, delta.get("text")),
-            ("thinking_delta", _) => _ = pieces.add(reply, Channel::Reasoning, delta.get("thinking")),
-            ("input_json_delta", Some(&mut Part::Span { channel: channel @ Channel::Arguments(_), .. })) => {
+            ("thinking_delta", _) => {
+                _ = pieces.add(reply, Channel::Reasoning, delta.get("thinking"))
+            }
+            (
+                "input_json_delta",
+                Some(&mut Part::Span {
+                    channel: channel @ Channel::Arguments(_),
+                    ..
+                }),
+            ) => {
                 pieces.add(reply, channel, delta.get("partial_json"));
             }
             ("signature_delta", Some(Part::Span { signature, .. })) => {

@@ -4,7 +4,10 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::{Decode, Outcome, Pieces, count, field, first_choice, items, note_usage, object, text, unless_empty};
+use super::{
+    Decode, Outcome, Pieces, count, field, first_choice, items, note_usage, object, text,
+    unless_empty,
+};
 use crate::provider::failure::{Failure, Remedy};
 use crate::provider::reply::{Channel, Part};
 use crate::provider::request::{Format, Request, Settings, Tool};
@@ -17,19 +20,44 @@ pub(super) fn body(request: &Request, settings: &Settings) -> Value {
     let asks_for_usage = settings.stream && !settings.host.ends_with("mistral.ai");
     let mut body = object([
         ("model", settings.model.as_str().into()),
-        ("messages", request.messages.iter().filter(|turn| !turn.is_empty()).map(message).collect()),
+        (
+            "messages",
+            request
+                .messages
+                .iter()
+                .filter(|turn| !turn.is_empty())
+                .map(message)
+                .collect(),
+        ),
         ("stream", settings.stream.into()),
-        ("stream_options", asks_for_usage.then(|| json!({"include_usage": true})).into()),
+        (
+            "stream_options",
+            asks_for_usage
+                .then(|| json!({"include_usage": true}))
+                .into(),
+        ),
         ("temperature", settings.temperature.into()),
-        (if is_openai { "max_completion_tokens" } else { "max_tokens" }, settings.max_tokens.into()),
+        (
+            if is_openai {
+                "max_completion_tokens"
+            } else {
+                "max_tokens"
+            },
+            settings.max_tokens.into(),
+        ),
     ]);
     match &request.format {
         Format::Text => {}
         Format::Json => body["response_format"] = json!({"type": "json_object"}),
         Format::Schema(tool) => {
-            body["response_format"] = json!({"type": "json_schema", "json_schema": definition(tool, "schema")})
+            body["response_format"] =
+                json!({"type": "json_schema", "json_schema": definition(tool, "schema")})
         }
-        Format::Tools { tools, forced, parallel } => {
+        Format::Tools {
+            tools,
+            forced,
+            parallel,
+        } => {
             body["tools"] = tools
                 .iter()
                 .map(|tool| json!({"type": "function", "function": definition(tool, "parameters")}))
@@ -72,7 +100,11 @@ fn message(message: &Message) -> Value {
     turn["tool_calls"] = calls.collect();
     // DeepSeek and OpenRouter turn a replayed call down without the reasoning that led to it.
     let mut details: Vec<Value> = Vec::new();
-    for (part, reasoning) in message.origin(Protocol::OpenAiChat).into_iter().flat_map(Reply::parts_with_text) {
+    for (part, reasoning) in message
+        .origin(Protocol::OpenAiChat)
+        .into_iter()
+        .flat_map(Reply::parts_with_text)
+    {
         match part {
             Part::Span { .. } => turn["reasoning_content"] = reasoning.into(),
             Part::Opaque(detail) => join_detail(&mut details, detail),
@@ -86,14 +118,19 @@ fn message(message: &Message) -> Value {
 
 /// Puts the streamed pieces of one of OpenRouter's reasoning details together again.
 fn join_detail(details: &mut Vec<Value>, piece: &Value) {
-    let continues =
-        |last: &&mut Value| last["type"] == piece["type"] && last["index"] == piece["index"] && piece["data"].is_null();
-    let (Some(Value::Object(last)), Some(members)) = (details.last_mut().filter(continues), piece.as_object()) else {
+    let continues = |last: &&mut Value| {
+        last["type"] == piece["type"] && last["index"] == piece["index"] && piece["data"].is_null()
+    };
+    let (Some(Value::Object(last)), Some(members)) =
+        (details.last_mut().filter(continues), piece.as_object())
+    else {
         return details.push(piece.clone());
     };
     for (key, value) in members.iter().filter(|(_, value)| !value.is_null()) {
         match (key.as_str(), last.get_mut(key), value) {
-            ("text" | "summary", Some(Value::String(earlier)), Value::String(more)) => earlier.push_str(more),
+            ("text" | "summary", Some(Value::String(earlier)), Value::String(more)) => {
+                earlier.push_str(more)
+            }
             _ => _ = last.insert(key.clone(), value.clone()),
         }
     }
@@ -118,7 +155,9 @@ impl Decode for Decoder {
         if let Some(reason) = groq.and_then(|groq| text(groq, "error")) {
             reply.fail(Failure::new(reason, Remedy::Resend));
         }
-        let Some(choice) = first_choice(event, "choices") else { return Outcome::Other };
+        let Some(choice) = first_choice(event, "choices") else {
+            return Outcome::Other;
+        };
         let mut pieces = Pieces::default();
         if let Some(delta) = field(choice, "delta").or_else(|| field(choice, "message")) {
             self.delta(delta, reply, &mut pieces);
@@ -128,7 +167,14 @@ impl Decode for Decoder {
             let was_cut = text(choice, "native_finish_reason")
                 .is_some_and(|native| finish(&native.to_ascii_lowercase()) == Finish::Length);
             if reply.finish.is_normal() || reply.finish == Finish::Incomplete {
-                reply.end(if was_cut { Finish::Length } else { finish(reason) }, Some(reason));
+                reply.end(
+                    if was_cut {
+                        Finish::Length
+                    } else {
+                        finish(reason)
+                    },
+                    Some(reason),
+                );
             }
             pieces.unrepeatable();
         }
@@ -157,7 +203,11 @@ impl Decoder {
             || pieces.add(reply, Channel::Reasoning, delta.get("reasoning"));
         for detail in items(delta, "reasoning_details") {
             if !has_reasoning {
-                pieces.add(reply, Channel::Reasoning, field(detail, "text").or_else(|| field(detail, "summary")));
+                pieces.add(
+                    reply,
+                    Channel::Reasoning,
+                    field(detail, "text").or_else(|| field(detail, "summary")),
+                );
             }
             reply.keep(detail);
             pieces.unrepeatable();
@@ -165,7 +215,8 @@ impl Decoder {
         pieces.add(reply, Channel::Text, delta.get("content"));
         for chunk in items(delta, "content") {
             pieces.add(reply, Channel::Text, chunk.get("text"));
-            items(chunk, "thinking").for_each(|thought| _ = pieces.add(reply, Channel::Reasoning, thought.get("text")));
+            items(chunk, "thinking")
+                .for_each(|thought| _ = pieces.add(reply, Channel::Reasoning, thought.get("text")));
         }
         pieces.add(reply, Channel::Refusal, delta.get("refusal"));
         for call in items(delta, "tool_calls") {
@@ -190,21 +241,31 @@ impl Decoder {
         reply: &mut Reply,
         pieces: &mut Pieces,
     ) {
-        let name = function.and_then(|function| text(function, "name")).unwrap_or_default();
-        let known = index.map_or(reply.tool_calls.len().checked_sub(1), |index| self.calls.get(&index).copied());
+        let name = function
+            .and_then(|function| text(function, "name"))
+            .unwrap_or_default();
+        let known = index.map_or(reply.tool_calls.len().checked_sub(1), |index| {
+            self.calls.get(&index).copied()
+        });
         // With no index, or the same one for all, a name with a new id is what starts a call.
         let starts_another = |&known: &usize| {
             let earlier = &reply.tool_calls[known];
             !name.is_empty()
                 && !earlier.name.is_empty()
-                && if id.is_empty() { index.is_none() } else { id != earlier.id }
+                && if id.is_empty() {
+                    index.is_none()
+                } else {
+                    id != earlier.id
+                }
         };
-        let call = known.filter(|known| !starts_another(known)).unwrap_or_else(|| {
-            pieces.unrepeatable();
-            let call = reply.add_call(id, name);
-            self.calls.extend(index.map(|index| (index, call)));
-            call
-        });
+        let call = known
+            .filter(|known| !starts_another(known))
+            .unwrap_or_else(|| {
+                pieces.unrepeatable();
+                let call = reply.add_call(id, name);
+                self.calls.extend(index.map(|index| (index, call)));
+                call
+            });
         let own = &mut reply.tool_calls[call];
         for (known, given) in [(&mut own.id, id), (&mut own.name, name)] {
             if known.is_empty() && !given.is_empty() {
@@ -212,6 +273,10 @@ impl Decoder {
                 pieces.unrepeatable();
             }
         }
-        pieces.add_arguments(reply, call, function.and_then(|function| function.get("arguments")));
+        pieces.add_arguments(
+            reply,
+            call,
+            function.and_then(|function| function.get("arguments")),
+        );
     }
 }

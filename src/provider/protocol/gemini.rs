@@ -2,7 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Decode, Outcome, Pieces, count, field, first_choice, is_true, items, object, text, unless_empty};
+use super::{
+    Decode, Outcome, Pieces, count, field, first_choice, is_true, items, object, text, unless_empty,
+};
 use crate::provider::failure::{Failure, Remedy};
 use crate::provider::reply::{Channel, Part};
 use crate::provider::request::{Format, Request, Settings, Tool};
@@ -13,22 +15,33 @@ use crate::value::Node;
 const UNSIGNED: &str = "skip_thought_signature_validator";
 
 pub(super) fn body(request: &Request, settings: &Settings) -> Value {
-    let schema = if let Format::Schema(tool) = &request.format { tool.schema.clone() } else { Value::Null };
+    let schema = if let Format::Schema(tool) = &request.format {
+        tool.schema.clone()
+    } else {
+        Value::Null
+    };
     let config = object([
         ("temperature", settings.temperature.into()),
         ("maxOutputTokens", settings.max_tokens.into()),
         (
             "responseMimeType",
-            matches!(request.format, Format::Json | Format::Schema(_)).then_some("application/json").into(),
+            matches!(request.format, Format::Json | Format::Schema(_))
+                .then_some("application/json")
+                .into(),
         ),
         ("responseJsonSchema", schema),
     ]);
     let mut body = object([
         (
             "systemInstruction",
-            super::system_text(&request.messages).map(|text| json!({"parts": [{"text": text}]})).into(),
+            super::system_text(&request.messages)
+                .map(|text| json!({"parts": [{"text": text}]}))
+                .into(),
         ),
-        ("contents", super::alternating_turns(&request.messages, "model", "parts", parts)),
+        (
+            "contents",
+            super::alternating_turns(&request.messages, "model", "parts", parts),
+        ),
         ("generationConfig", unless_empty(config)),
     ]);
     if let Format::Tools { tools, forced, .. } = &request.format {
@@ -36,10 +49,12 @@ pub(super) fn body(request: &Request, settings: &Settings) -> Value {
             let description = tool.description.as_deref().unwrap_or(&tool.name);
             json!({"name": tool.name, "description": description, "parametersJsonSchema": tool.schema})
         };
-        body["tools"] = json!([{"functionDeclarations": tools.iter().map(declare).collect::<Value>()}]);
+        body["tools"] =
+            json!([{"functionDeclarations": tools.iter().map(declare).collect::<Value>()}]);
         if *forced {
             let names: Value = tools.iter().map(|tool| tool.name.as_str()).collect();
-            body["toolConfig"] = json!({"functionCallingConfig": {"mode": "ANY", "allowedFunctionNames": names}});
+            body["toolConfig"] =
+                json!({"functionCallingConfig": {"mode": "ANY", "allowedFunctionNames": names}});
         }
     }
     body
@@ -47,10 +62,17 @@ pub(super) fn body(request: &Request, settings: &Settings) -> Value {
 
 fn parts(message: &Message) -> Vec<Value> {
     let call = |call: &ToolCall| {
-        object([("name", call.name.as_str().into()), ("id", call.id_if_any()), ("args", call.arguments_object())])
+        object([
+            ("name", call.name.as_str().into()),
+            ("id", call.id_if_any()),
+            ("args", call.arguments_object()),
+        ])
     };
     if message.role == Role::Tool {
-        let (call, key) = (message.answered_call(), if message.is_error { "error" } else { "output" });
+        let (call, key) = (
+            message.answered_call(),
+            if message.is_error { "error" } else { "output" },
+        );
         let response = object([
             ("name", call.name.as_str().into()),
             ("id", call.id_if_any()),
@@ -59,8 +81,10 @@ fn parts(message: &Message) -> Vec<Value> {
         return vec![json!({"functionResponse": response})];
     }
     let Some(reply) = message.origin(Protocol::Gemini) else {
-        let calls =
-            message.tool_calls.iter().map(|one| json!({"functionCall": call(one), "thoughtSignature": UNSIGNED}));
+        let calls = message
+            .tool_calls
+            .iter()
+            .map(|one| json!({"functionCall": call(one), "thoughtSignature": UNSIGNED}));
         return (!message.text.trim().is_empty())
             .then(|| json!({"text": message.text}))
             .into_iter()
@@ -68,7 +92,12 @@ fn parts(message: &Message) -> Vec<Value> {
             .collect();
     };
     let part = |(part, content): (&Part, &str)| {
-        let Part::Span { channel, signature, .. } = part else { return None };
+        let Part::Span {
+            channel, signature, ..
+        } = part
+        else {
+            return None;
+        };
         let content = match channel {
             Channel::Arguments(index) => ("functionCall", call(message.tool_calls.get(*index)?)),
             _ => ("text", content.into()),
@@ -76,7 +105,10 @@ fn parts(message: &Message) -> Vec<Value> {
         let signature = Some(signature.as_str()).filter(|signature| !signature.is_empty());
         Some(object([
             content,
-            ("thought", (*channel == Channel::Reasoning).then_some(true).into()),
+            (
+                "thought",
+                (*channel == Channel::Reasoning).then_some(true).into(),
+            ),
             ("thoughtSignature", signature.into()),
         ]))
     };
@@ -102,8 +134,14 @@ impl Decode for Decoder {
             if let Some(call) = field(part, "functionCall") {
                 self.call(call, signature, reply);
                 pieces.unrepeatable();
-            } else if text(part, "text").is_some_and(|text| !text.is_empty() || !signature.is_empty()) {
-                let channel = if is_true(part, "thought") { Channel::Reasoning } else { Channel::Text };
+            } else if text(part, "text")
+                .is_some_and(|text| !text.is_empty() || !signature.is_empty())
+            {
+                let channel = if is_true(part, "thought") {
+                    Channel::Reasoning
+                } else {
+                    Channel::Text
+                };
                 let continues = matches!(reply.parts.last(), Some(Part::Span { channel: last, signature, .. }) if *last == channel && signature.is_empty());
                 if !continues || !signature.is_empty() {
                     reply.start_part(channel, signature);
@@ -115,23 +153,43 @@ impl Decode for Decoder {
             }
         }
         if let Some(usage) = field(event, "usageMetadata") {
-            let (answer, thoughts) = (count(usage, "candidatesTokenCount"), count(usage, "thoughtsTokenCount"));
-            let output = answer.or(thoughts).map(|_| answer.unwrap_or(0).saturating_add(thoughts.unwrap_or(0)));
-            let counted = Usage { input: count(usage, "promptTokenCount"), output };
-            reply.usage = if counted.is_known() { counted } else { reply.usage };
-            pieces
-                .last
-                .iter_mut()
-                .for_each(|piece| piece.output_tokens = usage.get("candidatesTokenCount").map(Node::index));
+            let (answer, thoughts) = (
+                count(usage, "candidatesTokenCount"),
+                count(usage, "thoughtsTokenCount"),
+            );
+            let output = answer
+                .or(thoughts)
+                .map(|_| answer.unwrap_or(0).saturating_add(thoughts.unwrap_or(0)));
+            let counted = Usage {
+                input: count(usage, "promptTokenCount"),
+                output,
+            };
+            reply.usage = if counted.is_known() {
+                counted
+            } else {
+                reply.usage
+            };
+            pieces.last.iter_mut().for_each(|piece| {
+                piece.output_tokens = usage.get("candidatesTokenCount").map(Node::index)
+            });
         }
-        if let Some(reason) = field(event, "promptFeedback").and_then(|feedback| text(feedback, "blockReason")) {
+        if let Some(reason) =
+            field(event, "promptFeedback").and_then(|feedback| text(feedback, "blockReason"))
+        {
             reply.end(Finish::ContentFilter, Some(reason));
         } else if let Some(reason) = candidate
             .and_then(|candidate| text(candidate, "finishReason"))
             .filter(|&reason| reason != "FINISH_REASON_UNSPECIFIED")
         {
             let left_open = self.open_call.is_some() && reason == "STOP";
-            reply.end(if left_open { Finish::Incomplete } else { finish(reason) }, Some(reason));
+            reply.end(
+                if left_open {
+                    Finish::Incomplete
+                } else {
+                    finish(reason)
+                },
+                Some(reason),
+            );
         }
         pieces.outcome()
     }
@@ -141,9 +199,8 @@ fn finish(reason: &str) -> Finish {
     match reason {
         "STOP" => Finish::Stop,
         "MAX_TOKENS" | "CONTINUATION" => Finish::Length,
-        "SAFETY" | "RECITATION" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" | "MODEL_ARMOR" | "ESCALATION" => {
-            Finish::ContentFilter
-        }
+        "SAFETY" | "RECITATION" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" | "MODEL_ARMOR"
+        | "ESCALATION" => Finish::ContentFilter,
         _ if reason.starts_with("IMAGE_") => Finish::ContentFilter,
         _ => Finish::Error,
     }
@@ -162,8 +219,16 @@ impl Decoder {
         }
         for piece in items(call, "partialArgs") {
             reply.size += piece.to_string().len();
-            if self.open_call.as_mut().and_then(|(_, arguments)| set_argument(arguments, piece)).is_none() {
-                reply.fail(Failure::new("the provider sent a piece of a call that has no place", Remedy::Resend));
+            if self
+                .open_call
+                .as_mut()
+                .and_then(|(_, arguments)| set_argument(arguments, piece))
+                .is_none()
+            {
+                reply.fail(Failure::new(
+                    "the provider sent a piece of a call that has no place",
+                    Remedy::Resend,
+                ));
             }
         }
         if !is_true(call, "willContinue") {
@@ -186,19 +251,32 @@ fn set_argument(mut place: &mut Value, piece: Node<'_>) -> Option<()> {
         let key;
         if let Some(rest) = path.strip_prefix('.') {
             (key, path) = rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()));
-        } else if let Some(quote) = ["['", "[\""].into_iter().find(|quote| path.starts_with(quote)) {
+        } else if let Some(quote) = ["['", "[\""]
+            .into_iter()
+            .find(|quote| path.starts_with(quote))
+        {
             (key, path) = path[2..].split_once(&format!("{}]", &quote[1..]))?;
-        } else if let Some((index, rest)) = path.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-            let (index, list) = (index.parse::<usize>().ok()?, or_empty(place, json!([])).as_array_mut()?);
+        } else if let Some((index, rest)) =
+            path.strip_prefix('[').and_then(|rest| rest.split_once(']'))
+        {
+            let (index, list) = (
+                index.parse::<usize>().ok()?,
+                or_empty(place, json!([])).as_array_mut()?,
+            );
             list.extend((index == list.len()).then_some(Value::Null));
             (place, path) = (list.get_mut(index)?, rest);
             continue;
         } else {
             break;
         }
-        place = or_empty(place, json!({})).as_object_mut()?.entry(key).or_insert(Value::Null);
+        place = or_empty(place, json!({}))
+            .as_object_mut()?
+            .entry(key)
+            .or_insert(Value::Null);
     }
-    let value = ["stringValue", "numberValue", "boolValue"].iter().find_map(|key| field(piece, key));
+    let value = ["stringValue", "numberValue", "boolValue"]
+        .iter()
+        .find_map(|key| field(piece, key));
     match (place, value) {
         (Value::String(earlier), Some(more)) => earlier.push_str(more.as_str()?),
         (place, Some(value)) => *place = crate::schema::to_value(value),

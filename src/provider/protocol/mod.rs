@@ -36,7 +36,13 @@ pub enum Protocol {
 
 impl Protocol {
     /// Every protocol.
-    pub const ALL: &[Self] = &[Self::OpenAiChat, Self::OpenAiResponses, Self::Anthropic, Self::Gemini, Self::Ollama];
+    pub const ALL: &[Self] = &[
+        Self::OpenAiChat,
+        Self::OpenAiResponses,
+        Self::Anthropic,
+        Self::Gemini,
+        Self::Ollama,
+    ];
 
     /// The name on the command line, such as `openai-chat`.
     pub fn as_str(self) -> &'static str {
@@ -51,13 +57,22 @@ impl Protocol {
 
     /// The protocol that an event, or a whole body, is in.
     pub(super) fn of_event(event: Node<'_>) -> Option<Self> {
-        let (kind, object) = (text(event, "type").unwrap_or_default(), text(event, "object").unwrap_or_default());
+        let (kind, object) = (
+            text(event, "type").unwrap_or_default(),
+            text(event, "object").unwrap_or_default(),
+        );
         let has = |key| event.get(key).is_some();
         if has("choices") || object.starts_with("chat.completion") {
             Some(Self::OpenAiChat)
-        } else if kind.starts_with("response.") || object == "response" || (has("output") && has("status")) {
+        } else if kind.starts_with("response.")
+            || object == "response"
+            || (has("output") && has("status"))
+        {
             Some(Self::OpenAiResponses)
-        } else if kind.starts_with("message") || kind.starts_with("content_block_") || kind == "ping" {
+        } else if kind.starts_with("message")
+            || kind.starts_with("content_block_")
+            || kind == "ping"
+        {
             Some(Self::Anthropic)
         } else if has("candidates") || has("promptFeedback") || has("usageMetadata") {
             Some(Self::Gemini)
@@ -98,10 +113,17 @@ impl std::str::FromStr for Protocol {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        Self::ALL.iter().copied().find(|protocol| protocol.as_str() == name).ok_or_else(|| {
-            let names: Vec<&str> = Self::ALL.iter().map(|protocol| protocol.as_str()).collect();
-            Error::new(ErrorKind::Usage, format!("the protocols are {}", names.join(", ")))
-        })
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|protocol| protocol.as_str() == name)
+            .ok_or_else(|| {
+                let names: Vec<&str> = Self::ALL.iter().map(|protocol| protocol.as_str()).collect();
+                Error::new(
+                    ErrorKind::Usage,
+                    format!("the protocols are {}", names.join(", ")),
+                )
+            })
     }
 }
 
@@ -139,13 +161,19 @@ struct Pieces {
 impl Pieces {
     /// Appends `node` to a channel, if it is a string with something in it.
     fn add(&mut self, reply: &mut Reply, channel: Channel, node: Option<Node<'_>>) -> bool {
-        let Some((node, text)) =
-            node.and_then(|node| Some((node, node.as_str()?))).filter(|(_, text)| !text.is_empty())
+        let Some((node, text)) = node
+            .and_then(|node| Some((node, node.as_str()?)))
+            .filter(|(_, text)| !text.is_empty())
         else {
             return false;
         };
         reply.append(channel, text);
-        self.last = Some(Piece { channel, node: node.index(), output_tokens: None, is_only_change: false });
+        self.last = Some(Piece {
+            channel,
+            node: node.index(),
+            output_tokens: None,
+            is_only_change: false,
+        });
         self.effects += 1;
         true
     }
@@ -166,7 +194,9 @@ impl Pieces {
     }
 
     fn outcome(self) -> Outcome {
-        self.last.filter(|_| self.effects == 1).map_or(Outcome::Other, Outcome::Piece)
+        self.last
+            .filter(|_| self.effects == 1)
+            .map_or(Outcome::Other, Outcome::Piece)
     }
 }
 
@@ -200,27 +230,37 @@ fn first_choice<'a>(event: Node<'a>, key: &str) -> Option<Node<'a>> {
 fn note_usage(reply: &mut Reply, usage: Option<Node<'_>>, input: &str, output: &str) {
     if let Some(usage) = usage {
         let earlier = reply.usage;
-        reply.usage =
-            Usage { input: count(usage, input).or(earlier.input), output: count(usage, output).or(earlier.output) };
+        reply.usage = Usage {
+            input: count(usage, input).or(earlier.input),
+            output: count(usage, output).or(earlier.output),
+        };
     }
 }
 
 /// An object of the members that are not `null`.
 fn object<const N: usize>(members: [(&str, Value); N]) -> Value {
     let present = members.into_iter().filter(|(_, value)| !value.is_null());
-    Value::Object(present.map(|(key, value)| (key.to_owned(), value)).collect::<Map<_, _>>())
+    Value::Object(
+        present
+            .map(|(key, value)| (key.to_owned(), value))
+            .collect::<Map<_, _>>(),
+    )
 }
 
 /// `null` for an object or list with nothing in it, so that [`object`] leaves it out.
 fn unless_empty(value: Value) -> Value {
-    let is_empty = value.as_object().is_some_and(Map::is_empty) || value.as_array().is_some_and(Vec::is_empty);
+    let is_empty =
+        value.as_object().is_some_and(Map::is_empty) || value.as_array().is_some_and(Vec::is_empty);
     if is_empty { Value::Null } else { value }
 }
 
 /// All system messages as one text, for the protocols that keep them outside the conversation.
 fn system_text(messages: &[Message]) -> Option<String> {
-    let texts: Vec<&str> =
-        messages.iter().filter(|message| message.role == Role::System).map(|message| message.text.as_str()).collect();
+    let texts: Vec<&str> = messages
+        .iter()
+        .filter(|message| message.role == Role::System)
+        .map(|message| message.text.as_str())
+        .collect();
     (!texts.is_empty()).then(|| texts.join("\n\n"))
 }
 
@@ -232,15 +272,28 @@ fn alternating_turns(
     blocks: impl Fn(&Message) -> Vec<Value>,
 ) -> Value {
     let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
-    for message in messages.iter().filter(|message| message.role != Role::System) {
-        let (role, blocks) = (if message.role == Role::Assistant { assistant } else { "user" }, blocks(message));
+    for message in messages
+        .iter()
+        .filter(|message| message.role != Role::System)
+    {
+        let (role, blocks) = (
+            if message.role == Role::Assistant {
+                assistant
+            } else {
+                "user"
+            },
+            blocks(message),
+        );
         match turns.last_mut() {
             Some((last, earlier)) if *last == role => earlier.extend(blocks),
             _ if blocks.is_empty() => {}
             _ => turns.push((role, blocks)),
         }
     }
-    turns.into_iter().map(|(role, blocks)| object([("role", role.into()), (key, blocks.into())])).collect()
+    turns
+        .into_iter()
+        .map(|(role, blocks)| object([("role", role.into()), (key, blocks.into())]))
+        .collect()
 }
 
 impl Message {
@@ -258,7 +311,10 @@ impl Message {
 impl ToolCall {
     /// The arguments for a protocol that takes only an object.
     fn arguments_object(&self) -> Value {
-        serde_json::from_str(self.arguments_json()).ok().filter(Value::is_object).unwrap_or_else(|| Map::new().into())
+        serde_json::from_str(self.arguments_json())
+            .ok()
+            .filter(Value::is_object)
+            .unwrap_or_else(|| Map::new().into())
     }
 
     fn id_if_any(&self) -> Value {

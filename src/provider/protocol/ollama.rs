@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Decode, Outcome, Pieces, field, is_true, items, note_usage, object, text, unless_empty};
+use super::{
+    Decode, Outcome, Pieces, field, is_true, items, note_usage, object, text, unless_empty,
+};
 use crate::provider::reply::Channel;
 use crate::provider::request::{Format, Request, Settings, Tool};
 use crate::provider::{Finish, Message, Protocol, Reply, Role, ToolCall};
@@ -26,7 +28,15 @@ pub(super) fn body(request: &Request, settings: &Settings) -> Value {
     };
     object([
         ("model", settings.model.as_str().into()),
-        ("messages", request.messages.iter().filter(|turn| !turn.is_empty()).map(message).collect()),
+        (
+            "messages",
+            request
+                .messages
+                .iter()
+                .filter(|turn| !turn.is_empty())
+                .map(message)
+                .collect(),
+        ),
         ("stream", settings.stream.into()),
         (
             "options",
@@ -40,24 +50,40 @@ pub(super) fn body(request: &Request, settings: &Settings) -> Value {
 }
 
 fn message(message: &Message) -> Value {
-    let (role, content) = (("role", json!(message.role)), ("content", message.text.as_str().into()));
+    let (role, content) = (
+        ("role", json!(message.role)),
+        ("content", message.text.as_str().into()),
+    );
     if message.role == Role::Tool {
         let call = message.answered_call();
-        return object([role, ("tool_name", call.name.as_str().into()), ("tool_call_id", call.id_if_any()), content]);
+        return object([
+            role,
+            ("tool_name", call.name.as_str().into()),
+            ("tool_call_id", call.id_if_any()),
+            content,
+        ]);
     }
     let call = |call: &ToolCall| {
         object([
             ("id", call.id_if_any()),
-            ("function", json!({"name": call.name, "arguments": call.arguments_object()})),
+            (
+                "function",
+                json!({"name": call.name, "arguments": call.arguments_object()}),
+            ),
         ])
     };
-    let thinking =
-        message.origin(Protocol::Ollama).map(|reply| reply.reasoning.as_str()).filter(|thinking| !thinking.is_empty());
+    let thinking = message
+        .origin(Protocol::Ollama)
+        .map(|reply| reply.reasoning.as_str())
+        .filter(|thinking| !thinking.is_empty());
     object([
         role,
         content,
         ("thinking", thinking.into()),
-        ("tool_calls", unless_empty(message.tool_calls.iter().map(call).collect())),
+        (
+            "tool_calls",
+            unless_empty(message.tool_calls.iter().map(call).collect()),
+        ),
     ])
 }
 
@@ -69,11 +95,13 @@ impl Decode for Decoder {
         if let Some(message) = field(event, "message") {
             pieces.add(reply, Channel::Reasoning, message.get("thinking"));
             pieces.add(reply, Channel::Text, message.get("content"));
-            for (entry, function) in
-                items(message, "tool_calls").filter_map(|entry| Some((entry, field(entry, "function")?)))
+            for (entry, function) in items(message, "tool_calls")
+                .filter_map(|entry| Some((entry, field(entry, "function")?)))
             {
-                let call =
-                    reply.add_call(text(entry, "id").unwrap_or_default(), text(function, "name").unwrap_or_default());
+                let call = reply.add_call(
+                    text(entry, "id").unwrap_or_default(),
+                    text(function, "name").unwrap_or_default(),
+                );
                 pieces.add_arguments(reply, call, function.get("arguments"));
                 pieces.unrepeatable();
             }

@@ -13,7 +13,10 @@ use crate::provider::{Finish, Message, Protocol, Reply, Role};
 use crate::value::Node;
 
 pub(super) fn body(request: &Request, settings: &Settings) -> Value {
-    let turns = request.messages.iter().filter(|turn| turn.role != Role::System && !turn.is_empty());
+    let turns = request
+        .messages
+        .iter()
+        .filter(|turn| turn.role != Role::System && !turn.is_empty());
     let mut body = object([
         ("model", settings.model.as_str().into()),
         ("instructions", super::system_text(&request.messages).into()),
@@ -30,9 +33,18 @@ pub(super) fn body(request: &Request, settings: &Settings) -> Value {
     match &request.format {
         Format::Text => {}
         Format::Json => body["text"] = json!({"format": {"type": "json_object"}}),
-        Format::Schema(tool) => body["text"] = json!({"format": typed("json_schema", tool, "schema")}),
-        Format::Tools { tools, forced, parallel } => {
-            body["tools"] = tools.iter().map(|tool| typed("function", tool, "parameters")).collect();
+        Format::Schema(tool) => {
+            body["text"] = json!({"format": typed("json_schema", tool, "schema")})
+        }
+        Format::Tools {
+            tools,
+            forced,
+            parallel,
+        } => {
+            body["tools"] = tools
+                .iter()
+                .map(|tool| typed("function", tool, "parameters"))
+                .collect();
             if *forced {
                 body["tool_choice"] = if let [only] = &tools[..] {
                     json!({"type": "function", "name": only.name})
@@ -52,12 +64,28 @@ fn input_items(message: &Message) -> Vec<Value> {
             json!({"type": "function_call_output", "call_id": message.answered_call().id, "output": message.text}),
         ];
     }
-    let parts = message.origin(Protocol::OpenAiResponses).into_iter().flat_map(|reply| &reply.parts);
-    let mut received: Vec<Value> =
-        parts.filter_map(|part| if let Part::Opaque(item) = part { Some(item.clone()) } else { None }).collect();
+    let parts = message
+        .origin(Protocol::OpenAiResponses)
+        .into_iter()
+        .flat_map(|reply| &reply.parts);
+    let mut received: Vec<Value> = parts
+        .filter_map(|part| {
+            if let Part::Opaque(item) = part {
+                Some(item.clone())
+            } else {
+                None
+            }
+        })
+        .collect();
     // A reasoning item is turned down without the item that followed it.
-    while received.pop_if(|item| item["type"] == "reasoning").is_some() {}
-    let calls = received.iter().filter(|item| item["type"] == "function_call").count();
+    while received
+        .pop_if(|item| item["type"] == "reasoning")
+        .is_some()
+    {}
+    let calls = received
+        .iter()
+        .filter(|item| item["type"] == "function_call")
+        .count();
     if !received.is_empty() && calls == message.tool_calls.len() {
         return received;
     }
@@ -70,7 +98,11 @@ fn input_items(message: &Message) -> Vec<Value> {
     };
     let calls = message.tool_calls.iter();
     let calls = calls.map(|call| json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments_json()}));
-    (!message.text.is_empty() || message.role == Role::User).then_some(turn).into_iter().chain(calls).collect()
+    (!message.text.is_empty() || message.role == Role::User)
+        .then_some(turn)
+        .into_iter()
+        .chain(calls)
+        .collect()
 }
 
 /// What is known of an output item.
@@ -94,7 +126,11 @@ pub(super) struct Decoder {
 impl Decode for Decoder {
     fn decode(&mut self, event: Node<'_>, reply: &mut Reply) -> Outcome {
         let Some(kind) = text(event, "type").and_then(|kind| kind.strip_prefix("response.")) else {
-            return if event.get("output").is_some() { self.end(event, None, reply) } else { Outcome::Other };
+            return if event.get("output").is_some() {
+                self.end(event, None, reply)
+            } else {
+                Outcome::Other
+            };
         };
         let index = count(event, "output_index");
         self.latest = index.unwrap_or(self.latest + u64::from(kind == "output_item.added"));
@@ -106,8 +142,11 @@ impl Decode for Decoder {
             ("function_call_arguments.done", ..) => {
                 let call = self.call(None, reply);
                 if reply.tool_calls[call].arguments.is_empty() {
-                    self.item(reply).has_content =
-                        Pieces::default().add(reply, Channel::Arguments(call), event.get("arguments"));
+                    self.item(reply).has_content = Pieces::default().add(
+                        reply,
+                        Channel::Arguments(call),
+                        event.get("arguments"),
+                    );
                 }
                 return Outcome::Other;
             }
@@ -142,11 +181,17 @@ impl Decoder {
 
     /// The index of the current item's call, which takes its id and name from `described`.
     fn call(&mut self, described: Option<Node<'_>>, reply: &mut Reply) -> usize {
-        let call = self.item(reply).call.unwrap_or_else(|| reply.add_call("", ""));
+        let call = self
+            .item(reply)
+            .call
+            .unwrap_or_else(|| reply.add_call("", ""));
         self.item(reply).call = Some(call);
         let own = &mut reply.tool_calls[call];
         for (known, key) in [(&mut own.id, "call_id"), (&mut own.name, "name")] {
-            if let Some(given) = described.and_then(|item| text(item, key)).filter(|_| known.is_empty()) {
+            if let Some(given) = described
+                .and_then(|item| text(item, key))
+                .filter(|_| known.is_empty())
+            {
                 known.push_str(given);
             }
         }
@@ -154,7 +199,8 @@ impl Decoder {
     }
 
     fn note_item(&mut self, node: Node<'_>, is_done: bool, reply: &mut Reply) {
-        let call = (text(node, "type") == Some("function_call")).then(|| self.call(Some(node), reply));
+        let call =
+            (text(node, "type") == Some("function_call")).then(|| self.call(Some(node), reply));
         let item = self.item(reply);
         item.is_commentary = text(node, "phase") == Some("commentary");
         if !is_done || std::mem::replace(&mut item.is_done, true) {
@@ -167,16 +213,30 @@ impl Decoder {
         let mut pieces = Pieces::default();
         let is_reasoning = text(node, "type") == Some("reasoning");
         for part in items(node, "summary").chain(items(node, "content")) {
-            pieces.add(reply, if is_reasoning { Channel::Reasoning } else { Channel::Text }, part.get("text"));
+            pieces.add(
+                reply,
+                if is_reasoning {
+                    Channel::Reasoning
+                } else {
+                    Channel::Text
+                },
+                part.get("text"),
+            );
             pieces.add(reply, Channel::Refusal, part.get("refusal"));
         }
-        call.into_iter().for_each(|call| pieces.add_arguments(reply, call, node.get("arguments")));
+        call.into_iter()
+            .for_each(|call| pieces.add_arguments(reply, call, node.get("arguments")));
         if item.is_commentary {
             reply.answer_start = reply.text.len();
         }
     }
 
-    fn end(&mut self, response: Node<'_>, event_status: Option<&str>, reply: &mut Reply) -> Outcome {
+    fn end(
+        &mut self,
+        response: Node<'_>,
+        event_status: Option<&str>,
+        reply: &mut Reply,
+    ) -> Outcome {
         // The items are all here again, which matters only if none came before.
         if self.items.is_empty() {
             for (index, item) in (0..).zip(items(response, "output")) {
@@ -185,17 +245,26 @@ impl Decoder {
             }
         }
         fill_gaps(response, reply);
-        note_usage(reply, field(response, "usage"), "input_tokens", "output_tokens");
+        note_usage(
+            reply,
+            field(response, "usage"),
+            "input_tokens",
+            "output_tokens",
+        );
         if field(response, "error").is_some() {
             reply.fail(Failure::read(response, None));
         }
-        let status = text(response, "status").filter(|&status| status != "in_progress").or(event_status);
-        let reason = field(response, "incomplete_details").and_then(|details| text(details, "reason"));
+        let status = text(response, "status")
+            .filter(|&status| status != "in_progress")
+            .or(event_status);
+        let reason =
+            field(response, "incomplete_details").and_then(|details| text(details, "reason"));
         let finish = match (status, reason) {
             (_, Some("max_output_tokens")) => Finish::Length,
             (_, Some("content_filter")) => Finish::ContentFilter,
             (Some("completed"), None)
-                if items(response, "output").any(|item| text(item, "status") == Some("incomplete")) =>
+                if items(response, "output")
+                    .any(|item| text(item, "status") == Some("incomplete")) =>
             {
                 Finish::Length
             }
@@ -210,13 +279,23 @@ impl Decoder {
 /// Takes from the last event the text or arguments that no event before it gave.
 fn fill_gaps(response: Node<'_>, reply: &mut Reply) {
     let (mut pieces, lacks_text) = (Pieces::default(), reply.text.is_empty());
-    let empty = reply.tool_calls.iter().enumerate().filter(|(_, call)| call.arguments.is_empty());
-    let mut empty: HashMap<String, usize> = empty.map(|(index, call)| (call.id.clone(), index)).collect();
+    let empty = reply
+        .tool_calls
+        .iter()
+        .enumerate()
+        .filter(|(_, call)| call.arguments.is_empty());
+    let mut empty: HashMap<String, usize> = empty
+        .map(|(index, call)| (call.id.clone(), index))
+        .collect();
     for item in items(response, "output") {
         if let Some(call) = text(item, "call_id").and_then(|id| empty.remove(id)) {
             pieces.add_arguments(reply, call, item.get("arguments"));
-        } else if lacks_text && text(item, "type") == Some("message") && text(item, "phase") != Some("commentary") {
-            items(item, "content").for_each(|part| _ = pieces.add(reply, Channel::Text, part.get("text")));
+        } else if lacks_text
+            && text(item, "type") == Some("message")
+            && text(item, "phase") != Some("commentary")
+        {
+            items(item, "content")
+                .for_each(|part| _ = pieces.add(reply, Channel::Text, part.get("text")));
         }
     }
 }

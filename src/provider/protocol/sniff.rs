@@ -39,7 +39,11 @@ impl Protocol {
     pub fn sniff(prefix: &[u8]) -> Sniffed {
         let text = String::from_utf8_lossy(&prefix[..prefix.len().min(MAX_PREFIX)]);
         let text = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{FEFF}');
-        match if text.starts_with('{') { sniff_json_line(text) } else { sniff_sse(text) } {
+        match if text.starts_with('{') {
+            sniff_json_line(text)
+        } else {
+            sniff_sse(text)
+        } {
             _ if text == "\u{FFFD}" && prefix.len() < 3 => Sniffed::Undecided,
             Sniffed::Undecided if prefix.len() >= MAX_PREFIX => Sniffed::Text,
             sniffed => sniffed,
@@ -49,25 +53,51 @@ impl Protocol {
 
 fn sniff_sse(text: &str) -> Sniffed {
     let mut is_named = false;
-    for line in text.split_inclusive(['\n', '\r']).filter(|line| !line.trim().is_empty()) {
-        if !SSE_FIELDS.iter().any(|field| line.starts_with(field) || field.starts_with(line)) {
+    for line in text
+        .split_inclusive(['\n', '\r'])
+        .filter(|line| !line.trim().is_empty())
+    {
+        if !SSE_FIELDS
+            .iter()
+            .any(|field| line.starts_with(field) || field.starts_with(line))
+        {
             return Sniffed::Text;
         }
         // Older builds of llama.cpp.
-        if let Some(error) = line.strip_prefix("error: ").map(parse_partial).filter(Snapshot::is_done) {
+        if let Some(error) = line
+            .strip_prefix("error: ")
+            .map(parse_partial)
+            .filter(Snapshot::is_done)
+        {
             let is_llama_cpp = error.get("code").is_some() && error.get("message").is_some();
-            return if is_llama_cpp { Sniffed::Protocol(Protocol::OpenAiChat) } else { Sniffed::Text };
+            return if is_llama_cpp {
+                Sniffed::Protocol(Protocol::OpenAiChat)
+            } else {
+                Sniffed::Text
+            };
         }
         is_named |= line.starts_with("event:");
-        let Some(data) = line.strip_prefix("data:").map(str::trim).filter(|data| !data.is_empty()) else { continue };
+        let Some(data) = line
+            .strip_prefix("data:")
+            .map(str::trim)
+            .filter(|data| !data.is_empty())
+        else {
+            continue;
+        };
         let event = parse_partial(data);
         return match event.root().and_then(Protocol::of_event) {
             Some(protocol) => Sniffed::Protocol(protocol),
             // A stream that opens with an error shows no more of its protocol than this.
             None if event.is_done() && event.get("error").is_some() => {
-                Sniffed::Protocol(if is_named { Protocol::Anthropic } else { Protocol::OpenAiChat })
+                Sniffed::Protocol(if is_named {
+                    Protocol::Anthropic
+                } else {
+                    Protocol::OpenAiChat
+                })
             }
-            None if data.starts_with('{') && !event.is_done() && !line.ends_with(['\n', '\r']) => Sniffed::Undecided,
+            None if data.starts_with('{') && !event.is_done() && !line.ends_with(['\n', '\r']) => {
+                Sniffed::Undecided
+            }
             None => Sniffed::Text,
         };
     }
@@ -80,9 +110,15 @@ fn sniff_json_line(text: &str) -> Sniffed {
     let event = parse_partial(line);
     let fits = |(key, value): (&str, Node<'_>)| match key {
         "message" => value.kind() == Kind::Object,
-        _ => OLLAMA_KEYS.contains(&key) && !value.kind().is_container() && value.text().len() <= LONGEST_NAME,
+        _ => {
+            OLLAMA_KEYS.contains(&key)
+                && !value.kind().is_container()
+                && value.text().len() <= LONGEST_NAME
+        }
     };
-    let Some(root) = event.root() else { return Sniffed::Text };
+    let Some(root) = event.root() else {
+        return Sniffed::Text;
+    };
     if Protocol::of_event(root) == Some(Protocol::Ollama)
         && root.pointer("/message/role").is_some()
         && root.get("model").is_some()
