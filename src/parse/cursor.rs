@@ -1,12 +1,12 @@
 //! Looking ahead in text that may not all have come.
 
 /// The answer depends on bytes that have not come. The caller changes nothing, and asks again later.
-pub(super) struct Wait;
+pub(crate) struct Wait;
 
-pub(super) type Ahead<T> = Result<T, Wait>;
+pub(crate) type Ahead<T> = Result<T, Wait>;
 
 #[derive(Clone, Copy)]
-pub(super) struct Cursor<'a> {
+pub(crate) struct Cursor<'a> {
     pub text: &'a str,
     pub pos: usize,
     /// No more text will come, so the end is an answer and no reason to wait.
@@ -122,17 +122,17 @@ impl<'a> Cursor<'a> {
 }
 
 /// Any whitespace, and the characters that cannot be seen at all.
-pub(super) fn is_space(c: char) -> bool {
+pub(crate) fn is_space(c: char) -> bool {
     c.is_whitespace()
         || matches!(c, '\u{AD}' | '\u{200B}'..='\u{200F}' | '\u{202A}'..='\u{202E}' | '\u{2060}'..='\u{2069}' | '\u{FEFF}')
 }
 
-pub(super) fn is_key_char(c: char) -> bool {
+pub(crate) fn is_key_char(c: char) -> bool {
     c.is_alphanumeric() || matches!(c, '_' | '$' | '-' | '.' | '@')
 }
 
 /// The ASCII form of a full-width character; any other as it is.
-pub(super) fn narrow(c: char) -> char {
+pub(crate) fn narrow(c: char) -> char {
     match c {
         '\u{FF01}'..='\u{FF5E}' => char::from((c as u32 - 0xFEE0) as u8),
         '\u{2212}' => '-',
@@ -142,7 +142,7 @@ pub(super) fn narrow(c: char) -> char {
 
 /// The characters that can close a string, by how it opened.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Quotes {
+pub(crate) enum Quotes {
     Straight,
     Curly,
     Single,

@@ -104,7 +104,7 @@ impl Utf8 {
 }
 
 #[derive(Default)]
-pub(super) struct Input {
+pub(crate) struct Input {
     /// The text, then NULs. They end every run that `scan` looks for, so scans need no other check for the end.
     padded: String,
     len: usize,

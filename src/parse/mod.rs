@@ -1,23 +1,13 @@
 //! The resumable parser: finding JSON in a reply, and repairing it.
 
-mod choose;
 mod cursor;
 mod document;
-pub(crate) mod escape;
-mod fault;
-mod finder;
-mod grammar;
+mod find;
 mod input;
-mod keys;
+pub(crate) mod json;
 mod options;
 mod parser;
-mod prose;
 mod repair;
-mod scan;
-mod settle;
-mod strings;
-mod tolerance;
-mod words;
 
 pub use document::Document;
 pub use input::Chunk;
@@ -26,10 +16,10 @@ pub use parser::{Parser, parse_partial};
 pub use repair::{Place, Repair, RepairKind};
 #[cfg(feature = "schema")]
 pub(crate) use {
-    choose::{AnyDocument, Judge, ambiguous},
-    fault::too_long,
+    find::choose::{AnyDocument, Judge, ambiguous},
+    find::prose::{REASONING_ENDS, REASONING_STARTS},
     input::{Piece, Utf8},
+    json::fault::too_long,
+    json::scan::is_number,
     parser::parse_whole,
-    prose::{REASONING_ENDS, REASONING_STARTS},
-    scan::is_number,
 };

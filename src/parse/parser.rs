@@ -1,9 +1,9 @@
 //! The public face of the parser.
 
-use super::choose::{AnyDocument, Judge};
-use super::fault::{Cause, Fault, Limit};
-use super::finder::{Finder, Phase, Stop};
+use super::find::choose::{AnyDocument, Judge};
+use super::find::finder::{Finder, Phase, Stop};
 use super::input::{Chunk, Input, Piece, Utf8};
+use super::json::fault::{Cause, Fault, Limit};
 use super::{Document, Options};
 use crate::Error;
 use crate::value::Snapshot;
@@ -237,7 +237,7 @@ impl Parser {
     /// The key that is being written or waits for its value, so far.
     #[inline]
     pub(crate) fn pending_key(&self) -> Option<&str> {
-        use super::grammar::State::{BeforeColon, BeforeValue, InKey, InLooseKey};
+        use super::json::grammar::State::{BeforeColon, BeforeValue, InKey, InLooseKey};
         let grammar = &self.finder.grammar;
         let waits = matches!(
             grammar.state,
@@ -253,7 +253,7 @@ impl Parser {
 
     /// Whether the text ends inside a string, a key or reasoning.
     pub(crate) fn is_inside_text(&self) -> bool {
-        use super::grammar::State::{InKey, InLooseKey};
+        use super::json::grammar::State::{InKey, InLooseKey};
         let grammar = &self.finder.grammar;
         let waits_at_quote = self.text()[grammar.pos..].starts_with(['"', '\'', '”', '’']);
         let in_string =

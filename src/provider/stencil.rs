@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::protocol::Piece;
 use super::reply::{Channel, Reply};
-use crate::parse::escape::{self, Escape};
+use crate::parse::json::escape::{self, Escape};
 use crate::value::Snapshot;
 
 /// Keys that no decoder reads, and whose values change from event to event.

@@ -1,6 +1,6 @@
 //! The text around documents: where one may start, and what the brackets between them say.
 
-use super::cursor::{Ahead, Cursor, Wait, is_space, narrow};
+use crate::parse::cursor::{Ahead, Cursor, Wait, is_space, narrow};
 
 pub(crate) const REASONING_STARTS: &[&str] = &[
     "<think>",
@@ -19,7 +19,7 @@ pub(crate) const REASONING_ENDS: &[&str] = &[
 const ANSWER_TAGS: &[&str] = &["<json>", "<answer>", "<output>", "<result>", "<response>"];
 
 /// What a search of prose stops at.
-pub(super) enum Sight {
+pub(crate) enum Sight {
     /// A bracket, or a scalar in a place where one could be the whole answer.
     Opener,
     /// A closing bracket that nothing in the prose opened.
@@ -28,7 +28,7 @@ pub(super) enum Sight {
     EndOfDraft,
 }
 
-pub(super) struct Prose {
+pub(crate) struct Prose {
     pub pos: usize,
     /// Only space stands between here and the start of the reply, a fence or an answer tag.
     pub anchored: bool,
@@ -273,7 +273,7 @@ fn is_aside(at: Cursor<'_>, c: char) -> Ahead<bool> {
 ///
 /// Its quotes cannot be trusted, so brackets are counted both with and without regard to them, and
 /// both counts must come to nothing.
-pub(super) struct Wreck {
+pub(crate) struct Wreck {
     pub pos: usize,
     all_brackets: isize,
     unquoted_brackets: isize,

@@ -2,13 +2,16 @@
 
 use smallvec::SmallVec;
 
-use super::cursor::is_space;
-use super::fault::Cause;
 use super::finder::{Candidate, Finder, Phase};
-use super::grammar::State;
-use super::parser::parse_whole;
-use super::words::is_ellipsis;
-use super::{Document, Place, Repair, RepairKind};
+use crate::parse::Document;
+use crate::parse::Place;
+use crate::parse::Repair;
+use crate::parse::RepairKind;
+use crate::parse::cursor::is_space;
+use crate::parse::json::fault::Cause;
+use crate::parse::json::grammar::State;
+use crate::parse::json::words::is_ellipsis;
+use crate::parse::parser::parse_whole;
 use crate::value::{Kind, Node, Snapshot};
 use crate::{Error, ErrorKind, Position, Problem};
 
@@ -59,7 +62,7 @@ pub(crate) fn ambiguous(message: &str, advice: &str) -> Error {
 
 impl Finder {
     /// The answer in `text`, all of which has been read.
-    pub(super) fn choose(&self, text: &str, judge: &impl Judge) -> Result<Document, Error> {
+    pub(crate) fn choose(&self, text: &str, judge: &impl Judge) -> Result<Document, Error> {
         if let Some(error) = self.unfinished(text) {
             return Err(error);
         }

@@ -1,12 +1,12 @@
 //! What can break a document, and how to tell the model.
 
-use super::cursor::Wait;
 use crate::error::excerpt;
+use crate::parse::cursor::Wait;
 use crate::value::Quoted;
 use crate::{Error, ErrorKind, Position, Problem};
 
 /// Why the grammar stopped reading.
-pub(super) enum Halt {
+pub(crate) enum Halt {
     /// It needs more text.
     Wait,
     /// The root value has ended.
@@ -22,7 +22,7 @@ impl From<Wait> for Halt {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Cause {
+pub(crate) enum Cause {
     Expected(&'static str),
     Ellipsis,
     EmptySlot,
@@ -74,7 +74,7 @@ impl Cause {
 
 /// A cause, and where it was met.
 #[derive(Clone)]
-pub(super) struct Fault {
+pub(crate) struct Fault {
     pub cause: Cause,
     pub at: usize,
     /// The innermost container that was open.
@@ -114,7 +114,7 @@ impl Fault {
 
 /// A limit that the text passed.
 #[derive(Clone, Copy)]
-pub(super) enum Limit {
+pub(crate) enum Limit {
     Depth(usize),
     Size(usize),
     Rescans,

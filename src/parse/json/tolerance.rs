@@ -1,19 +1,20 @@
 //! One step over punctuation that standard JSON does not have.
 
-use super::cursor::{Cursor, Quotes, is_key_char, is_space, narrow};
 use super::fault::{Cause, Halt};
 use super::grammar::{DOUBLE_BRACE, ENOUGH, Grammar, State, TUPLE_END};
-use super::input::Input;
-use super::{RepairKind, words};
+use super::words;
+use crate::parse::RepairKind;
+use crate::parse::cursor::{Cursor, Quotes, is_key_char, is_space, narrow};
+use crate::parse::input::Input;
 use crate::value::Kind;
 
 /// A step either moves the parser on, or changes nothing and says why not.
-pub(super) type Step = Result<(), Halt>;
+pub(crate) type Step = Result<(), Halt>;
 
 impl Grammar {
     /// Takes one step from where standard JSON stopped.
     #[inline(never)]
-    pub(super) fn tolerate(&mut self, input: &Input) -> Step {
+    pub(crate) fn tolerate(&mut self, input: &Input) -> Step {
         // Inside a container, the end of the text settles nothing: the document is cut off.
         let at = Cursor {
             ended: input.ended && self.depth == 0,
@@ -61,7 +62,7 @@ impl Grammar {
         Ok(())
     }
 
-    pub(super) fn unexpected(&self, at: Cursor<'_>) -> Halt {
+    pub(crate) fn unexpected(&self, at: Cursor<'_>) -> Halt {
         let expected = match self.state {
             State::BeforeKey => "a key in double quotes",
             State::BeforeColon => "a colon after the key",
@@ -78,7 +79,7 @@ impl Grammar {
 
     /// Refuses the text at `at`. While the bracket may still be prose the refusal is put off, and
     /// reading goes on, or else the rest of a real document would be searched as prose.
-    pub(super) fn refuse(&mut self, cause: Cause, at: usize) -> Step {
+    pub(crate) fn refuse(&mut self, cause: Cause, at: usize) -> Step {
         if self.counts() || self.depth == 0 {
             return Err(Halt::Fault(cause, at));
         }
@@ -188,7 +189,7 @@ impl Grammar {
     }
 
     /// Whether `c` is the closer of the innermost container, in any spelling.
-    pub(super) fn closes(&self, c: char) -> bool {
+    pub(crate) fn closes(&self, c: char) -> bool {
         narrow(c)
             == match self.frame.closer {
                 DOUBLE_BRACE => '}',

@@ -1,15 +1,15 @@
 //! Deciding, from the text after a value that has closed, whether it was a document and a whole one.
 
-use super::RepairKind;
-use super::cursor::{Ahead, Cursor, Quotes, is_space, narrow};
-use super::fault::{Cause, Fault};
 use super::finder::{Finder, Phase, Stop};
-use super::strings::starts_value;
+use crate::parse::RepairKind;
+use crate::parse::cursor::{Ahead, Cursor, Quotes, is_space, narrow};
+use crate::parse::json::fault::{Cause, Fault};
+use crate::parse::json::strings::starts_value;
 use crate::value::Kind;
 
 impl Finder {
     /// Decides what the value that has just closed is, from the text after it.
-    pub(super) fn settle(&mut self, end: Cursor<'_>) -> Ahead<()> {
+    pub(crate) fn settle(&mut self, end: Cursor<'_>) -> Ahead<()> {
         if self.grammar.options.strict {
             return self.settle_strictly(end);
         }

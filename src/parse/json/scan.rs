@@ -32,14 +32,14 @@ fn at_most(block: u8x16, byte: u8) -> u8x16 {
 
 /// Up to a quote, a backslash or a control character.
 #[inline(always)]
-pub(super) fn string_text(bytes: &[u8], pos: usize) -> usize {
+pub(crate) fn string_text(bytes: &[u8], pos: usize) -> usize {
     run(bytes, pos, |block| {
         (equal(block, b'"') | equal(block, b'\\') | at_most(block, 0x1F)).to_bitmask()
     })
 }
 
 #[inline(always)]
-pub(super) fn whitespace(bytes: &[u8], pos: usize) -> usize {
+pub(crate) fn whitespace(bytes: &[u8], pos: usize) -> usize {
     // Most gaps are empty or one space, and a branch costs less than waiting for the vector.
     let ends_gap = |byte: u8| byte.wrapping_sub(1) >= b' ';
     match bytes[pos] {
@@ -57,7 +57,7 @@ pub(super) fn whitespace(bytes: &[u8], pos: usize) -> usize {
 
 /// The end of the JSON number at `start`, or as an error the place where it stops being one.
 #[inline(always)]
-pub(super) fn number(bytes: &[u8], start: usize) -> Result<usize, usize> {
+pub(crate) fn number(bytes: &[u8], start: usize) -> Result<usize, usize> {
     // Numbers are short and often span two tokens, and then a plain loop beats a vector.
     let some_digits = |pos: usize| match pos
         + bytes[pos..]

@@ -12,7 +12,7 @@ const WIDE: u32 = 24;
 
 /// A Bloom filter over the keys of one object. Most keys are cleared by it alone.
 #[derive(Clone, Copy, Default)]
-pub(super) struct KeyFilter {
+pub(crate) struct KeyFilter {
     bits: [u64; 2],
     keys: u32,
 }
@@ -41,7 +41,7 @@ impl KeyFilter {
 
 /// The keys of the wide objects that are open, outermost first.
 #[derive(Default)]
-pub(super) struct KeyTables(Vec<Table>);
+pub(crate) struct KeyTables(Vec<Table>);
 
 struct Table {
     depth: usize,

@@ -4,16 +4,16 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::Options;
-use super::cursor::{Cursor, Wait};
-use super::fault::{Cause, Fault, Halt, Limit};
-use super::grammar::{ENOUGH, Grammar, State};
-use super::input::Input;
 use super::prose::{Prose, Sight, Wreck};
+use crate::parse::Options;
+use crate::parse::cursor::{Cursor, Wait};
+use crate::parse::input::Input;
+use crate::parse::json::fault::{Cause, Fault, Halt, Limit};
+use crate::parse::json::grammar::{ENOUGH, Grammar, State};
 use crate::value::Snapshot;
 
 /// A document that counted, whole or broken.
-pub(super) struct Candidate {
+pub(crate) struct Candidate {
     pub value: Snapshot,
     pub span: Range<usize>,
     #[cfg(feature = "schema")]
@@ -23,7 +23,7 @@ pub(super) struct Candidate {
     pub fault: Option<Box<Fault>>,
 }
 
-pub(super) enum Phase {
+pub(crate) enum Phase {
     Prose,
     Document,
     /// The root has closed. What follows decides whether it was a document, and a whole one.
@@ -34,7 +34,7 @@ pub(super) enum Phase {
 }
 
 #[derive(Clone)]
-pub(super) enum Stop {
+pub(crate) enum Stop {
     Limit(Limit),
     Fault(Box<Fault>),
 }
@@ -42,7 +42,7 @@ pub(super) enum Stop {
 /// No count of values makes a scalar a document: only having the reply or a fence to itself.
 const SCALAR: isize = isize::MIN / 2;
 
-pub(super) struct Finder {
+pub(crate) struct Finder {
     pub grammar: Grammar,
     pub phase: Phase,
     pub prose: Prose,
@@ -216,7 +216,7 @@ impl Finder {
         }
     }
 
-    pub(super) fn add_candidate(&mut self, end: usize, fault: Option<Fault>) {
+    pub(crate) fn add_candidate(&mut self, end: usize, fault: Option<Fault>) {
         let doubt = self.grammar.doubt.take();
         self.grammar.publish();
         self.candidates.push(Candidate {
@@ -234,7 +234,7 @@ impl Finder {
         (self.prose.pos, self.phase) = (end, Phase::Prose);
     }
 
-    pub(super) fn break_document(&mut self, fault: Fault, rest: Cursor<'_>, depth: usize) {
+    pub(crate) fn break_document(&mut self, fault: Fault, rest: Cursor<'_>, depth: usize) {
         self.add_candidate(rest.pos, Some(fault));
         self.phase = Phase::Broken(Box::new(Wreck::new(
             rest.pos,
@@ -244,7 +244,7 @@ impl Finder {
     }
 
     /// The bracket did not count. `reached` is how far that took to find out.
-    pub(super) fn reread_as_prose(&mut self, reached: Cursor<'_>) {
+    pub(crate) fn reread_as_prose(&mut self, reached: Cursor<'_>) {
         const FREE_RESCANS: usize = 1 << 16;
         self.rescanned += reached.pos - self.start;
         if self.rescanned > FREE_RESCANS + 8 * reached.pos {
@@ -263,7 +263,7 @@ impl Finder {
         (self.prose.pos, self.phase) = (self.start + first.len_utf8(), Phase::Prose);
     }
 
-    pub(super) fn note_tangle(&mut self, at: usize) {
+    pub(crate) fn note_tangle(&mut self, at: usize) {
         if !self.candidates.is_empty() && self.tangle.is_none() {
             self.tangle = Some(Box::new(Fault {
                 cause: Cause::ClosedEarly,

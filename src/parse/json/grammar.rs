@@ -5,15 +5,17 @@
 
 use super::escape::{self, Escape};
 use super::fault::{Cause, Fault, Halt};
-use super::input::Input;
 use super::keys::{KeyFilter, KeyTables};
+use super::scan;
 use super::strings::LooseString;
-use super::{Options, RepairKind, scan};
+use crate::parse::Options;
+use crate::parse::RepairKind;
+use crate::parse::input::Input;
 use crate::value::{Kind, Tape};
 
 /// Where in the text the parser is.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum State {
+pub(crate) enum State {
     BeforeKey,
     InKey,
     BeforeColon,
@@ -28,12 +30,12 @@ pub(super) enum State {
 /// Not in UTF-8, so it matches no byte.
 const NO_BYTE: u8 = 0xFF;
 /// The closers of `{{` and of `(`. They match no byte either, so they are left to `tolerance`.
-pub(super) const DOUBLE_BRACE: u8 = 0xFE;
-pub(super) const TUPLE_END: u8 = 0xFD;
+pub(crate) const DOUBLE_BRACE: u8 = 0xFE;
+pub(crate) const TUPLE_END: u8 = 0xFD;
 
 /// An open container, or the place of the root.
 #[derive(Clone, Copy)]
-pub(super) struct Frame {
+pub(crate) struct Frame {
     pub closer: u8,
     comma: u8,
     pub after_comma: State,
@@ -57,9 +59,9 @@ impl Frame {
 
 /// The evidence at which a bracket counts as a document. A key or a string is enough, and so is a
 /// nested container; a number or a literal is half.
-pub(super) const ENOUGH: isize = 2;
+pub(crate) const ENOUGH: isize = 2;
 
-pub(super) struct Grammar {
+pub(crate) struct Grammar {
     pub tape: Tape,
     pub options: Options,
     pub pos: usize,

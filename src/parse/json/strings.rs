@@ -3,17 +3,17 @@
 //! A quote ends a string only where the document can go on after it. Any other quote is text, as
 //! long as such quotes pair up. Where both readings hold, the string is refused.
 
-use super::RepairKind;
-use super::cursor::{Ahead, Cursor, Quotes, narrow};
 use super::escape::{self, Escape};
 use super::fault::{Cause, Halt};
 use super::grammar::{ENOUGH, Grammar, State};
 use super::tolerance::Step;
 use super::words;
+use crate::parse::RepairKind;
+use crate::parse::cursor::{Ahead, Cursor, Quotes, narrow};
 
 /// What has been seen in the current string.
 #[derive(Clone, Copy)]
-pub(super) struct LooseString {
+pub(crate) struct LooseString {
     quotes: Quotes,
     has_inner_quote: bool,
     /// An inner quote waits for its partner.
@@ -52,7 +52,7 @@ impl Default for LooseString {
 }
 
 impl Grammar {
-    pub(super) fn open_loose_string(
+    pub(crate) fn open_loose_string(
         &mut self,
         at: Cursor<'_>,
         c: char,
@@ -72,7 +72,7 @@ impl Grammar {
     }
 
     /// A standard string has stopped at a quote, a backslash or a control character.
-    pub(super) fn leave_standard_string(&mut self, at: Cursor<'_>) -> Step {
+    pub(crate) fn leave_standard_string(&mut self, at: Cursor<'_>) -> Step {
         let c = at.current()?;
         let strict_fault = match c {
             '"' if self.options.strict || self.depth == 0 => return self.end_string(at.past(c)),
@@ -114,7 +114,7 @@ impl Grammar {
     }
 
     /// Copies plain text, then takes one step over whatever ends it.
-    pub(super) fn loose_string(&mut self, mut at: Cursor<'_>, text_has_ended: bool) -> Step {
+    pub(crate) fn loose_string(&mut self, mut at: Cursor<'_>, text_has_ended: bool) -> Step {
         let loose = &mut self.loose;
         let plain = at.rest().find(|c: char| {
             match c {
@@ -324,7 +324,7 @@ impl Grammar {
     }
 }
 
-pub(super) fn starts_value(at: Cursor<'_>) -> Ahead<bool> {
+pub(crate) fn starts_value(at: Cursor<'_>) -> Ahead<bool> {
     let c = at.current()?;
     Ok(Quotes::opened_by(c).is_some()
         || matches!(narrow(c), '{' | '[' | '(' | '-' | '0'..='9' | '.' | '…')

@@ -1,14 +1,15 @@
 //! Values without quotes or brackets: numbers and literals in other spellings, and bare words.
 
-use super::cursor::{Ahead, Cursor, Quotes, is_space, narrow};
 use super::fault::{Cause, Halt};
 use super::grammar::{Grammar, State};
+use super::scan;
 use super::tolerance::Step;
-use super::{RepairKind, scan};
+use crate::parse::RepairKind;
+use crate::parse::cursor::{Ahead, Cursor, Quotes, is_space, narrow};
 use crate::value::Kind;
 
 impl Grammar {
-    pub(super) fn word(&mut self, at: Cursor<'_>) -> Step {
+    pub(crate) fn word(&mut self, at: Cursor<'_>) -> Step {
         let token = token(at)?;
         let scalar = match literal(token) {
             Some((kind, json)) => Some((kind, json.to_owned(), RepairKind::PythonLiteral)),
@@ -116,7 +117,7 @@ fn unclear(at: Cursor<'_>) -> Halt {
 }
 
 /// The text up to the next space, punctuation or comment.
-pub(super) fn token(at: Cursor<'_>) -> Ahead<&str> {
+pub(crate) fn token(at: Cursor<'_>) -> Ahead<&str> {
     let mut end = at;
     loop {
         end.take_while(|c| {
@@ -134,7 +135,7 @@ pub(super) fn token(at: Cursor<'_>) -> Ahead<&str> {
 }
 
 /// The kind and JSON of `true`, `False`, `None` and the like.
-pub(super) fn literal(word: &str) -> Option<(Kind, &'static str)> {
+pub(crate) fn literal(word: &str) -> Option<(Kind, &'static str)> {
     match word {
         "true" | "True" | "TRUE" => Some((Kind::Bool, "true")),
         "false" | "False" | "FALSE" => Some((Kind::Bool, "false")),
@@ -175,7 +176,7 @@ fn number(word: &str) -> Option<String> {
     .filter(|json| scan::is_number(json))
 }
 
-pub(super) fn is_ellipsis(text: &str) -> bool {
+pub(crate) fn is_ellipsis(text: &str) -> bool {
     text.starts_with("..") || text.starts_with(['…', '⋯'])
 }
 

@@ -1,0 +1,6 @@
+//! Reasoning and prose around documents, and choosing the answer among them.
+
+pub(crate) mod choose;
+pub(crate) mod finder;
+pub(crate) mod prose;
+pub(crate) mod settle;
