@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use super::live::{Live, Next};
 use super::plan::typed;
 use crate::partial::items::{ItemPicker, Picked};
-use crate::schema::{Examiner, Rules};
+use crate::schema::{Rules, SchemaJudge};
 use crate::value::pointer;
 use crate::{Answer, Error, ErrorKind, Schema};
 
@@ -43,25 +43,25 @@ impl<'a, T> Live<'a, T> {
     pub fn items<U: DeserializeOwned + JsonSchema + 'static>(self, path: &str) -> Items<'a, T, U> {
         let of_place = self
             .plan
-            .examiner
+            .judge
             .as_ref()
-            .and_then(|examiner| examiner.for_items(path));
+            .and_then(|judge| judge.for_items(path));
         let rules = Rules {
             options: self.plan.options,
             null_means_absent: false,
         };
-        let examiner = match of_place {
+        let judge = match of_place {
             _ if pointer::segments(path).is_none() => Err(Error::new(
                 ErrorKind::Usage,
                 "the path of a list is empty, or starts with /",
             )),
-            Some(examiner) => Ok(examiner),
-            None => Schema::of::<U>().map(|schema| Examiner::new(schema, rules).into_item()),
+            Some(judge) => Ok(judge),
+            None => Schema::of::<U>().map(|schema| SchemaJudge::new(schema, rules).into_item()),
         };
-        match examiner {
-            Ok(examiner) => Items {
+        match judge {
+            Ok(judge) => Items {
                 live: self,
-                picker: Some(ItemPicker::new(path.into(), examiner)),
+                picker: Some(ItemPicker::new(path.into(), judge)),
                 is_over: false,
                 of: PhantomData,
             },

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use super::plain::TextLimits;
 use crate::parse::{AnyDocument, Judge, ambiguous};
 use crate::provider::rewrite::WRAPPER;
-use crate::schema::{Draft, Examiner, Rules, problems};
+use crate::schema::{Edited, Rules, SchemaJudge, problems};
 use crate::value::{Kind, Node, Quoted, Snapshot};
 use crate::{Document, Error, ErrorKind, Options, Parser, Problem, Schema, ToolCall};
 
@@ -13,7 +13,7 @@ use crate::{Document, Error, ErrorKind, Options, Parser, Problem, Schema, ToolCa
 pub(super) struct Plan {
     pub options: Options,
     /// `None` takes any JSON.
-    pub examiner: Option<Examiner>,
+    pub judge: Option<SchemaJudge>,
     /// The answer is the text itself.
     pub plain: Option<TextLimits>,
     /// An answer in the text comes inside a one-member object.
@@ -46,16 +46,16 @@ pub(super) enum Variant {
 
 impl Plan {
     pub fn new(schema: Option<&Schema>, rules: Rules) -> Self {
-        let examiner = schema
+        let judge = schema
             .filter(|schema| !schema.is_any())
-            .map(|schema| Examiner::new(schema.clone(), rules));
-        let expect_string = examiner.as_ref().is_some_and(Examiner::wants_string);
+            .map(|schema| SchemaJudge::new(schema.clone(), rules));
+        let expect_string = judge.as_ref().is_some_and(SchemaJudge::wants_string);
         Self {
             options: Options {
                 expect_string,
                 ..rules.options
             },
-            examiner,
+            judge,
             ..Self::default()
         }
     }
@@ -69,9 +69,9 @@ impl Plan {
     /// The answer in a reply's text, all of which `parser` has read.
     #[inline]
     pub fn conclude(&self, parser: &mut Parser, is_wrapped: bool) -> Result<Document, Error> {
-        match &self.examiner {
-            Some(examiner) if is_wrapped => parser.conclude(&Unwrapping(examiner)),
-            Some(examiner) => parser.conclude(examiner),
+        match &self.judge {
+            Some(judge) if is_wrapped => parser.conclude(&Unwrapping(judge)),
+            Some(judge) => parser.conclude(judge),
             None => parser.conclude(&AnyDocument),
         }
     }
@@ -82,11 +82,11 @@ impl Plan {
             .iter()
             .map(|call| self.value_of(call))
             .collect::<Result<Vec<_>, _>>()?;
-        let wants_list = self.examiner.as_ref().is_some_and(Examiner::wants_list);
+        let wants_list = self.judge.as_ref().is_some_and(SchemaJudge::wants_list);
         let are_items =
             self.calls_are_items || (self.tools.is_empty() && wants_list && values.len() > 1);
         let written = if are_items {
-            Draft::List(values.into_iter().map(Draft::Whole).collect()).to_document()
+            Edited::List(values.into_iter().map(Edited::Whole).collect()).to_document()
         } else if values.windows(2).all(|pair| pair[0].value == pair[1].value)
             && calls.iter().all(|call| call.name == calls[0].name)
         {
@@ -97,11 +97,11 @@ impl Plan {
                 "Make exactly one call.",
             ));
         };
-        let Some(examiner) = &self.examiner else {
+        let Some(judge) = &self.judge else {
             return Ok(written);
         };
-        let mut document = examiner.accept(&written.value).ok_or_else(|| {
-            examiner
+        let mut document = judge.accept(&written.value).ok_or_else(|| {
+            judge
                 .reject(&written.value)
                 .with_partial(written.value.clone())
         })?;
@@ -127,9 +127,9 @@ impl Plan {
         let mut parser = Parser::with_options(self.options);
         parser.push(call.arguments_json())?;
         let mut arguments = parser.conclude(&AnyDocument)?;
-        // A copy would hide a repeated key from the examiner.
+        // A copy would hide a repeated key from the judge.
         let conflicts = self
-            .examiner
+            .judge
             .as_ref()
             .filter(|_| !self.options.strict && arguments.root().conflicts().next().is_some());
         if conflicts.is_some() {
@@ -148,9 +148,9 @@ impl Plan {
         Ok(match &function.variant {
             Variant::Whole => arguments,
             Variant::Keyed(key) => {
-                Draft::Object(vec![(key, Draft::Whole(arguments))]).to_document()
+                Edited::Object(vec![(key, Edited::Whole(arguments))]).to_document()
             }
-            Variant::Unit(name) => Draft::Scalar(Kind::String, name.into()).to_document(),
+            Variant::Unit(name) => Edited::Scalar(Kind::String, name.into()).to_document(),
         })
     }
 }
@@ -169,7 +169,7 @@ fn unwrapped(value: &Snapshot) -> Snapshot {
 }
 
 /// Judges what is inside the wrapper.
-struct Unwrapping<'a>(&'a Examiner);
+struct Unwrapping<'a>(&'a SchemaJudge);
 
 impl Judge for Unwrapping<'_> {
     fn accept(&self, value: &Snapshot) -> Option<Document> {

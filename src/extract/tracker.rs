@@ -61,9 +61,9 @@ impl Tracker {
         self.parser = Parser::with_options(self.plan.options);
         self.watcher = self
             .plan
-            .examiner
+            .judge
             .clone()
-            .map(|examiner| Watcher::new(examiner, is_wrapped.then_some(WRAPPER)));
+            .map(|judge| Watcher::new(judge, is_wrapped.then_some(WRAPPER)));
         (self.is_wrapped, self.is_mute, self.has_new_fault) = (is_wrapped, false, false);
         self.base_revision = self.last_revision.map_or(0, |last| last + 1);
         self.progress = Snapshot::EMPTY.progress();
@@ -123,9 +123,9 @@ impl Tracker {
                 self.plan.tools.is_empty()
                     && self
                         .plan
-                        .examiner
+                        .judge
                         .as_ref()
-                        .is_some_and(|examiner| examiner.wants_list())
+                        .is_some_and(|judge| judge.wants_list())
             });
         }
         self.is_mute |= matches!(variant, Variant::Unit(_)) || (is_wrapped && !stands_alone);

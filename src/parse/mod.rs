@@ -19,7 +19,7 @@ pub(crate) use {
     find::choose::{AnyDocument, Judge, ambiguous},
     find::prose::{REASONING_ENDS, REASONING_STARTS},
     input::{Piece, Utf8},
-    json::fault::too_long,
     json::scan::is_number,
+    json::syntax::too_long,
     parser::parse_whole,
 };

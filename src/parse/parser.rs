@@ -3,7 +3,7 @@
 use super::find::choose::{AnyDocument, Judge};
 use super::find::finder::{Finder, Phase, Stop};
 use super::input::{Chunk, Input, Piece, Utf8};
-use super::json::fault::{Cause, Fault, Limit};
+use super::json::syntax::{Cause, Limit, SyntaxError};
 use super::{Document, Options};
 use crate::Error;
 use crate::value::Snapshot;
@@ -111,12 +111,12 @@ impl Parser {
     }
 
     fn stop_at_bad_byte(&mut self) {
-        let fault = Fault {
+        let fault = SyntaxError {
             cause: Cause::NotUtf8,
             at: self.input.len(),
             path: String::new(),
         };
-        self.stop(Stop::Fault(Box::new(fault)));
+        self.stop(Stop::Syntax(Box::new(fault)));
     }
 
     /// Reads what has come, then stops for good, unless that stopped it first.
@@ -160,7 +160,7 @@ impl Parser {
     fn stop_error(&self) -> Result<(), Error> {
         let error = match &self.finder.phase {
             Phase::Stopped(Stop::Limit(limit)) => limit.to_error(),
-            Phase::Stopped(Stop::Fault(fault)) if self.options().strict || self.input.ended => {
+            Phase::Stopped(Stop::Syntax(fault)) if self.options().strict || self.input.ended => {
                 fault.to_error(self.text())
             }
             _ => return Ok(()),
@@ -323,8 +323,9 @@ pub fn parse_partial(text: impl Chunk) -> Snapshot {
     // Past a limit, the snapshot holds what came before it.
     let _ = parser.push(text);
     let finder = &mut parser.finder;
-    let is_all_so_far =
-        finder.anchored && finder.grammar.doubt.is_none() && finder.grammar.container_evidence > 0;
+    let is_all_so_far = finder.anchored
+        && finder.grammar.deferred_error.is_none()
+        && finder.grammar.container_evidence > 0;
     if matches!(finder.phase, Phase::Document) && finder.grammar.depth > 0 {
         if is_all_so_far {
             finder.grammar.publish();

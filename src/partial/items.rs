@@ -1,6 +1,6 @@
 //! Picking the finished items of one list out of a run of snapshots.
 
-use crate::schema::{Examiner, Judge};
+use crate::schema::{Judge, SchemaJudge};
 use crate::value::{Kind, Node, Snapshot};
 use crate::{Document, Error};
 
@@ -13,7 +13,7 @@ pub(crate) enum Picked {
 
 pub(crate) struct ItemPicker {
     path: String,
-    examiner: Examiner,
+    judge: SchemaJudge,
     /// The list, as its own snapshot.
     list: Snapshot,
     /// The revision in which the list was last looked up.
@@ -25,10 +25,10 @@ pub(crate) struct ItemPicker {
 }
 
 impl ItemPicker {
-    pub fn new(path: String, examiner: Examiner) -> Self {
+    pub fn new(path: String, judge: SchemaJudge) -> Self {
         Self {
             path,
-            examiner,
+            judge,
             list: Snapshot::EMPTY,
             revision: None,
             given: 0,
@@ -83,7 +83,7 @@ impl ItemPicker {
             .flat_map(Node::children)
             .take(self.given);
         let became = |(old, new): (Node<'_>, Node<'_>)| {
-            self.examiner
+            self.judge
                 .accept(&old.to_snapshot())
                 .is_some_and(|item| item.root() == new)
         };
@@ -106,9 +106,9 @@ impl ItemPicker {
         (self.given, self.last) = (self.given + 1, Some(item.index()));
         let value = item.to_snapshot();
         let judged = self
-            .examiner
+            .judge
             .accept(&value)
-            .ok_or_else(|| self.examiner.reject(&value).with_partial(value));
+            .ok_or_else(|| self.judge.reject(&value).with_partial(value));
         Some(Picked::Item(self.given - 1, judged))
     }
 

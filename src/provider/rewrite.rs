@@ -5,7 +5,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::schema::allows_anything;
-use crate::schema::edit::{subschemas, target};
+use crate::schema::keywords::{subschemas, target};
 
 /// The one property of the object that is put around a root that is not an object.
 pub(crate) const WRAPPER: &str = "value";

@@ -1,7 +1,7 @@
 //! The lossless coercions. Each applies only where exactly one reading fits the schema.
 
-use super::draft::Draft;
-use super::shape::{ANY, Branch, Extra, Property, Shape, ShapeId, Types};
+use super::edited::Edited;
+use super::shape::{ANY, Branch, Extra, Property, ShapeId, Types, ValueShape};
 use super::spelling::only;
 use super::{Compiled, Rules};
 use crate::parse::{is_number, parse_whole};
@@ -30,15 +30,16 @@ pub(super) struct Coercer<'s> {
     pub clash: Option<&'s str>,
 }
 
-/// Where a value stands.
+/// What a value stands in.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Seat {
-    Root,
-    Member,
+pub(super) enum Parent {
+    /// It is the whole answer.
+    None,
+    Object,
     /// No item is made a list: `[1, 2]` could be `[[1], [2]]` or `[[1, 2]]`.
-    Item,
+    List,
     /// What has just been unwrapped is neither wrapped nor unwrapped again.
-    Unwrapped,
+    Wrapper,
 }
 
 impl<'s> Coercer<'s> {
@@ -48,7 +49,7 @@ impl<'s> Coercer<'s> {
         rules: &'s Rules,
         node: Node<'_>,
         shape: ShapeId,
-        seat: Seat,
+        parent: Parent,
     ) -> (Option<Document>, Self) {
         let mut coercer = Self {
             compiled,
@@ -57,10 +58,10 @@ impl<'s> Coercer<'s> {
             depth: 0,
             clash: None,
         };
-        let draft = coercer
-            .fit(node, shape, seat)
+        let edited = coercer
+            .fit(node, shape, parent)
             .filter(|_| !coercer.gave_up());
-        (draft.map(|draft| draft.to_document()), coercer)
+        (edited.map(|edited| edited.to_document()), coercer)
     }
 
     pub fn gave_up(&self) -> bool {
@@ -68,12 +69,12 @@ impl<'s> Coercer<'s> {
     }
 
     #[inline]
-    fn shape(&self, id: ShapeId) -> &'s Shape {
+    fn shape(&self, id: ShapeId) -> &'s ValueShape {
         &self.compiled.shapes[id as usize]
     }
 
     #[inline]
-    fn fit<'a>(&mut self, node: Node<'a>, id: ShapeId, seat: Seat) -> Option<Draft<'a>>
+    fn fit<'a>(&mut self, node: Node<'a>, id: ShapeId, parent: Parent) -> Option<Edited<'a>>
     where
         's: 'a,
     {
@@ -88,26 +89,26 @@ impl<'s> Coercer<'s> {
         }
         self.steps = self.steps.checked_sub(1)?;
         match kind {
-            Kind::Array | Kind::Object => self.fit_container(node, id, seat),
+            Kind::Array | Kind::Object => self.fit_container(node, id, parent),
             Kind::String if shape.has_name(node.text()) => None,
             Kind::Number if shape.types.has(kind) => {
                 let number = node.as_number().filter(|number| {
                     !number.is_plain_integer() && !shape.types.overlaps(Types::FRACTION)
                 })?;
                 Some(
-                    Draft::Scalar(kind, number.to_plain_integer()?.into())
+                    Edited::Scalar(kind, number.to_plain_integer()?.into())
                         .coerced(RepairKind::WholeNumber),
                 )
             }
             Kind::Null => None,
             Kind::Bool if shape.types.has(kind) => None,
-            _ => self.convert(node, id, seat),
+            _ => self.convert(node, id, parent),
         }
     }
 
     /// Reads a string that breaks the rules for strings in its place as a number or a boolean.
     #[cold]
-    fn as_other_scalar<'a>(&mut self, string: Node<'a>, id: ShapeId) -> Option<Draft<'a>> {
+    fn as_other_scalar<'a>(&mut self, string: Node<'a>, id: ShapeId) -> Option<Edited<'a>> {
         let readings: Vec<_> = scalar_readings(self.shape(id), string.text()).collect();
         if readings.is_empty() || self.compiled.is_valid(id, string) {
             None
@@ -116,13 +117,18 @@ impl<'s> Coercer<'s> {
         }
     }
 
-    fn fit_container<'a>(&mut self, node: Node<'a>, id: ShapeId, seat: Seat) -> Option<Draft<'a>>
+    fn fit_container<'a>(
+        &mut self,
+        node: Node<'a>,
+        id: ShapeId,
+        parent: Parent,
+    ) -> Option<Edited<'a>>
     where
         's: 'a,
     {
         let shape = self.shape(id);
-        if !shape.types.has(node.kind()) || shape.is_stranger(node) {
-            return self.convert(node, id, seat);
+        if !shape.types.has(node.kind()) || shape.is_unrelated(node) {
+            return self.convert(node, id, parent);
         }
         let branches = shape.branches_for(node.kind());
         if let Some(branch) = only(branches.clone()) {
@@ -131,18 +137,18 @@ impl<'s> Coercer<'s> {
         let fitting: Vec<&Branch> = branches
             .filter(|branch| self.may_hold(branch, node))
             .collect();
-        let drafts: Vec<Option<Draft<'a>>> = fitting
+        let edits: Vec<Option<Edited<'a>>> = fitting
             .iter()
             .map(|branch| self.fit_children(node, branch))
             .collect();
-        if drafts.len() == 1 || drafts.iter().all(Option::is_none) {
-            return drafts.into_iter().next()?;
+        if edits.len() == 1 || edits.iter().all(Option::is_none) {
+            return edits.into_iter().next()?;
         }
         self.steps = self.steps.saturating_sub(node.size());
-        if drafts.iter().any(Option::is_none) && self.compiled.is_valid(id, node) {
+        if edits.iter().any(Option::is_none) && self.compiled.is_valid(id, node) {
             return None;
         }
-        self.only_valid(drafts.into_iter().flatten().collect(), id)
+        self.only_valid(edits.into_iter().flatten().collect(), id)
     }
 
     /// Whether the keys and tags of `node` leave this branch of a union possible.
@@ -164,42 +170,45 @@ impl<'s> Coercer<'s> {
         members_fit && (node.kind() == Kind::Array || branch.required & !required == 0)
     }
 
-    fn fit_children<'a>(&mut self, node: Node<'a>, branch: &'s Branch) -> Option<Draft<'a>>
+    fn fit_children<'a>(&mut self, node: Node<'a>, branch: &'s Branch) -> Option<Edited<'a>>
     where
         's: 'a,
     {
         self.depth += 1;
-        let draft = if node.kind() == Kind::Array {
+        let edited = if node.kind() == Kind::Array {
             self.fit_items(node, branch)
         } else {
             self.fit_members(node, branch)
         };
         self.depth -= 1;
-        draft
+        edited
     }
 
-    fn fit_items<'a>(&mut self, list: Node<'a>, branch: &'s Branch) -> Option<Draft<'a>>
+    fn fit_items<'a>(&mut self, list: Node<'a>, branch: &'s Branch) -> Option<Edited<'a>>
     where
         's: 'a,
     {
         let mut items = Vec::new();
         for (index, item) in list.children().enumerate() {
-            match self.fit(item, branch.item(index), Seat::Item) {
-                Some(draft) if items.is_empty() => {
-                    items.extend(list.children().take(index).map(Draft::Same).chain([draft]))
-                }
-                draft if !items.is_empty() => items.push(draft.unwrap_or(Draft::Same(item))),
+            match self.fit(item, branch.item(index), Parent::List) {
+                Some(edited) if items.is_empty() => items.extend(
+                    list.children()
+                        .take(index)
+                        .map(Edited::Same)
+                        .chain([edited]),
+                ),
+                edited if !items.is_empty() => items.push(edited.unwrap_or(Edited::Same(item))),
                 _ => {}
             }
         }
-        (!items.is_empty()).then_some(Draft::List(items))
+        (!items.is_empty()).then_some(Edited::List(items))
     }
 
-    fn fit_members<'a>(&mut self, object: Node<'a>, branch: &'s Branch) -> Option<Draft<'a>>
+    fn fit_members<'a>(&mut self, object: Node<'a>, branch: &'s Branch) -> Option<Edited<'a>>
     where
         's: 'a,
     {
-        let mut members: Option<Vec<(&'a str, Draft<'a>)>> = None;
+        let mut members: Option<Vec<(&'a str, Edited<'a>)>> = None;
         let mut renamed = Vec::new();
         let mut hint = 0;
         for (position, member) in object.children().enumerate() {
@@ -209,33 +218,33 @@ impl<'s> Coercer<'s> {
             let property = property.map(|index| &branch.properties[index]);
             let absent = property
                 .is_some_and(|property| self.rules.means_absent(self.compiled, property, member));
-            let draft = self.fit(
+            let edited = self.fit(
                 member,
                 property.map_or(branch.extra_shape(), |property| property.shape),
-                Seat::Member,
+                Parent::Object,
             );
             let new_key = property
                 .filter(|_| exact.is_none())
                 .map(|property| property.name.as_str());
-            if members.is_none() && draft.is_none() && new_key.is_none() && !absent {
+            if members.is_none() && edited.is_none() && new_key.is_none() && !absent {
                 continue;
             }
             let earlier = || {
                 object
                     .members()
                     .take(position)
-                    .map(|(key, value)| (key, Draft::Same(value)))
+                    .map(|(key, value)| (key, Edited::Same(value)))
                     .collect()
             };
             let members = members.get_or_insert_with(earlier);
-            let draft = draft.unwrap_or(Draft::Same(member));
+            let edited = edited.unwrap_or(Edited::Same(member));
             match new_key {
                 _ if absent => {}
-                Some(key) => members.push((key, draft.coerced(RepairKind::KeySpelling))),
-                None => members.push((member.key_text(), draft)),
+                Some(key) => members.push((key, edited.coerced(RepairKind::KeySpelling))),
+                None => members.push((member.key_text(), edited)),
             }
         }
-        members.map(Draft::Object)
+        members.map(Edited::Object)
     }
 
     /// The property that `member` should be renamed to.
@@ -263,15 +272,15 @@ impl<'s> Coercer<'s> {
 
     /// Reads a value that does not fit as it is as one of another kind or spelling.
     #[cold]
-    fn convert<'a>(&mut self, node: Node<'a>, id: ShapeId, seat: Seat) -> Option<Draft<'a>>
+    fn convert<'a>(&mut self, node: Node<'a>, id: ShapeId, parent: Parent) -> Option<Edited<'a>>
     where
         's: 'a,
     {
         let mut readings = match node.as_str() {
-            Some(text) => self.string_readings(text, id, seat),
-            None => self.unwrapped(node, id, seat).into_iter().collect(),
+            Some(text) => self.string_readings(text, id, parent),
+            None => self.unwrapped(node, id, parent).into_iter().collect(),
         };
-        let wrappings = self.wrappings(node, id, seat);
+        let wrappings = self.wrappings(node, id, parent);
         // With one reading, the validator's word on it is the most useful thing to tell the model.
         if readings.len() == 1 && wrappings.is_empty() {
             return readings.pop();
@@ -280,22 +289,22 @@ impl<'s> Coercer<'s> {
         self.only_valid(readings, id)
     }
 
-    fn string_readings<'a>(&mut self, text: &'a str, id: ShapeId, seat: Seat) -> Vec<Draft<'a>>
+    fn string_readings<'a>(&mut self, text: &'a str, id: ShapeId, parent: Parent) -> Vec<Edited<'a>>
     where
         's: 'a,
     {
         let shape = self.shape(id);
         let respelled = |name: &'s str| {
-            Draft::Scalar(Kind::String, name.into()).coerced(RepairKind::EnumSpelling)
+            Edited::Scalar(Kind::String, name.into()).coerced(RepairKind::EnumSpelling)
         };
-        let mut readings: Vec<Draft<'a>> = shape.names_like(text).map(respelled).collect();
+        let mut readings: Vec<Edited<'a>> = shape.names_like(text).map(respelled).collect();
         readings.extend(scalar_readings(shape, text));
-        readings.extend(self.embedded(text, id, seat));
+        readings.extend(self.embedded(text, id, parent));
         readings
     }
 
     /// The object or list whose JSON is `text`.
-    fn embedded<'a>(&mut self, text: &str, id: ShapeId, seat: Seat) -> Option<Draft<'a>> {
+    fn embedded<'a>(&mut self, text: &str, id: ShapeId, parent: Parent) -> Option<Edited<'a>> {
         let shape = self.shape(id);
         if !looks_like_json(text)
             || !(shape.types.has(Kind::Array) || shape.types.has(Kind::Object))
@@ -319,18 +328,23 @@ impl<'s> Coercer<'s> {
         self.steps += STEPS_PER_VALUE * inner.root().size();
         self.depth += 1;
         let coerced = self
-            .fit(inner.root(), id, seat)
-            .map(|draft| draft.to_document());
+            .fit(inner.root(), id, parent)
+            .map(|edited| edited.to_document());
         self.depth -= 1;
         if let Some(coerced) = coerced {
             inner.value = coerced.value;
             inner.repairs.extend(coerced.repairs);
         }
-        Some(Draft::Whole(inner).coerced(RepairKind::JsonInString))
+        Some(Edited::Whole(inner).coerced(RepairKind::JsonInString))
     }
 
     /// The object or list that `wrapper` holds, and nothing else besides.
-    fn unwrapped<'a>(&mut self, wrapper: Node<'a>, id: ShapeId, seat: Seat) -> Option<Draft<'a>>
+    fn unwrapped<'a>(
+        &mut self,
+        wrapper: Node<'a>,
+        id: ShapeId,
+        parent: Parent,
+    ) -> Option<Edited<'a>>
     where
         's: 'a,
     {
@@ -340,7 +354,7 @@ impl<'s> Coercer<'s> {
                 name.as_str() == Some("object")
             });
         let filled_schema =
-            seat == Seat::Root && says_object && wrapper.get("properties").is_some();
+            parent == Parent::None && says_object && wrapper.get("properties").is_some();
         let inner = only(
             wrapper
                 .children()
@@ -360,43 +374,43 @@ impl<'s> Coercer<'s> {
         .any(|word| key.contains(word));
         let fits = inner.kind().is_container()
             && shape.types.has(inner.kind())
-            && !shape.is_stranger(inner);
+            && !shape.is_unrelated(inner);
         // Where every property is optional, `{"anything": {}}` would pass for an answer.
         let says_nothing = inner.kind() == Kind::Object && inner.is_empty();
-        if seat == Seat::Unwrapped || reports_failure || !fits || says_nothing {
+        if parent == Parent::Wrapper || reports_failure || !fits || says_nothing {
             return None;
         }
         Some(
-            self.fit(inner, id, Seat::Unwrapped)
-                .unwrap_or(Draft::Same(inner))
+            self.fit(inner, id, Parent::Wrapper)
+                .unwrap_or(Edited::Same(inner))
                 .coerced(RepairKind::Unwrapped),
         )
     }
 
     /// The lists whose only item is `node`.
-    fn wrappings<'a>(&mut self, node: Node<'a>, id: ShapeId, seat: Seat) -> Vec<Draft<'a>>
+    fn wrappings<'a>(&mut self, node: Node<'a>, id: ShapeId, parent: Parent) -> Vec<Edited<'a>>
     where
         's: 'a,
     {
-        if matches!(seat, Seat::Item | Seat::Unwrapped)
+        if matches!(parent, Parent::List | Parent::Wrapper)
             || node.as_str().is_some_and(|text| !is_one_item(text))
         {
             return Vec::new();
         }
         let mut lists = Vec::new();
         for branch in self.shape(id).branches_for(Kind::Array) {
-            if !self.shape(branch.item(0)).is_stranger(node) {
+            if !self.shape(branch.item(0)).is_unrelated(node) {
                 let item = self
-                    .fit(node, branch.item(0), Seat::Unwrapped)
-                    .unwrap_or(Draft::Same(node));
-                lists.push(Draft::List(vec![item]).coerced(RepairKind::OneItemList));
+                    .fit(node, branch.item(0), Parent::Wrapper)
+                    .unwrap_or(Edited::Same(node));
+                lists.push(Edited::List(vec![item]).coerced(RepairKind::OneItemList));
             }
         }
         lists
     }
 
     /// The reading that is valid, unless there is none or they differ.
-    fn only_valid<'a>(&mut self, readings: Vec<Draft<'a>>, id: ShapeId) -> Option<Draft<'a>> {
+    fn only_valid<'a>(&mut self, readings: Vec<Edited<'a>>, id: ShapeId) -> Option<Edited<'a>> {
         let mut valid: Option<Document> = None;
         for reading in readings {
             let document = reading.to_document();
@@ -408,7 +422,7 @@ impl<'s> Coercer<'s> {
                 None => valid = Some(document),
             }
         }
-        valid.map(Draft::Whole)
+        valid.map(Edited::Whole)
     }
 }
 
@@ -431,11 +445,14 @@ impl Rules {
 }
 
 /// The number or boolean that `text` spells, if `shape` takes one.
-fn scalar_readings<'a>(shape: &Shape, text: &'a str) -> impl Iterator<Item = Draft<'a>> + use<'a> {
+fn scalar_readings<'a>(
+    shape: &ValueShape,
+    text: &'a str,
+) -> impl Iterator<Item = Edited<'a>> + use<'a> {
     let number = (shape.types.has(Kind::Number) && is_number(text)).then(|| {
         let whole = (!shape.types.overlaps(Types::FRACTION))
             .then(|| crate::Number::new(text).to_plain_integer());
-        Draft::Scalar(
+        Edited::Scalar(
             Kind::Number,
             whole.flatten().map_or(text.into(), Into::into),
         )
@@ -446,7 +463,7 @@ fn scalar_readings<'a>(shape: &Shape, text: &'a str) -> impl Iterator<Item = Dra
         .find(|flag| shape.types.has(Kind::Bool) && flag.eq_ignore_ascii_case(text));
     number.into_iter().chain(
         flag.map(|flag| {
-            Draft::Scalar(Kind::Bool, flag.into()).coerced(RepairKind::StringToBoolean)
+            Edited::Scalar(Kind::Bool, flag.into()).coerced(RepairKind::StringToBoolean)
         }),
     )
 }

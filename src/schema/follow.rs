@@ -2,15 +2,15 @@
 //!
 //! This knows only what a prefix can show. A finished value that needs judging goes to jsonschema.
 
-use super::Examiner;
-use super::coerce::Seat;
-use super::prospects::{may_become_declared, may_grow_to_fit};
+use super::SchemaJudge;
+use super::coerce::Parent;
+use super::prefix::{may_become_declared, may_grow_to_fit};
 use super::shape::{ANY, Branch, Extra, ShapeId};
 use crate::Parser;
 use crate::value::{Kind, Node, Snapshot};
 
 /// With more ways than this to read one container, it is judged only when it closes.
-const MAX_THREADS: usize = 256;
+const MAX_ALTERNATIVES: usize = 256;
 /// An echo is looked for where `properties` comes within this many values of the start, and for this many after it.
 const ECHO_START: u32 = 256;
 const ECHO_VALUES: u32 = 32;
@@ -19,7 +19,7 @@ const NO_PARENT: u32 = u32::MAX;
 
 /// What was found wrong.
 #[derive(Clone, Copy)]
-pub(super) enum Sign {
+pub(super) enum Violation {
     /// The value at this index cannot fit its place.
     Value(u32),
     /// The key being written in the object at this index cannot become a declared one.
@@ -31,11 +31,11 @@ pub(super) enum Sign {
 
 /// One way of reading an open container.
 #[derive(Clone, Copy)]
-struct Thread {
+struct Alternative {
     shape: ShapeId,
     /// The branch being followed. `None` where a coercion may apply, so that only the end can tell.
     branch: Option<u32>,
-    /// The thread of the enclosing container that leads here.
+    /// The alternative of the enclosing container that leads here.
     parent: u32,
     alive: bool,
     /// The properties seen, and the one likely to come next.
@@ -48,59 +48,63 @@ struct Thread {
 struct Frame {
     node: u32,
     is_object: bool,
-    first_thread: usize,
+    first_alternative: usize,
     children: usize,
     repeats: u32,
     /// The member that the last child replaces.
     replaced: Option<u32>,
-    /// Some thread forbids undeclared keys.
+    /// Some alternative forbids undeclared keys.
     is_closed: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Follower {
     frames: Vec<Frame>,
-    threads: Vec<Thread>,
+    alternatives: Vec<Alternative>,
     /// The first node that has not been looked at.
     next: u32,
     /// An open string, with how many of its bytes and characters have been counted.
     string: Option<(u32, usize, usize)>,
     /// The open string has limits that a prefix can break.
     string_is_limited: bool,
-    /// The document has shown that it is meant as the answer. Until then a sign is only held.
-    engaged: bool,
+    /// The document has shown that it is meant as the answer. Until then a violation is only held.
+    is_answer: bool,
     /// The tape index up to which the document may still show itself to be the schema, echoed.
     echo_until: u32,
-    sign: Option<Sign>,
+    violation: Option<Violation>,
 }
 
 impl Follower {
     /// `anchored` says that the document opens the reply or a fence.
-    pub fn start(&mut self, examiner: &Examiner, root: Node<'_>, anchored: bool) {
-        let shape = examiner.root_shape();
+    pub fn start(&mut self, judge: &SchemaJudge, root: Node<'_>, anchored: bool) {
+        let shape = judge.root_shape();
         let declares_keys = root.kind() == Kind::Object
             && shape
                 .branches_for(Kind::Object)
                 .any(|branch| !branch.properties.is_empty());
         self.frames.clear();
-        self.threads.clear();
-        (self.next, self.string, self.string_is_limited, self.sign) =
-            (root.index() + 1, None, false, None);
-        (self.engaged, self.echo_until) = (false, 0);
+        self.alternatives.clear();
+        (
+            self.next,
+            self.string,
+            self.string_is_limited,
+            self.violation,
+        ) = (root.index() + 1, None, false, None);
+        (self.is_answer, self.echo_until) = (false, 0);
         if root.kind().is_container() && shape.types.has(root.kind()) {
-            self.engaged = anchored && !declares_keys;
+            self.is_answer = anchored && !declares_keys;
             let branches = (0..)
                 .zip(&shape.branches)
                 .filter(|(_, branch)| branch.types.has(root.kind()));
-            self.threads.extend(
-                branches.map(|(index, _)| Thread::new(examiner.shape, Some(index), NO_PARENT)),
+            self.alternatives.extend(
+                branches.map(|(index, _)| Alternative::new(judge.shape, Some(index), NO_PARENT)),
             );
-            self.push_frame(examiner, root, 0);
+            self.push_frame(judge, root, 0);
         }
     }
 
-    pub fn is_engaged(&self) -> bool {
-        self.engaged
+    pub fn is_answer(&self) -> bool {
+        self.is_answer
     }
 
     /// Whether more text can show a fault though no value starts or ends.
@@ -110,73 +114,75 @@ impl Follower {
             || (self.string.is_none() && self.frames.last().is_some_and(|frame| frame.is_closed))
     }
 
-    /// Looks at what is new, and gives the first sign once it is sure.
+    /// Looks at what is new, and gives the first violation once it is sure.
     #[inline]
-    pub fn advance(&mut self, examiner: &Examiner, parser: &Parser) -> Option<Sign> {
+    pub fn advance(&mut self, judge: &SchemaJudge, parser: &Parser) -> Option<Violation> {
         let snapshot = parser.current();
         while let Some(frame) = self.frames.last() {
-            if self.sign.is_some() && self.engaged {
-                return self.sign;
+            if self.violation.is_some() && self.is_answer {
+                return self.violation;
             }
             if let Some((index, ..)) = self.string {
                 let string = snapshot.node(index)?;
                 if !string.is_done() {
-                    self.check_prefix(examiner, string);
+                    self.check_prefix(judge, string);
                     break;
                 }
                 (self.string, self.string_is_limited) = (None, false);
-                self.check_finished(examiner, snapshot, string);
+                self.check_finished(judge, snapshot, string);
                 continue;
             }
             let container = snapshot.node(frame.node)?;
             match snapshot.node(self.next) {
                 Some(child) if self.next < container.end() => {
-                    self.enter(examiner, snapshot, container, child)
+                    self.enter(judge, snapshot, container, child)
                 }
-                _ if container.is_done() => self.close(examiner, snapshot, container),
+                _ if container.is_done() => self.close(judge, snapshot, container),
                 _ => {
                     if let Some(key) = (frame.is_closed && frame.children > 0)
                         .then(|| parser.pending_key())
                         .flatten()
                     {
-                        self.check_key(examiner, key);
+                        self.check_key(judge, key);
                     }
                     break;
                 }
             }
         }
-        self.check_echo(examiner, snapshot);
-        self.sign.filter(|_| self.engaged)
+        self.check_echo(judge, snapshot);
+        self.violation.filter(|_| self.is_answer)
     }
 
     #[inline]
-    fn check_echo(&mut self, examiner: &Examiner, snapshot: &Snapshot) {
+    fn check_echo(&mut self, judge: &SchemaJudge, snapshot: &Snapshot) {
         let root = || snapshot.node(self.frames.first()?.node);
-        if self.next < self.echo_until && root().is_some_and(|root| examiner.is_echo(root)) {
-            (self.sign, self.engaged) = (Some(Sign::Echo), true);
+        if self.next < self.echo_until && root().is_some_and(|root| judge.is_echo(root)) {
+            (self.violation, self.is_answer) = (Some(Violation::Echo), true);
         }
     }
 
     #[inline]
-    fn current_threads(&self) -> std::ops::Range<usize> {
-        self.frames.last().map_or(0, |frame| frame.first_thread)..self.threads.len()
+    fn current_alternatives(&self) -> std::ops::Range<usize> {
+        self.frames
+            .last()
+            .map_or(0, |frame| frame.first_alternative)..self.alternatives.len()
     }
 
-    /// Ends a thread, and each enclosing one that it was the last hope of.
+    /// Ends an alternative. If it has no live sibling, its parent ends too.
     #[cold]
-    fn kill(&mut self, mut index: usize, sign: Sign) {
+    fn rule_out(&mut self, mut index: usize, violation: Violation) {
         loop {
-            self.threads[index].alive = false;
-            let parent = self.threads[index].parent;
+            self.alternatives[index].alive = false;
+            let parent = self.alternatives[index].parent;
             if self
-                .threads
+                .alternatives
                 .iter()
                 .any(|other| other.alive && other.parent == parent)
             {
                 return;
             }
             if parent == NO_PARENT {
-                self.sign.get_or_insert(sign);
+                self.violation.get_or_insert(violation);
                 return;
             }
             index = parent as usize;
@@ -186,7 +192,7 @@ impl Follower {
     #[inline]
     fn enter(
         &mut self,
-        examiner: &Examiner,
+        judge: &SchemaJudge,
         snapshot: &Snapshot,
         container: Node<'_>,
         child: Node<'_>,
@@ -199,68 +205,74 @@ impl Follower {
         let (is_object, is_repeat) = (frame.is_object, frame.children == child.rank());
         frame.children = child.rank();
         if is_repeat {
-            self.note_repeat(examiner, snapshot, container, child);
+            self.note_repeat(judge, snapshot, container, child);
         }
-        for index in self.current_threads() {
-            let thread = &mut self.threads[index];
-            thread.child = ANY;
-            let Some(branch) = thread.branch(examiner).filter(|_| thread.alive) else {
+        for index in self.current_alternatives() {
+            let alternative = &mut self.alternatives[index];
+            alternative.child = ANY;
+            let Some(branch) = alternative.branch(judge).filter(|_| alternative.alive) else {
                 continue;
             };
             let shape = if !is_object {
                 (child.rank() <= branch.max_items)
                     .then(|| branch.item(child.rank() - 1))
                     .ok_or(container)
-            } else if child.rank() > branch.max_properties && !examiner.rules.null_means_absent {
+            } else if child.rank() > branch.max_properties && !judge.rules.null_means_absent {
                 Err(container)
             } else {
-                let before = thread.seen;
-                let shape = thread
-                    .member_shape(examiner, branch, child, at_root)
+                let before = alternative.seen;
+                let shape = alternative
+                    .member_shape(judge, branch, child, at_root)
                     .ok_or(child);
                 // Under a root object, a declared key further in may belong to a wrapped answer.
-                self.engaged |= thread.seen != before && (at_root || !self.frames[0].is_object);
+                self.is_answer |=
+                    alternative.seen != before && (at_root || !self.frames[0].is_object);
                 shape
             };
             match shape {
-                Ok(shape) => self.threads[index].child = shape,
-                Err(at_fault) => self.kill(index, Sign::Value(at_fault.index())),
+                Ok(shape) => self.alternatives[index].child = shape,
+                Err(at_fault) => self.rule_out(index, Violation::Value(at_fault.index())),
             }
         }
         if at_root && is_object {
-            self.engaged = self.engaged || examiner.root_shape().declares(child.key_text());
+            self.is_answer = self.is_answer || judge.root_shape().declares(child.key_text());
             let may_echo =
-                !examiner.rules.options.strict && child.index() - container.index() < ECHO_START;
+                !judge.rules.options.strict && child.index() - container.index() < ECHO_START;
             if self.echo_until == 0 && may_echo && child.key_bytes() == b"properties" {
                 self.echo_until = child.index() + ECHO_VALUES;
             }
         }
-        self.check_echo(examiner, snapshot);
+        self.check_echo(judge, snapshot);
         match child.kind() {
-            Kind::Array | Kind::Object => self.open(examiner, child),
+            Kind::Array | Kind::Object => self.open(judge, child),
             Kind::String if !child.is_done() => {
-                let is_limited =
-                    |thread: &Thread| !examiner.shape_at(thread.child).free_types.has(Kind::String);
-                self.string_is_limited =
-                    self.threads[self.current_threads()].iter().any(is_limited);
+                let is_limited = |alternative: &Alternative| {
+                    !judge
+                        .shape_at(alternative.child)
+                        .free_types
+                        .has(Kind::String)
+                };
+                self.string_is_limited = self.alternatives[self.current_alternatives()]
+                    .iter()
+                    .any(is_limited);
                 self.string = Some((child.index(), 0, 0));
             }
-            _ => self.check_finished(examiner, snapshot, child),
+            _ => self.check_finished(judge, snapshot, child),
         }
     }
 
     #[cold]
     fn note_repeat(
         &mut self,
-        examiner: &Examiner,
+        judge: &SchemaJudge,
         snapshot: &Snapshot,
         object: Node<'_>,
         member: Node<'_>,
     ) {
-        if examiner.rules.options.strict {
+        if judge.rules.options.strict {
             // The last value of a key wins, so nothing that was found so far need stand.
             self.frames.truncate(0);
-            self.threads.clear();
+            self.alternatives.clear();
             return;
         }
         let Some(frame) = self.frames.last_mut() else {
@@ -268,7 +280,8 @@ impl Follower {
         };
         frame.repeats += 1;
         if frame.repeats >= MAX_REPEATS {
-            self.sign.get_or_insert(Sign::Repeats(object.index()));
+            self.violation
+                .get_or_insert(Violation::Repeats(object.index()));
             return;
         }
         let is_replaced = |&index: &u32| {
@@ -280,21 +293,21 @@ impl Follower {
         frame.replaced = (object.index()..member.index()).find(is_replaced);
     }
 
-    fn open(&mut self, examiner: &Examiner, container: Node<'_>) {
-        let (kind, first_thread) = (container.kind(), self.threads.len());
-        for parent in self.current_threads() {
-            let Thread {
+    fn open(&mut self, judge: &SchemaJudge, container: Node<'_>) {
+        let (kind, first_alternative) = (container.kind(), self.alternatives.len());
+        for parent in self.current_alternatives() {
+            let Alternative {
                 child: id,
                 alive: true,
                 ..
-            } = self.threads[parent]
+            } = self.alternatives[parent]
             else {
                 continue;
             };
             if id == ANY {
                 continue;
             }
-            let shape = examiner.shape_at(id);
+            let shape = judge.shape_at(id);
             let other_kind = if kind == Kind::Array {
                 Kind::Object
             } else {
@@ -302,34 +315,38 @@ impl Follower {
             };
             let may_convert =
                 shape.types.has(other_kind) && (kind == Kind::Object || !shape.types.has(kind));
-            if may_convert || self.threads.len() - first_thread + shape.branches.len() > MAX_THREADS
+            if may_convert
+                || self.alternatives.len() - first_alternative + shape.branches.len()
+                    > MAX_ALTERNATIVES
             {
-                self.threads.push(Thread::new(id, None, parent as u32));
+                self.alternatives
+                    .push(Alternative::new(id, None, parent as u32));
             } else if shape.types.has(kind) {
                 let branches = (0..)
                     .zip(&shape.branches)
                     .filter(|(_, branch)| branch.types.has(kind));
-                self.threads
-                    .extend(branches.map(|(index, _)| Thread::new(id, Some(index), parent as u32)));
+                self.alternatives.extend(
+                    branches.map(|(index, _)| Alternative::new(id, Some(index), parent as u32)),
+                );
             } else {
-                self.kill(parent, Sign::Value(container.index()));
+                self.rule_out(parent, Violation::Value(container.index()));
             }
         }
-        self.push_frame(examiner, container, first_thread);
+        self.push_frame(judge, container, first_alternative);
     }
 
-    fn push_frame(&mut self, examiner: &Examiner, container: Node<'_>, first_thread: usize) {
+    fn push_frame(&mut self, judge: &SchemaJudge, container: Node<'_>, first_alternative: usize) {
         let is_object = container.kind() == Kind::Object;
-        let forbids = |thread: &Thread| {
-            thread
-                .branch(examiner)
+        let forbids = |alternative: &Alternative| {
+            alternative
+                .branch(judge)
                 .is_some_and(|branch| branch.extra == Extra::Forbidden)
         };
-        let is_closed = is_object && self.threads[first_thread..].iter().any(forbids);
+        let is_closed = is_object && self.alternatives[first_alternative..].iter().any(forbids);
         self.frames.push(Frame {
             node: container.index(),
             is_object,
-            first_thread,
+            first_alternative,
             children: 0,
             repeats: 0,
             replaced: None,
@@ -337,48 +354,51 @@ impl Follower {
         });
     }
 
-    fn close(&mut self, examiner: &Examiner, snapshot: &Snapshot, container: Node<'_>) {
-        let threads = self.current_threads();
-        let seat = self.seat(1);
-        for index in threads.clone() {
-            let thread @ Thread { alive: true, .. } = self.threads[index] else {
+    fn close(&mut self, judge: &SchemaJudge, snapshot: &Snapshot, container: Node<'_>) {
+        let alternatives = self.current_alternatives();
+        let parent = self.parent(1);
+        for index in alternatives.clone() {
+            let alternative @ Alternative { alive: true, .. } = self.alternatives[index] else {
                 continue;
             };
             let (lacks_key, needs_judging) =
-                thread.branch(examiner).map_or((false, true), |branch| {
+                alternative.branch(judge).map_or((false, true), |branch| {
                     (
-                        container.kind() == Kind::Object && branch.required & !thread.seen != 0,
+                        container.kind() == Kind::Object
+                            && branch.required & !alternative.seen != 0,
                         branch.restricted.has(container.kind()),
                     )
                 });
-            if lacks_key || (needs_judging && !examiner.may_accept(container, thread.shape, seat)) {
-                self.kill(index, Sign::Value(container.index()));
+            if lacks_key
+                || (needs_judging && !judge.may_accept(container, alternative.shape, parent))
+            {
+                self.rule_out(index, Violation::Value(container.index()));
             }
         }
-        self.threads.truncate(threads.start);
+        self.alternatives.truncate(alternatives.start);
         self.frames.pop();
         self.check_repeat(snapshot, container);
     }
 
     /// Where a value stands whose container is `up` frames from the innermost.
-    fn seat(&self, up: usize) -> Seat {
+    fn parent(&self, up: usize) -> Parent {
         match self.frames.iter().rev().nth(up) {
-            Some(frame) if frame.is_object => Seat::Member,
-            Some(_) => Seat::Item,
-            None => Seat::Root,
+            Some(frame) if frame.is_object => Parent::Object,
+            Some(_) => Parent::List,
+            None => Parent::None,
         }
     }
 
     #[inline]
-    fn check_finished(&mut self, examiner: &Examiner, snapshot: &Snapshot, scalar: Node<'_>) {
-        for index in self.current_threads() {
-            let Thread { child, alive, .. } = self.threads[index];
-            let shape = examiner.shape_at(child);
+    fn check_finished(&mut self, judge: &SchemaJudge, snapshot: &Snapshot, scalar: Node<'_>) {
+        for index in self.current_alternatives() {
+            let Alternative { child, alive, .. } = self.alternatives[index];
+            let shape = judge.shape_at(child);
             if alive
                 && !shape.free_types.hold(scalar)
-                && !examiner.may_accept(scalar, child, self.seat(0))
+                && !judge.may_accept(scalar, child, self.parent(0))
             {
-                self.kill(index, Sign::Value(scalar.index()));
+                self.rule_out(index, Violation::Value(scalar.index()));
             }
         }
         self.check_repeat(snapshot, scalar);
@@ -392,12 +412,13 @@ impl Follower {
             .last_mut()
             .and_then(|frame| frame.replaced.take());
         if earlier.is_some_and(|earlier| snapshot.node(earlier) != Some(member)) {
-            self.sign.get_or_insert(Sign::Value(member.index()));
+            self.violation
+                .get_or_insert(Violation::Value(member.index()));
         }
     }
 
     #[inline]
-    fn check_prefix(&mut self, examiner: &Examiner, string: Node<'_>) {
+    fn check_prefix(&mut self, judge: &SchemaJudge, string: Node<'_>) {
         let Some((_, bytes, chars)) = self.string.as_mut().filter(|_| self.string_is_limited)
         else {
             return;
@@ -409,33 +430,33 @@ impl Follower {
             .count();
         *bytes = text.len();
         let chars = *chars;
-        for index in self.current_threads() {
-            let Thread { child, alive, .. } = self.threads[index];
-            if alive && !may_grow_to_fit(examiner.shape_at(child), text, chars) {
-                self.kill(index, Sign::Value(string.index()));
+        for index in self.current_alternatives() {
+            let Alternative { child, alive, .. } = self.alternatives[index];
+            if alive && !may_grow_to_fit(judge.shape_at(child), text, chars) {
+                self.rule_out(index, Violation::Value(string.index()));
             }
         }
     }
 
     #[inline]
-    fn check_key(&mut self, examiner: &Examiner, key: &str) {
-        for index in self.current_threads() {
-            let thread = &self.threads[index];
-            let Some(branch) = thread
-                .branch(examiner)
-                .filter(|branch| thread.alive && branch.extra == Extra::Forbidden)
+    fn check_key(&mut self, judge: &SchemaJudge, key: &str) {
+        for index in self.current_alternatives() {
+            let alternative = &self.alternatives[index];
+            let Some(branch) = alternative
+                .branch(judge)
+                .filter(|branch| alternative.alive && branch.extra == Extra::Forbidden)
             else {
                 continue;
             };
-            if !may_become_declared(branch, key, thread.hint) {
+            if !may_become_declared(branch, key, alternative.hint) {
                 let object = self.frames.last().map_or(0, |frame| frame.node);
-                self.kill(index, Sign::Key(object));
+                self.rule_out(index, Violation::Key(object));
             }
         }
     }
 }
 
-impl Thread {
+impl Alternative {
     fn new(shape: ShapeId, branch: Option<u32>, parent: u32) -> Self {
         Self {
             shape,
@@ -449,15 +470,15 @@ impl Thread {
     }
 
     #[inline]
-    fn branch<'e>(&self, examiner: &'e Examiner) -> Option<&'e Branch> {
-        Some(&examiner.shape_at(self.shape).branches[self.branch? as usize])
+    fn branch<'e>(&self, judge: &'e SchemaJudge) -> Option<&'e Branch> {
+        Some(&judge.shape_at(self.shape).branches[self.branch? as usize])
     }
 
     /// The shape for `member`, or `None` if its key is not allowed.
     #[inline]
     fn member_shape(
         &mut self,
-        examiner: &Examiner,
+        judge: &SchemaJudge,
         branch: &Branch,
         member: Node<'_>,
         at_root: bool,
@@ -465,7 +486,7 @@ impl Thread {
         let exact = branch.find(member.key_bytes(), self.hint);
         let Some(index) = exact.or_else(|| branch.find_respelled(member.key_text())) else {
             let may_be_wrapper = !at_root && member.rank() == 1 && member.kind().is_container();
-            if may_be_wrapper && !examiner.shape_at(self.shape).declares(member.key_text()) {
+            if may_be_wrapper && !judge.shape_at(self.shape).declares(member.key_text()) {
                 self.branch = None;
                 return Some(ANY);
             }
@@ -476,10 +497,8 @@ impl Thread {
         let property = &branch.properties[index];
         // Where extra keys are allowed, another spelling stays one if the right spelling follows.
         let may_stay_extra = exact.is_none() && branch.extra != Extra::Forbidden;
-        let is_free = may_stay_extra
-            || examiner
-                .rules
-                .means_absent(examiner.compiled(), property, member);
+        let is_free =
+            may_stay_extra || judge.rules.means_absent(judge.compiled(), property, member);
         Some(if is_free { ANY } else { property.shape })
     }
 }

@@ -1,9 +1,9 @@
 //! Whether a document is an answer to a schema, and if not, why.
 
-use super::coerce::{Coercer, Seat};
-use super::draft::Draft;
+use super::coerce::{Coercer, Parent};
+use super::edited::Edited;
 use super::problems::{Describer, ECHO, MAX_PROBLEMS, Unfinished, to_fit_the_shape};
-use super::shape::{ANY, Shape, ShapeId, Types};
+use super::shape::{ANY, ShapeId, Types, ValueShape};
 use super::{Compiled, Schema};
 use crate::parse::Judge;
 use crate::value::{Kind, Node, Quoted, Snapshot};
@@ -19,20 +19,20 @@ pub(crate) struct Rules {
 
 /// A place in a schema, with the rules for reading a value that stands there.
 #[derive(Clone)]
-pub(crate) struct Examiner {
+pub(crate) struct SchemaJudge {
     pub(super) schema: Schema,
     pub(super) shape: ShapeId,
     pub rules: Rules,
-    seat: Seat,
+    parent: Parent,
 }
 
-impl Examiner {
+impl SchemaJudge {
     pub fn new(schema: Schema, rules: Rules) -> Self {
         Self {
             schema,
             shape: super::ROOT,
             rules,
-            seat: Seat::Root,
+            parent: Parent::None,
         }
     }
 
@@ -40,7 +40,7 @@ impl Examiner {
         &self.schema.0
     }
 
-    pub(super) fn root_shape(&self) -> &Shape {
+    pub(super) fn root_shape(&self) -> &ValueShape {
         &self.compiled().shapes[self.shape as usize]
     }
 
@@ -56,7 +56,7 @@ impl Examiner {
         types.has(Kind::Array) && !types.has(Kind::Object)
     }
 
-    /// The examiner for the items of the list at a JSON Pointer, if the schema has one word on them.
+    /// The judge for the items of the list at a JSON Pointer, if the schema has one word on them.
     pub fn for_items(&self, path: &str) -> Option<Self> {
         let shapes = &self.compiled().shapes;
         let only_branch =
@@ -75,15 +75,15 @@ impl Examiner {
             .filter(|branch| branch.prefix.is_empty() && branch.items != ANY)?;
         Some(Self {
             shape: branch.items,
-            seat: Seat::Item,
+            parent: Parent::List,
             ..self.clone()
         })
     }
 
-    /// This examiner, for the items of a list.
+    /// This judge, for the items of a list.
     pub fn into_item(self) -> Self {
         Self {
-            seat: Seat::Item,
+            parent: Parent::List,
             ..self
         }
     }
@@ -98,7 +98,7 @@ impl Examiner {
             return (same(), None);
         };
         let (document, coercer) =
-            Coercer::run(self.compiled(), &self.rules, root, self.shape, self.seat);
+            Coercer::run(self.compiled(), &self.rules, root, self.shape, self.parent);
         // Strict mode takes no coercion, but still undoes our own rewrite of the schema.
         let document =
             document.filter(|document| !self.rules.options.strict || document.repairs.is_empty());
@@ -125,7 +125,7 @@ impl Examiner {
             let is_mixed = || {
                 node.get("type")
                     .is_some_and(|name| name.is_done() && name.as_str() == Some("object"))
-                    && !shape.is_stranger(node)
+                    && !shape.is_unrelated(node)
             };
             shape.is_record()
                 && shape.declares(key)
@@ -172,7 +172,7 @@ impl Examiner {
             });
         }
         self.describe(document.root(), self.shape, &mut describer);
-        if self.is_stranger(document.root()) {
+        if self.is_unrelated(document.root()) {
             let properties = self
                 .root_shape()
                 .branches_for(Kind::Object)
@@ -219,17 +219,19 @@ impl Examiner {
         describer.part.clear();
     }
 
-    fn is_stranger(&self, node: Node<'_>) -> bool {
-        self.seat == Seat::Root && !self.rules.options.strict && self.root_shape().is_stranger(node)
+    fn is_unrelated(&self, node: Node<'_>) -> bool {
+        self.parent == Parent::None
+            && !self.rules.options.strict
+            && self.root_shape().is_unrelated(node)
     }
 
     /// Whether an object has a key that `shape` declares, or `shape` takes objects and declares none.
-    fn shares_a_key(shape: &Shape, node: Node<'_>) -> bool {
-        shape.types.has(Kind::Object) && !shape.is_stranger(node)
+    fn shares_a_key(shape: &ValueShape, node: Node<'_>) -> bool {
+        shape.types.has(Kind::Object) && !shape.is_unrelated(node)
     }
 }
 
-impl Judge for Examiner {
+impl Judge for SchemaJudge {
     fn accept(&self, value: &Snapshot) -> Option<Document> {
         let written = value.root()?;
         let has_conflict = || written.conflicts().next().is_some() && !self.schema.is_any();
@@ -240,7 +242,7 @@ impl Judge for Examiner {
             return None;
         };
         (self.compiled().is_valid(self.shape, document.root())
-            && !self.is_stranger(document.root()))
+            && !self.is_unrelated(document.root()))
         .then_some(document)
     }
 
@@ -282,9 +284,9 @@ impl Judge for Examiner {
         let is_item = |line: &Node<'_>| {
             self.resembles(*line) == Some(true) && line.conflicts().next().is_none()
         };
-        let items: Option<Vec<Draft<'_>>> = lines
-            .map(|line| line.root().filter(is_item).map(Draft::Same))
+        let items: Option<Vec<Edited<'_>>> = lines
+            .map(|line| line.root().filter(is_item).map(Edited::Same))
             .collect();
-        Some(Draft::List(items?).to_document().value)
+        Some(Edited::List(items?).to_document().value)
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::edit::target;
+use super::keywords::target;
 use crate::{Error, ErrorKind};
 
 const MAX_TEXT_BYTES: usize = 16 << 20;
@@ -32,7 +32,7 @@ fn values(schema: &Value) -> impl Iterator<Item = (&Value, usize)> {
     let mut pending = vec![(schema, 0)];
     std::iter::from_fn(move || {
         let (value, depth) = pending.pop()?;
-        pending.extend(super::edit::children(value).map(|child| (child, depth + 1)));
+        pending.extend(super::keywords::children(value).map(|child| (child, depth + 1)));
         Some((value, depth))
     })
 }

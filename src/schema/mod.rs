@@ -1,15 +1,15 @@
 //! Schemas: coercion, the final verdict, watching a stream, and problems in words.
 
 mod coerce;
-mod draft;
-pub(crate) mod edit;
+mod edited;
 mod follow;
 mod instance;
 mod judge;
+pub(crate) mod keywords;
 mod limits;
 mod outline;
+mod prefix;
 pub(crate) mod problems;
-mod prospects;
 mod shape;
 mod spelling;
 mod watch;
@@ -19,15 +19,15 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
-use jsonschema::{Draft as Dialect, Registry, ValidationError, Validator};
+use jsonschema::{Draft, Registry, ValidationError, Validator};
 use schemars::JsonSchema;
 use serde_json::Value;
 
-pub(crate) use self::draft::Draft;
+pub(crate) use self::edited::Edited;
 pub(crate) use self::instance::to_value;
 use self::instance::{Instance, OnTape};
-pub(crate) use self::judge::{Examiner, Rules};
-use self::shape::{Shape, ShapeId};
+pub(crate) use self::judge::{Rules, SchemaJudge};
+use self::shape::{ShapeId, ValueShape};
 pub use self::watch::Fault;
 pub(crate) use self::watch::Watcher;
 pub(crate) use crate::parse::Judge;
@@ -51,7 +51,7 @@ struct Compiled {
     name: Option<String>,
     description: Option<String>,
     validator: Validator<OnTape>,
-    shapes: Vec<Shape>,
+    shapes: Vec<ValueShape>,
     /// The subschemas that shapes cite, each compiled when it is first needed.
     parts: Vec<(String, OnceLock<Option<Validator<OnTape>>>)>,
     registry: OnceLock<Option<Registry<'static>>>,
@@ -149,10 +149,10 @@ impl Schema {
     /// If the schema's draft is older than 2019-09 and builds objects from parts, which such a draft cannot close.
     pub fn no_extra_keys(&self) -> Result<Self, Error> {
         let mut json = self.json().clone();
-        edit::forbid_extra_keys(&mut json);
+        keywords::forbid_extra_keys(&mut json);
         let is_old = matches!(
             self.0.validator.draft(),
-            Dialect::Draft4 | Dialect::Draft6 | Dialect::Draft7
+            Draft::Draft4 | Draft::Draft6 | Draft::Draft7
         );
         if is_old
             && json

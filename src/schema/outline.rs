@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use jsonschema::Draft;
 use serde_json::{Map, Value};
 
-use super::edit::children;
-use super::shape::{ANY, Branch, Extra, Property, Shape, ShapeId, Types};
+use super::keywords::children;
+use super::shape::{ANY, Branch, Extra, Property, ShapeId, Types, ValueShape};
 use super::spelling::Spelling;
 use crate::value::{Kind, pointer};
 
@@ -16,7 +16,7 @@ const MAX_STEPS: usize = 200_000;
 const MAX_CHAIN: usize = 64;
 
 /// The shapes of a schema, with the root's first after [`ANY`], and the JSON Pointers that they cite.
-pub(super) fn outline(schema: &Value, draft: Draft) -> (Vec<Shape>, Vec<String>) {
+pub(super) fn outline(schema: &Value, draft: Draft) -> (Vec<ValueShape>, Vec<String>) {
     let mut outliner = Outliner {
         draft,
         follows_refs: !children(schema)
@@ -102,16 +102,16 @@ impl<'a> Outliner<'a> {
         })
     }
 
-    fn shape(&mut self, sources: Vec<usize>) -> Shape {
+    fn shape(&mut self, sources: Vec<usize>) -> ValueShape {
         let mut ways = vec![Parts::default()];
         for &source in &sources {
             let more = self.expand(source, &mut Vec::new());
             ways = self.cross(ways, more);
         }
         let branches: Vec<Branch> = ways.iter().map(|parts| self.branch(parts)).collect();
-        let mut shape = Shape {
+        let mut shape = ValueShape {
             sources,
-            ..Shape::default()
+            ..ValueShape::default()
         };
         for branch in &branches {
             shape.types = shape.types.or(branch.types);
@@ -144,7 +144,7 @@ impl<'a> Outliner<'a> {
             !shape.free_types.has(Kind::String) && branches.iter().any(names_scalars);
         shape.names.sort_by(|a, b| a.0.cmp(&b.0));
         shape.names.dedup_by(|a, b| a.0 == b.0);
-        Shape { branches, ..shape }
+        ValueShape { branches, ..shape }
     }
 
     /// Every way of satisfying both.

@@ -78,7 +78,7 @@ impl Types {
 
 /// Everything that may stand in one place.
 #[derive(Default)]
-pub(super) struct Shape {
+pub(super) struct ValueShape {
     /// The subschemas that all apply here, as indexes into the schema's locations.
     pub sources: Vec<usize>,
     pub branches: Vec<Branch>,
@@ -133,7 +133,7 @@ pub(super) enum Extra {
     Data(ShapeId),
 }
 
-impl Shape {
+impl ValueShape {
     #[inline]
     pub fn branches_for(&self, kind: Kind) -> impl Iterator<Item = &Branch> + Clone {
         self.branches
@@ -176,7 +176,7 @@ impl Shape {
 
     /// Whether `node` is an object with members, none of which a record here has.
     #[inline]
-    pub fn is_stranger(&self, node: Node<'_>) -> bool {
+    pub fn is_unrelated(&self, node: Node<'_>) -> bool {
         node.kind() == Kind::Object
             && !node.is_empty()
             && self.is_record()

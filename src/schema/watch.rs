@@ -1,7 +1,7 @@
 //! Telling, while a reply streams, that it is already certain to be refused.
 
-use super::Examiner;
-use super::follow::{Follower, Sign};
+use super::SchemaJudge;
+use super::follow::{Follower, Violation};
 use super::problems::{below, name, to_fit_the_shape};
 use crate::parse::Judge;
 use crate::value::Node;
@@ -23,7 +23,7 @@ pub struct Fault {
 }
 
 pub(crate) struct Watcher {
-    examiner: Examiner,
+    judge: SchemaJudge,
     /// The key of the one-member object that the provider had the answer wrapped in.
     wrapper: Option<&'static str>,
     follower: Follower,
@@ -38,14 +38,14 @@ pub(crate) struct Watcher {
     /// How much text there was at the last call, and how much there will be at the next look for whitespace.
     seen: usize,
     whitespace_check: usize,
-    sign: Option<Sign>,
+    violation: Option<Violation>,
     fault: Option<Fault>,
 }
 
 impl Watcher {
-    pub fn new(examiner: Examiner, wrapper: Option<&'static str>) -> Self {
+    pub fn new(judge: SchemaJudge, wrapper: Option<&'static str>) -> Self {
         Self {
-            examiner,
+            judge,
             wrapper,
             follower: Follower::default(),
             document: None,
@@ -55,7 +55,7 @@ impl Watcher {
             has_answer: false,
             seen: 0,
             whitespace_check: MAX_WHITESPACE,
-            sign: None,
+            violation: None,
             fault: None,
         }
     }
@@ -106,10 +106,10 @@ impl Watcher {
             self.is_idle = true;
             return false;
         }
-        self.sign = self.follower.advance(&self.examiner, parser);
+        self.violation = self.follower.advance(&self.judge, parser);
         self.is_idle = !self.follower.reads_text();
-        self.sign.is_some()
-            || (!parser.in_document() && self.follower.is_engaged() && self.is_broken(parser))
+        self.violation.is_some()
+            || (!parser.in_document() && self.follower.is_answer() && self.is_broken(parser))
     }
 
     fn is_broken(&self, parser: &Parser) -> bool {
@@ -130,7 +130,7 @@ impl Watcher {
             .map(|root| (root.index(), answer.map(Node::index)));
         if document == self.document {
             // In strict mode the last value of a repeated key wins, and may be right.
-            self.fault.take_if(|_| self.examiner.rules.options.strict);
+            self.fault.take_if(|_| self.judge.rules.options.strict);
             return;
         }
         (self.document, self.fault) = (document, None);
@@ -146,12 +146,11 @@ impl Watcher {
                 .wrapper
                 .and_then(|key| value.get(key))
                 .map_or_else(|| value.clone(), Node::to_snapshot);
-            self.has_answer =
-                self.has_answer || (is_whole && self.examiner.accept(&value).is_some());
+            self.has_answer = self.has_answer || (is_whole && self.judge.accept(&value).is_some());
         }
         if let Some(answer) = answer {
             self.follower
-                .start(&self.examiner, answer, parser.document_start().1);
+                .start(&self.judge, answer, parser.document_start().1);
         }
     }
 
@@ -161,8 +160,8 @@ impl Watcher {
         let (start, anchored) = parser.document_start();
         let text = parser.text();
         let from = sound_until.clamp(start, text.len());
-        let mut replay = Parser::with_options(self.examiner.rules.options);
-        let mut watcher = Self::new(self.examiner.clone(), self.wrapper);
+        let mut replay = Parser::with_options(self.judge.rules.options);
+        let mut watcher = Self::new(self.judge.clone(), self.wrapper);
         let pieces = text[from..]
             .char_indices()
             .map(|(offset, c)| from + offset..from + offset + c.len_utf8());
@@ -208,7 +207,7 @@ impl Watcher {
         };
         let (Some(root), at_fault) = (
             answer.root(),
-            if let Some(Sign::Value(index)) = self.sign {
+            if let Some(Violation::Value(index)) = self.violation {
                 Some(index)
             } else {
                 None
@@ -216,10 +215,10 @@ impl Watcher {
         ) else {
             return Vec::new();
         };
-        let (_, mut problems) = self.examiner.problems(&answer, at_fault);
+        let (_, mut problems) = self.judge.problems(&answer, at_fault);
         let path_of = |index: u32| answer.node(index).map(Node::path).unwrap_or_default();
-        match (self.sign, parser.pending_key()) {
-            (Some(Sign::Key(object)), Some(key))
+        match (self.violation, parser.pending_key()) {
+            (Some(Violation::Key(object)), Some(key))
                 if answer.writing().is_some_and(|open| open.index() == object) =>
             {
                 let (path, key) = (path_of(object), crate::error::excerpt(key, 60));
@@ -230,7 +229,7 @@ impl Watcher {
                 );
                 problems.push(Problem::new(below(&path, &key), message));
             }
-            (Some(Sign::Repeats(object)), _) => {
+            (Some(Violation::Repeats(object)), _) => {
                 let path = path_of(object);
                 problems.push(Problem::new(
                     &path,

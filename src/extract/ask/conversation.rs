@@ -1,6 +1,6 @@
 //! What is said to the model, and what of it is sent again.
 
-use super::modes::Asking;
+use super::modes::Method;
 use crate::schema::problems::ECHO;
 use crate::value::Quoted;
 use crate::{Attempt, Document, ErrorKind, Format, Message, Options, Parser, Problem, Role};
@@ -85,22 +85,22 @@ impl Conversation {
     }
 
     /// Everything that was said, whatever the requests left out.
-    pub fn whole(&self, asking: &Asking) -> Vec<Message> {
-        self.opening(&asking.instruction)
+    pub fn whole(&self, method: &Method) -> Vec<Message> {
+        self.opening(&method.instruction)
             .into_iter()
             .chain(self.rounds.iter().flatten().cloned())
             .collect()
     }
 
     /// The messages of the next request.
-    pub fn next(&self, asking: &Asking) -> Vec<Message> {
+    pub fn next(&self, method: &Method) -> Vec<Message> {
         let Some(instead) = &self.instead else {
-            return self.whole(asking);
+            return self.whole(method);
         };
         let mut messages = self.opening(if self.was_echoed {
-            &asking.sketch
+            &method.sketch
         } else {
-            &asking.instruction
+            &method.instruction
         });
         for message in instead {
             if message.role == Role::User {
@@ -117,20 +117,20 @@ impl Conversation {
         &mut self,
         attempt: &Attempt,
         is_repeat: bool,
-        asking: &Asking,
+        method: &Method,
         word: &dyn Fn(&Feedback<'_>) -> String,
     ) {
         let has_calls = !attempt.reply.tool_calls.is_empty();
-        let request = match &asking.format {
-            _ if asking.plan.plain.is_some() => "Reply with only the corrected answer.",
+        let request = match &method.format {
+            _ if method.plan.plain.is_some() => "Reply with only the corrected answer.",
             Format::Tools { .. } if has_calls => "Make the call again, corrected.",
             // A server may ignore a schema or a tool, and then the model has never seen the shape.
-            Format::Tools { .. } => &asking.reminder,
-            _ if attempt.error == Some(ErrorKind::NoJson) => asking
+            Format::Tools { .. } => &method.reminder,
+            _ if attempt.error == Some(ErrorKind::NoJson) => method
                 .sketch
                 .as_ref()
                 .filter(|_| self.was_echoed)
-                .unwrap_or(&asking.reminder),
+                .unwrap_or(&method.reminder),
             _ => "Reply with only the corrected JSON.",
         };
         let feedback = |follows_reply| {
@@ -142,7 +142,7 @@ impl Conversation {
             })
         };
         let round = round(attempt, feedback(true), true);
-        let is_echo = asking.sketch.is_some()
+        let is_echo = method.sketch.is_some()
             && attempt
                 .problems
                 .iter()
@@ -168,7 +168,7 @@ impl Conversation {
     /// The whole and the cleaned history, ending with the last attempt.
     pub fn close(
         mut self,
-        asking: &Asking,
+        method: &Method,
         last: Option<&Attempt>,
         answer: Option<&Document>,
     ) -> (Vec<Message>, Vec<Message>) {
@@ -185,12 +185,12 @@ impl Conversation {
             .iter_mut()
             .for_each(|message| message.is_error &= answer.is_none());
         self.rounds.push(ending);
-        let whole = self.whole(asking);
+        let whole = self.whole(method);
         let text = |answer: &Document| {
             answer
                 .root()
                 .as_str()
-                .filter(|_| asking.plan.plain.is_some())
+                .filter(|_| method.plan.plain.is_some())
                 .map_or_else(|| answer.to_string(), str::to_owned)
         };
         self.own.extend(answer.map(text).map(Message::assistant));

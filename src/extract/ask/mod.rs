@@ -18,7 +18,7 @@ pub use modes::{Mode, Shape};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use self::modes::Asking;
+use self::modes::Method;
 use self::run::Run;
 use super::plain::TextLimits;
 use crate::provider::model::AnyModel;
@@ -46,7 +46,7 @@ type Check<T> = dyn Fn(&T) -> BoxFuture<'static, Result<(), Problem>> + Send + S
 
 struct Settings<T> {
     model: Arc<dyn AnyModel>,
-    wish: Wish,
+    task: Task,
     attempts: u32,
     history: History,
     checks: Vec<Arc<Check<T>>>,
@@ -62,8 +62,8 @@ struct Settings<T> {
 
 /// What is wanted, and how to ask for it.
 #[derive(Clone)]
-struct Wish {
-    want: Want,
+struct Task {
+    kind: AnswerKind,
     mode: Mode,
     shape: Shape,
     no_extra_keys: bool,
@@ -71,13 +71,13 @@ struct Wish {
 }
 
 #[derive(Clone)]
-enum Want {
+enum AnswerKind {
     Json(Result<Schema, Error>),
     Text(TextLimits),
 }
 
 struct Ladder {
-    ways: Vec<Asking>,
+    ways: Vec<Method>,
     /// The way that the server last took, so that later questions do not try the ones above it.
     taken: AtomicUsize,
 }
@@ -85,14 +85,14 @@ struct Ladder {
 impl<T: DeserializeOwned + JsonSchema + Send + 'static> Extractor<T> {
     /// Asks `model` for values of `T`'s schema. For `serde_json::Value` that is any JSON.
     pub fn new(model: impl Model) -> Self {
-        Self::wanting(model, Want::Json(Schema::of::<T>()))
+        Self::of_kind(model, AnswerKind::Json(Schema::of::<T>()))
     }
 }
 
 impl Extractor<String> {
     /// Asks `model` for plain text. The answer is the reply without the whitespace at its ends.
     pub fn text(model: impl Model) -> Self {
-        Self::wanting(model, Want::Text(TextLimits::default()))
+        Self::of_kind(model, AnswerKind::Text(TextLimits::default()))
     }
 
     /// The most words that a plain-text answer may have.
@@ -106,10 +106,10 @@ impl Extractor<String> {
     }
 
     fn limit_text(self, limit: impl FnOnce(&mut TextLimits)) -> Self {
-        self.changed(|own| match &mut own.wish.want {
-            Want::Text(limits) => limit(limits),
-            want => {
-                *want = Want::Json(Err(Error::new(
+        self.changed(|own| match &mut own.task.kind {
+            AnswerKind::Text(limits) => limit(limits),
+            kind => {
+                *kind = AnswerKind::Json(Err(Error::new(
                     ErrorKind::Usage,
                     "limits on words and characters are for Extractor::text",
                 )))
@@ -121,14 +121,14 @@ impl Extractor<String> {
 impl<T: DeserializeOwned + Send + 'static> Extractor<T> {
     /// Asks `model` for values of a schema given at run time.
     pub fn with_schema(model: impl Model, schema: Schema) -> Self {
-        Self::wanting(model, Want::Json(Ok(schema)))
+        Self::of_kind(model, AnswerKind::Json(Ok(schema)))
     }
 
-    fn wanting(model: impl Model, want: Want) -> Self {
+    fn of_kind(model: impl Model, kind: AnswerKind) -> Self {
         Self(Arc::new(Settings {
             model: Arc::new(model),
-            wish: Wish {
-                want,
+            task: Task {
+                kind,
                 mode: Mode::Auto,
                 shape: Shape::Sketch,
                 no_extra_keys: false,
@@ -148,15 +148,15 @@ impl<T: DeserializeOwned + Send + 'static> Extractor<T> {
 
     fn changed(self, change: impl FnOnce(&mut Settings<T>)) -> Self {
         let own = &*self.0;
-        let (model, wish, checks, feedback) = (
+        let (model, task, checks, feedback) = (
             own.model.clone(),
-            own.wish.clone(),
+            own.task.clone(),
             own.checks.clone(),
             own.feedback.clone(),
         );
         let mut settings = Settings {
             model,
-            wish,
+            task,
             checks,
             feedback,
             ladder: OnceLock::new(),
@@ -173,12 +173,12 @@ impl<T: DeserializeOwned + Send + 'static> Extractor<T> {
 
     /// How the provider is asked for the shape.
     pub fn mode(self, mode: Mode) -> Self {
-        self.changed(|own| own.wish.mode = mode)
+        self.changed(|own| own.task.mode = mode)
     }
 
     /// How the prompt describes the shape.
     pub fn shape(self, shape: Shape) -> Self {
-        self.changed(|own| own.wish.shape = shape)
+        self.changed(|own| own.task.shape = shape)
     }
 
     /// What a retry sends of the attempts before it.
@@ -188,12 +188,12 @@ impl<T: DeserializeOwned + Send + 'static> Extractor<T> {
 
     /// Forbids properties that the schema does not declare. See [`Schema::no_extra_keys`].
     pub fn no_extra_keys(self) -> Self {
-        self.changed(|own| own.wish.no_extra_keys = true)
+        self.changed(|own| own.task.no_extra_keys = true)
     }
 
     /// Sets strictness and limits.
     pub fn options(self, options: Options) -> Self {
-        self.changed(|own| own.wish.options = options)
+        self.changed(|own| own.task.options = options)
     }
 
     /// Adds a check of your own. Its `Err` goes back to the model, so word it as an instruction.
@@ -261,13 +261,13 @@ impl<T: DeserializeOwned + Send + 'static> Extractor<T> {
     pub fn stream(&self, prompt: impl Into<Prompt>) -> Live<'static, T> {
         let Settings {
             model,
-            wish,
+            task,
             ladder,
             ..
         } = &*self.0;
         let build = || {
             Ok(Arc::new(Ladder {
-                ways: wish.ladder(model.protocol(), model.reads_schemas())?,
+                ways: task.ladder(model.protocol(), model.reads_schemas())?,
                 taken: AtomicUsize::new(0),
             }))
         };
@@ -290,7 +290,7 @@ impl<T> Clone for Extractor<T> {
 impl<T> std::fmt::Debug for Extractor<T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Extractor")
-            .field("mode", &self.0.wish.mode)
+            .field("mode", &self.0.task.mode)
             .field("attempts", &self.0.attempts)
             .finish_non_exhaustive()
     }

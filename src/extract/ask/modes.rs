@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::functions::{Offer, variants};
 use super::sketch::sketch;
-use super::{Want, Wish};
+use super::{AnswerKind, Task};
 use crate::extract::plan::{Function, Plan, Variant};
 use crate::provider::rewrite::{Dialect, Rewritten, identifier, merged, rewrite};
 use crate::schema::Rules;
@@ -43,7 +43,7 @@ pub enum Shape {
 }
 
 /// One way of asking.
-pub(super) struct Asking {
+pub(super) struct Method {
     pub mode: Mode,
     pub format: Format,
     pub plan: Arc<Plan>,
@@ -55,15 +55,15 @@ pub(super) struct Asking {
     pub sketch: Option<String>,
 }
 
-impl Wish {
+impl Task {
     /// The ways to try, in order.
     pub(super) fn ladder(
         &self,
         protocol: Option<Protocol>,
         reads_schemas: bool,
-    ) -> Result<Vec<Asking>, Error> {
-        let schema = match &self.want {
-            Want::Text(limits) => {
+    ) -> Result<Vec<Method>, Error> {
+        let schema = match &self.kind {
+            AnswerKind::Text(limits) => {
                 let most = [
                     (limits.max_words, "words"),
                     (limits.max_chars, "characters"),
@@ -79,7 +79,7 @@ impl Wish {
                     plain: Some(*limits),
                     ..Plan::default()
                 });
-                return Ok(vec![Asking {
+                return Ok(vec![Method {
                     mode: Mode::Prompt,
                     format: Format::Text,
                     plan,
@@ -88,10 +88,10 @@ impl Wish {
                     sketch: None,
                 }]);
             }
-            Want::Json(schema) => schema.clone()?,
+            AnswerKind::Json(schema) => schema.clone()?,
         };
-        let asker = Asker {
-            wish: self,
+        let builder = MethodBuilder {
+            task: self,
             protocol,
             reads_schemas,
             schema: if self.no_extra_keys {
@@ -100,34 +100,34 @@ impl Wish {
                 schema
             },
         };
-        let has_schema = !asker.schema.is_any();
+        let has_schema = !builder.schema.is_any();
         // Some models turn a forced call down, and take one that the prompt asks for.
         let tools = || {
             [true, false]
                 .into_iter()
                 .filter(|&forced| !forced || protocol != Some(Protocol::Ollama))
-                .filter_map(|forced| asker.tool(forced))
+                .filter_map(|forced| builder.tool(forced))
         };
         let json = || {
             (protocol != Some(Protocol::Anthropic))
-                .then(|| asker.in_prompt(Mode::Json, Format::Json))
+                .then(|| builder.in_prompt(Mode::Json, Format::Json))
         };
-        let prompt = || asker.in_prompt(Mode::Prompt, Format::Text);
-        let ladder: Vec<Asking> = match (self.mode, protocol) {
+        let prompt = || builder.in_prompt(Mode::Prompt, Format::Text);
+        let ladder: Vec<Method> = match (self.mode, protocol) {
             (Mode::Prompt, _) | (Mode::Auto, None) => vec![prompt()],
             (Mode::Json, _) => vec![json().unwrap_or_else(prompt)],
-            (Mode::Native, _) => asker.native().into_iter().collect(),
+            (Mode::Native, _) => builder.native().into_iter().collect(),
             (Mode::Tool, _) => tools().collect(),
             // OpenAI's JSON mode gives only objects.
             (Mode::Auto, Some(protocol)) => {
-                let takes_json = asker
+                let takes_json = builder
                     .schema
                     .json()
                     .get("type")
                     .is_some_and(|name| name == "object")
                     || !is_openai(protocol);
                 let tool = tools().take(usize::from(has_schema && protocol != Protocol::Ollama));
-                let native = has_schema.then(|| asker.native()).flatten();
+                let native = has_schema.then(|| builder.native()).flatten();
                 native
                     .into_iter()
                     .chain(tool)
@@ -154,16 +154,16 @@ fn is_openai(protocol: Protocol) -> bool {
     matches!(protocol, Protocol::OpenAiChat | Protocol::OpenAiResponses)
 }
 
-struct Asker<'a> {
-    wish: &'a Wish,
+struct MethodBuilder<'a> {
+    task: &'a Task,
     protocol: Option<Protocol>,
     reads_schemas: bool,
     schema: Schema,
 }
 
-impl Asker<'_> {
+impl MethodBuilder<'_> {
     fn shape_in_words(&self) -> String {
-        match &self.wish.shape {
+        match &self.task.shape {
             Shape::Example(example) => {
                 format!(
                     "Reply with only JSON shaped like this example, with your own values:\n{example}"
@@ -186,22 +186,22 @@ impl Asker<'_> {
         Plan::new(
             Some(&self.schema),
             Rules {
-                options: self.wish.options,
+                options: self.task.options,
                 null_means_absent,
             },
         )
     }
 
-    fn asking(
+    fn method(
         &self,
         mode: Mode,
         format: Format,
         plan: Plan,
         instruction: Option<String>,
-    ) -> Asking {
+    ) -> Method {
         let sketch =
-            (self.wish.shape == Shape::Schema && mode != Mode::Tool).then(|| self.sketch());
-        Asking {
+            (self.task.shape == Shape::Schema && mode != Mode::Tool).then(|| self.sketch());
+        Method {
             mode,
             format,
             plan: Arc::new(plan),
@@ -211,8 +211,8 @@ impl Asker<'_> {
         }
     }
 
-    fn in_prompt(&self, mode: Mode, format: Format) -> Asking {
-        self.asking(mode, format, self.plan(false), Some(self.shape_in_words()))
+    fn in_prompt(&self, mode: Mode, format: Format) -> Method {
+        self.method(mode, format, self.plan(false), Some(self.shape_in_words()))
     }
 
     /// `part` in the provider's strict subset if it fits there, and else as it is. Says which.
@@ -250,7 +250,7 @@ impl Asker<'_> {
         }
     }
 
-    fn native(&self) -> Option<Asking> {
+    fn native(&self) -> Option<Method> {
         let (Rewritten { schema, is_wrapped }, strict) =
             self.rewritten(self.schema.json(), false)?;
         let Offer {
@@ -260,9 +260,9 @@ impl Asker<'_> {
             is_wrapped,
             ..self.plan(self.makes_optionals_null(strict))
         };
-        let instruction = (!self.reads_schemas || self.wish.shape != Shape::Sketch)
+        let instruction = (!self.reads_schemas || self.task.shape != Shape::Sketch)
             .then(|| self.shape_in_words());
-        Some(self.asking(
+        Some(self.method(
             Mode::Native,
             Format::Schema(Tool {
                 name,
@@ -275,7 +275,7 @@ impl Asker<'_> {
         ))
     }
 
-    fn tool(&self, forced: bool) -> Option<Asking> {
+    fn tool(&self, forced: bool) -> Option<Method> {
         let root = self.schema.json();
         let of_items = merged(root, root, 0)
             .get("items")
@@ -326,7 +326,7 @@ impl Asker<'_> {
             calls_are_items,
             ..self.plan(null_means_absent)
         };
-        Some(self.asking(
+        Some(self.method(
             Mode::Tool,
             Format::Tools {
                 tools,

@@ -10,7 +10,7 @@ use tracing::{Instrument, Span, debug};
 
 use super::conversation::Conversation;
 use super::idle::{IdleLimit, stalled};
-use super::modes::Asking;
+use super::modes::Method;
 use super::{Extractor, Ladder};
 use crate::extract::live::Stage;
 use crate::extract::plan::typed;
@@ -63,7 +63,7 @@ impl<T: DeserializeOwned + Send + 'static> Run<T> {
         run.send_after(Duration::ZERO)
     }
 
-    fn asking(&self) -> &Asking {
+    fn method(&self) -> &Method {
         &self.ladder.ways[self.rung]
     }
 
@@ -73,14 +73,14 @@ impl<T: DeserializeOwned + Send + 'static> Run<T> {
     }
 
     fn send_after(self, wait: Duration) -> Next<T> {
-        let span = tracing::info_span!(parent: &self.span, "attempt", number = self.attempt(), mode = ?self.asking().mode);
+        let span = tracing::info_span!(parent: &self.span, "attempt", number = self.attempt(), mode = ?self.method().mode);
         let send = async move {
             if !wait.is_zero() {
                 tokio::time::sleep(wait).await;
             }
             let request = Request {
-                messages: self.conversation.next(self.asking()),
-                format: self.asking().format.clone(),
+                messages: self.conversation.next(self.method()),
+                format: self.method().format.clone(),
             };
             request
                 .messages
@@ -104,7 +104,7 @@ impl<T: DeserializeOwned + Send + 'static> Run<T> {
             secrets,
         }: Response,
     ) -> Next<T> {
-        let (settings, plan) = (&self.extractor.0, self.asking().plan.clone());
+        let (settings, plan) = (&self.extractor.0, self.method().plan.clone());
         let source = IdleLimit::new(open(plan.options), settings.idle_timeout);
         // The last attempt has nothing to gain from stopping.
         let grace = settings

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use crate::provider::rewrite::merged;
-use crate::schema::edit::target;
+use crate::schema::keywords::target;
 use crate::schema::problems::describe_format;
 use crate::value::Quoted;
 

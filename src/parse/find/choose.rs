@@ -8,8 +8,8 @@ use crate::parse::Place;
 use crate::parse::Repair;
 use crate::parse::RepairKind;
 use crate::parse::cursor::is_space;
-use crate::parse::json::fault::Cause;
 use crate::parse::json::grammar::State;
+use crate::parse::json::syntax::Cause;
 use crate::parse::json::words::is_ellipsis;
 use crate::parse::parser::parse_whole;
 use crate::value::{Kind, Node, Snapshot};
@@ -66,12 +66,12 @@ impl Finder {
         if let Some(error) = self.unfinished(text) {
             return Err(error);
         }
-        if let Some(tangle) = &self.tangle {
+        if let Some(unbalanced) = &self.unbalanced {
             let first = self
                 .candidates
                 .iter()
                 .find_map(|candidate| candidate.fault.as_ref());
-            return Err(first.unwrap_or(tangle).to_error(text));
+            return Err(first.unwrap_or(unbalanced).to_error(text));
         }
         if let Some(list) = self.json_lines(text, judge) {
             return list;

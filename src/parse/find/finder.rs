@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::prose::{Prose, Sight, Wreck};
+use super::prose::{BrokenRest, Found, Prose};
 use crate::parse::Options;
 use crate::parse::cursor::{Cursor, Wait};
 use crate::parse::input::Input;
-use crate::parse::json::fault::{Cause, Fault, Halt, Limit};
 use crate::parse::json::grammar::{ENOUGH, Grammar, State};
+use crate::parse::json::syntax::{Cause, Halt, Limit, SyntaxError};
 use crate::value::Snapshot;
 
 /// A document that counted, whole or broken.
@@ -20,7 +20,7 @@ pub(crate) struct Candidate {
     pub anchored: bool,
     /// Its part of the grammar's list.
     pub repairs: Range<usize>,
-    pub fault: Option<Box<Fault>>,
+    pub fault: Option<Box<SyntaxError>>,
 }
 
 pub(crate) enum Phase {
@@ -28,7 +28,7 @@ pub(crate) enum Phase {
     Document,
     /// The root has closed. What follows decides whether it was a document, and a whole one.
     Closed,
-    Broken(Box<Wreck>),
+    Broken(Box<BrokenRest>),
     /// Nothing that follows can matter.
     Stopped(Stop),
 }
@@ -36,7 +36,7 @@ pub(crate) enum Phase {
 #[derive(Clone)]
 pub(crate) enum Stop {
     Limit(Limit),
-    Fault(Box<Fault>),
+    Syntax(Box<SyntaxError>),
 }
 
 /// No count of values makes a scalar a document: only having the reply or a fence to itself.
@@ -48,7 +48,7 @@ pub(crate) struct Finder {
     pub prose: Prose,
     pub candidates: SmallVec<[Candidate; 1]>,
     /// Brackets did not add up after a document, so no document of this reply can be trusted.
-    pub tangle: Option<Box<Fault>>,
+    pub unbalanced: Option<Box<SyntaxError>>,
     /// The first list that did not count although it has a line to itself, such as `[]` or `[7]`.
     pub lone_list: Option<Range<usize>>,
     /// Where the current bracket is, and whether the prose was anchored there.
@@ -75,7 +75,7 @@ impl Finder {
             },
             prose: Prose::starting_at(0),
             candidates: SmallVec::new(),
-            tangle: None,
+            unbalanced: None,
             lone_list: None,
             start: 0,
             anchored: true,
@@ -92,7 +92,7 @@ impl Finder {
             if matches!(self.phase, Phase::Document) {
                 match self.grammar.read(input) {
                     Halt::Wait => {
-                        if (self.grammar.counts() && self.grammar.doubt.is_none())
+                        if (self.grammar.counts() && self.grammar.deferred_error.is_none())
                             || self.shows_early()
                         {
                             self.grammar.publish();
@@ -120,11 +120,11 @@ impl Finder {
                 Phase::Document => return None,
                 Phase::Stopped(_) => return Some(input.len()),
                 Phase::Prose => match self.prose.search(input.cursor(0)) {
-                    Ok(Sight::Opener) => self.start_document(input.cursor(self.prose.pos)),
-                    Ok(Sight::StrayCloser) => {
-                        self.note_tangle(input.text().floor_char_boundary(self.prose.pos - 1))
+                    Ok(Found::Opener) => self.start_document(input.cursor(self.prose.pos)),
+                    Ok(Found::StrayCloser) => {
+                        self.note_unbalanced(input.text().floor_char_boundary(self.prose.pos - 1))
                     }
-                    Ok(Sight::EndOfDraft) => self.forget_drafts(),
+                    Ok(Found::EndOfDraft) => self.forget_drafts(),
                     Err(Wait) => return Some(self.prose.pos),
                 },
                 Phase::Closed => {
@@ -132,9 +132,9 @@ impl Finder {
                         return Some(self.grammar.pos);
                     }
                 }
-                Phase::Broken(wreck) => match wreck.pass(input.cursor(0)) {
-                    Ok(()) => (self.prose.pos, self.phase) = (wreck.pos, Phase::Prose),
-                    Err(Wait) => return Some(wreck.pos),
+                Phase::Broken(rest) => match rest.pass(input.cursor(0)) {
+                    Ok(()) => (self.prose.pos, self.phase) = (rest.pos, Phase::Prose),
+                    Err(Wait) => return Some(rest.pos),
                 },
             }
         }
@@ -153,7 +153,7 @@ impl Finder {
         self.grammar
             .start(at.pos, if is_bracket { 0 } else { SCALAR });
         if !self.anchored && self.follows_lost_opener(at.before()) {
-            self.grammar.doubt = Some(Fault {
+            self.grammar.deferred_error = Some(SyntaxError {
                 cause: Cause::Fragment,
                 at: at.pos,
                 path: String::new(),
@@ -192,16 +192,16 @@ impl Finder {
                 self.phase = Phase::Stopped(Stop::Limit(Limit::Depth(grammar.options.max_depth)))
             }
             Halt::Closed => {
-                if grammar.counts() && grammar.doubt.is_none() {
+                if grammar.counts() && grammar.deferred_error.is_none() {
                     grammar.publish();
                 }
                 self.phase = Phase::Closed;
             }
-            Halt::Fault(cause, at) if grammar.options.strict => {
+            Halt::Syntax(cause, at) if grammar.options.strict => {
                 grammar.publish();
-                self.phase = Phase::Stopped(Stop::Fault(Box::new(grammar.fault(cause, at))));
+                self.phase = Phase::Stopped(Stop::Syntax(Box::new(grammar.fault(cause, at))));
             }
-            Halt::Fault(cause, at) if grammar.counts() => {
+            Halt::Syntax(cause, at) if grammar.counts() => {
                 let in_text = grammar.in_string()
                     || matches!(grammar.state, State::InKey | State::InLooseKey);
                 let from = if in_text {
@@ -212,12 +212,12 @@ impl Finder {
                 let (fault, depth) = (grammar.fault(cause, at), grammar.depth);
                 self.break_document(fault, input.cursor(from), depth);
             }
-            Halt::Fault(_, at) => self.reread_as_prose(input.cursor(at)),
+            Halt::Syntax(_, at) => self.reread_as_prose(input.cursor(at)),
         }
     }
 
-    pub(crate) fn add_candidate(&mut self, end: usize, fault: Option<Fault>) {
-        let doubt = self.grammar.doubt.take();
+    pub(crate) fn add_candidate(&mut self, end: usize, fault: Option<SyntaxError>) {
+        let deferred_error = self.grammar.deferred_error.take();
         self.grammar.publish();
         self.candidates.push(Candidate {
             value: self.grammar.tape.snapshot().clone(),
@@ -225,18 +225,18 @@ impl Finder {
             #[cfg(feature = "schema")]
             anchored: self.anchored,
             repairs: self.first_repair..self.grammar.repairs.len(),
-            fault: doubt.clone().or(fault).map(Box::new),
+            fault: deferred_error.clone().or(fault).map(Box::new),
         });
-        if doubt.is_some() {
+        if deferred_error.is_some() {
             // Its refused words were read as values, only to find its end.
             self.grammar.tape.withdraw();
         }
         (self.prose.pos, self.phase) = (end, Phase::Prose);
     }
 
-    pub(crate) fn break_document(&mut self, fault: Fault, rest: Cursor<'_>, depth: usize) {
+    pub(crate) fn break_document(&mut self, fault: SyntaxError, rest: Cursor<'_>, depth: usize) {
         self.add_candidate(rest.pos, Some(fault));
-        self.phase = Phase::Broken(Box::new(Wreck::new(
+        self.phase = Phase::Broken(Box::new(BrokenRest::new(
             rest.pos,
             depth,
             &rest.before()[self.start..],
@@ -263,9 +263,9 @@ impl Finder {
         (self.prose.pos, self.phase) = (self.start + first.len_utf8(), Phase::Prose);
     }
 
-    pub(crate) fn note_tangle(&mut self, at: usize) {
-        if !self.candidates.is_empty() && self.tangle.is_none() {
-            self.tangle = Some(Box::new(Fault {
+    pub(crate) fn note_unbalanced(&mut self, at: usize) {
+        if !self.candidates.is_empty() && self.unbalanced.is_none() {
+            self.unbalanced = Some(Box::new(SyntaxError {
                 cause: Cause::ClosedEarly,
                 at,
                 path: String::new(),
@@ -277,7 +277,7 @@ impl Finder {
         self.candidates.clear();
         self.grammar.repairs.clear();
         self.grammar.tape.withdraw();
-        (self.tangle, self.lone_list) = (None, None);
+        (self.unbalanced, self.lone_list) = (None, None);
         self.drafts += 1;
     }
 }

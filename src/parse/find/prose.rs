@@ -19,7 +19,7 @@ pub(crate) const REASONING_ENDS: &[&str] = &[
 const ANSWER_TAGS: &[&str] = &["<json>", "<answer>", "<output>", "<result>", "<response>"];
 
 /// What a search of prose stops at.
-pub(crate) enum Sight {
+pub(crate) enum Found {
     /// A bracket, or a scalar in a place where one could be the whole answer.
     Opener,
     /// A closing bracket that nothing in the prose opened.
@@ -59,7 +59,7 @@ impl Prose {
     }
 
     /// Moves to the next thing of interest.
-    pub fn search(&mut self, text: Cursor<'_>) -> Ahead<Sight> {
+    pub fn search(&mut self, text: Cursor<'_>) -> Ahead<Found> {
         loop {
             let mut at = Cursor {
                 pos: self.pos,
@@ -95,7 +95,7 @@ impl Prose {
             {
                 if at.eat_any(REASONING_ENDS)?.is_some() {
                     *self = Self::starting_at(at.pos);
-                    return Ok(Sight::EndOfDraft);
+                    return Ok(Found::EndOfDraft);
                 }
                 self.reasoning = at.eat_any(REASONING_STARTS)?;
                 if self.in_reasoning() || at.eat_any(ANSWER_TAGS)?.is_some() {
@@ -110,12 +110,12 @@ impl Prose {
                     (self.pos, self.anchored) = (at.past(c).pos, false);
                 }
                 '{' | '[' if !is_mentioned(at, c)? && (self.anchored || !is_aside(at, c)?) => {
-                    return Ok(Sight::Opener);
+                    return Ok(Found::Opener);
                 }
                 '"' | '\'' | '-' | '0'..='9' | 't' | 'f' | 'n' | 'T' | 'F' | 'N'
                     if self.anchored =>
                 {
-                    return Ok(Sight::Opener);
+                    return Ok(Found::Opener);
                 }
                 _ if is_space(c) => self.pos = at.past(c).pos,
                 _ => {
@@ -126,7 +126,7 @@ impl Prose {
                     let is_stray = !self.pass(c) && is_loose;
                     (self.pos, self.anchored) = (at.past(c).pos, false);
                     if is_stray {
-                        return Ok(Sight::StrayCloser);
+                        return Ok(Found::StrayCloser);
                     }
                 }
             }
@@ -273,7 +273,7 @@ fn is_aside(at: Cursor<'_>, c: char) -> Ahead<bool> {
 ///
 /// Its quotes cannot be trusted, so brackets are counted both with and without regard to them, and
 /// both counts must come to nothing.
-pub(crate) struct Wreck {
+pub(crate) struct BrokenRest {
     pub pos: usize,
     all_brackets: isize,
     unquoted_brackets: isize,
@@ -282,7 +282,7 @@ pub(crate) struct Wreck {
     opening: String,
 }
 
-impl Wreck {
+impl BrokenRest {
     pub fn new(pos: usize, depth: usize, document: &str) -> Self {
         const LONGEST_OPENING: usize = 64;
         let colon = document

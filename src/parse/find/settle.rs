@@ -3,8 +3,8 @@
 use super::finder::{Finder, Phase, Stop};
 use crate::parse::RepairKind;
 use crate::parse::cursor::{Ahead, Cursor, Quotes, is_space, narrow};
-use crate::parse::json::fault::{Cause, Fault};
 use crate::parse::json::strings::starts_value;
+use crate::parse::json::syntax::{Cause, SyntaxError};
 use crate::value::Kind;
 
 impl Finder {
@@ -20,7 +20,7 @@ impl Finder {
             return self.settle_document(end);
         }
         if written.starts_with(['"', '\'']) && next.peek()? == Some(':') {
-            let fault = Fault {
+            let fault = SyntaxError {
                 cause: Cause::Fragment,
                 at: self.start,
                 path: String::new(),
@@ -47,12 +47,12 @@ impl Finder {
         end.pos += end.rest().len() - end.rest().trim_start_matches([' ', '\n', '\r', '\t']).len();
         self.grammar.pos = end.pos;
         if end.peek()?.is_some() {
-            let fault = Fault {
+            let fault = SyntaxError {
                 cause: Cause::Expected("nothing after the value"),
                 at: end.pos,
                 path: String::new(),
             };
-            self.phase = Phase::Stopped(Stop::Fault(Box::new(fault)));
+            self.phase = Phase::Stopped(Stop::Syntax(Box::new(fault)));
         } else {
             self.add_candidate(end.pos, None);
         }
@@ -109,7 +109,7 @@ impl Finder {
             };
             let at = if is_piece { self.start } else { next.pos };
             self.break_document(
-                Fault {
+                SyntaxError {
                     cause,
                     at,
                     path: String::new(),
@@ -117,7 +117,7 @@ impl Finder {
                 next,
                 usize::from(!is_piece),
             );
-            self.note_tangle(at);
+            self.note_unbalanced(at);
             return Ok(());
         }
         let mut span_end = end.pos;

@@ -4,10 +4,10 @@
 //! takes one step or names the fault, so valid JSON pays nothing for any repair.
 
 use super::escape::{self, Escape};
-use super::fault::{Cause, Fault, Halt};
 use super::keys::{KeyFilter, KeyTables};
 use super::scan;
 use super::strings::LooseString;
+use super::syntax::{Cause, Halt, SyntaxError};
 use crate::parse::Options;
 use crate::parse::RepairKind;
 use crate::parse::input::Input;
@@ -78,7 +78,7 @@ pub(crate) struct Grammar {
     pub comma_at: usize,
     pub loose: LooseString,
     /// A fault met before the bracket counted. It stands only if the bracket comes to count.
-    pub doubt: Option<Fault>,
+    pub deferred_error: Option<SyntaxError>,
     pub repairs: Vec<(RepairKind, usize)>,
 }
 
@@ -99,7 +99,7 @@ impl Grammar {
             string_at: 0,
             comma_at: 0,
             loose: LooseString::default(),
-            doubt: None,
+            deferred_error: None,
             repairs: Vec::new(),
         }
     }
@@ -110,7 +110,7 @@ impl Grammar {
         self.tables.clear();
         (self.pos, self.state, self.frame, self.depth) =
             (pos, State::BeforeValue, Frame::root(), 0);
-        (self.evidence, self.container_evidence, self.doubt) = (evidence, ENOUGH, None);
+        (self.evidence, self.container_evidence, self.deferred_error) = (evidence, ENOUGH, None);
     }
 
     #[inline]
@@ -128,8 +128,8 @@ impl Grammar {
         self.tape.publish(self.in_string());
     }
 
-    pub fn fault(&self, cause: Cause, at: usize) -> Fault {
-        Fault {
+    pub fn fault(&self, cause: Cause, at: usize) -> SyntaxError {
+        SyntaxError {
             cause,
             at,
             path: self.tape.open_path(),

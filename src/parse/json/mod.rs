@@ -1,10 +1,10 @@
 //! One document: the grammar and its repairs.
 
 pub(crate) mod escape;
-pub(crate) mod fault;
 pub(crate) mod grammar;
 pub(crate) mod keys;
 pub(crate) mod scan;
 pub(crate) mod strings;
+pub(crate) mod syntax;
 pub(crate) mod tolerance;
 pub(crate) mod words;

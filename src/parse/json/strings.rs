@@ -4,8 +4,8 @@
 //! long as such quotes pair up. Where both readings hold, the string is refused.
 
 use super::escape::{self, Escape};
-use super::fault::{Cause, Halt};
 use super::grammar::{ENOUGH, Grammar, State};
+use super::syntax::{Cause, Halt};
 use super::tolerance::Step;
 use super::words;
 use crate::parse::RepairKind;
@@ -84,7 +84,7 @@ impl Grammar {
             _ => Cause::Expected("an escape in place of the control character"),
         };
         if self.options.strict {
-            return Err(Halt::Fault(strict_fault, at.pos));
+            return Err(Halt::Syntax(strict_fault, at.pos));
         }
         self.loose = LooseString::default();
         for escape in at.text[self.string_at..at.pos].split('\\').skip(1) {
@@ -163,7 +163,7 @@ impl Grammar {
         let next = escaped.current()?;
         let (c, len) = match escape::read(at.rest().as_bytes()) {
             Escape::Incomplete => return Err(Halt::Wait),
-            Escape::LoneSurrogate => return Err(Halt::Fault(Cause::LoneSurrogate, at.pos)),
+            Escape::LoneSurrogate => return Err(Halt::Syntax(Cause::LoneSurrogate, at.pos)),
             Escape::Char(c, len) => (c, len),
             Escape::Unknown if next == '\'' && self.loose.quotes.has(next) => (next, 2),
             Escape::Unknown if next == '\'' => {
@@ -171,7 +171,7 @@ impl Grammar {
             }
             // `\u00e` is a damaged escape, not the start of a folder's name.
             Escape::Unknown if next == 'u' && escaped.past(next).current()?.is_ascii_digit() => {
-                return Err(Halt::Fault(
+                return Err(Halt::Syntax(
                     Cause::Expected("four hexadecimal digits after \\u"),
                     at.pos,
                 ));
@@ -182,13 +182,13 @@ impl Grammar {
                     && matches!(next, 'x' | 'U')
                     && escaped.past(next).current()?.is_ascii_hexdigit() =>
             {
-                return Err(Halt::Fault(
+                return Err(Halt::Syntax(
                     Cause::Expected("the character itself in place of this escape"),
                     at.pos,
                 ));
             }
             Escape::Unknown if self.loose.has_known_escape => {
-                return Err(Halt::Fault(Cause::MixedEscapes, at.pos));
+                return Err(Halt::Syntax(Cause::MixedEscapes, at.pos));
             }
             Escape::Unknown => {
                 self.loose.has_unknown_escape = true;
@@ -205,7 +205,7 @@ impl Grammar {
             }
             self.loose.has_escaped_quote = true;
         } else if self.loose.has_unknown_escape {
-            return Err(Halt::Fault(Cause::MixedEscapes, at.pos));
+            return Err(Halt::Syntax(Cause::MixedEscapes, at.pos));
         } else {
             self.loose.has_known_escape = true;
         }
@@ -238,7 +238,7 @@ impl Grammar {
         if self.state == State::InLooseKey || self.depth == 0 {
             return self.end_string(after);
         }
-        let unclear = Err(Halt::Fault(Cause::UnclearQuote, at.pos));
+        let unclear = Err(Halt::Syntax(Cause::UnclearQuote, at.pos));
         // Inside brackets that the text itself opened, the quotes are those of embedded code.
         let embedded = self.loose.brackets > 0 && self.loose.in_quotation;
         if !embedded && self.can_end(after)? {

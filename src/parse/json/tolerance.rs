@@ -1,7 +1,7 @@
 //! One step over punctuation that standard JSON does not have.
 
-use super::fault::{Cause, Halt};
 use super::grammar::{DOUBLE_BRACE, ENOUGH, Grammar, State, TUPLE_END};
+use super::syntax::{Cause, Halt};
 use super::words;
 use crate::parse::RepairKind;
 use crate::parse::cursor::{Cursor, Quotes, is_key_char, is_space, narrow};
@@ -74,17 +74,17 @@ impl Grammar {
             false if words::is_ellipsis(at.rest()) => Cause::Ellipsis,
             _ => Cause::Expected(expected),
         };
-        Halt::Fault(cause, at.pos)
+        Halt::Syntax(cause, at.pos)
     }
 
     /// Refuses the text at `at`. While the bracket may still be prose the refusal is put off, and
     /// reading goes on, or else the rest of a real document would be searched as prose.
     pub(crate) fn refuse(&mut self, cause: Cause, at: usize) -> Step {
         if self.counts() || self.depth == 0 {
-            return Err(Halt::Fault(cause, at));
+            return Err(Halt::Syntax(cause, at));
         }
-        if self.doubt.is_none() {
-            self.doubt = Some(self.fault(cause, at));
+        if self.deferred_error.is_none() {
+            self.deferred_error = Some(self.fault(cause, at));
         }
         self.container_evidence = 0;
         Ok(())
@@ -101,7 +101,7 @@ impl Grammar {
         if rest.starts_with('#') && !self.counts() {
             // `[# 1]` and `[[ ## done ## ]]` are prose.
             if let Some(closer) = rest[..len.unwrap_or(rest.len())].find([']', '}']) {
-                return Err(Halt::Fault(Cause::UnclearWord, at.pos + closer));
+                return Err(Halt::Syntax(Cause::UnclearWord, at.pos + closer));
             }
         }
         let comment = &rest[..len.ok_or(Halt::Wait)?];
@@ -216,7 +216,7 @@ impl Grammar {
                 self.state = self.frame.after_comma;
                 Ok(())
             }
-            '+' | '-' | '*' | '/' | '%' | '^' => Err(Halt::Fault(Cause::Arithmetic, at.pos)),
+            '+' | '-' | '*' | '/' | '%' | '^' => Err(Halt::Syntax(Cause::Arithmetic, at.pos)),
             _ => Err(self.unexpected(at)),
         }
     }
@@ -231,7 +231,7 @@ impl Grammar {
         let mut after = at.past(c);
         if self.frame.closer == DOUBLE_BRACE {
             if after.current()? != '}' {
-                return Err(Halt::Fault(Cause::Expected("}} to match {{"), at.pos));
+                return Err(Halt::Syntax(Cause::Expected("}} to match {{"), at.pos));
             }
             after = after.past('}');
         } else if self.frame.closer == TUPLE_END {
@@ -264,7 +264,7 @@ impl Grammar {
         let word = words::token(at)?;
         let after_number = self.tape.last_kind() == Some(Kind::Number) && !gap.contains('\n');
         if after_number && word.bytes().take_while(u8::is_ascii_digit).count() == 3 {
-            return Err(Halt::Fault(Cause::SplitNumber, at.pos));
+            return Err(Halt::Syntax(Cause::SplitNumber, at.pos));
         }
         let is_number = c.is_ascii_digit() || (c == '-' && !after_number && word.len() > 1);
         Ok(!gap.is_empty() && (is_number || words::literal(word).is_some()))

@@ -1,8 +1,8 @@
 //! Values without quotes or brackets: numbers and literals in other spellings, and bare words.
 
-use super::fault::{Cause, Halt};
 use super::grammar::{Grammar, State};
 use super::scan;
+use super::syntax::{Cause, Halt};
 use super::tolerance::Step;
 use crate::parse::RepairKind;
 use crate::parse::cursor::{Ahead, Cursor, Quotes, is_space, narrow};
@@ -113,7 +113,7 @@ fn unclear(at: Cursor<'_>) -> Halt {
         Some('<') => Cause::Placeholder,
         _ => Cause::UnclearWord,
     };
-    Halt::Fault(cause, at.pos)
+    Halt::Syntax(cause, at.pos)
 }
 
 /// The text up to the next space, punctuation or comment.

@@ -5,18 +5,18 @@ use std::borrow::Cow;
 use crate::value::{Kind, Node, Tape, pointer};
 use crate::{Document, Place, Repair, RepairKind};
 
-pub(crate) enum Draft<'a> {
+pub(crate) enum Edited<'a> {
     Same(Node<'a>),
     /// A value from another tape, with its repairs.
     Whole(Document),
     /// The text of anything but a string is its JSON.
     Scalar(Kind, Cow<'a, str>),
-    List(Vec<Draft<'a>>),
-    Object(Vec<(&'a str, Draft<'a>)>),
-    Coerced(RepairKind, Box<Draft<'a>>),
+    List(Vec<Edited<'a>>),
+    Object(Vec<(&'a str, Edited<'a>)>),
+    Coerced(RepairKind, Box<Edited<'a>>),
 }
 
-impl Draft<'_> {
+impl Edited<'_> {
     pub fn coerced(self, kind: RepairKind) -> Self {
         Self::Coerced(kind, Box::new(self))
     }
@@ -42,11 +42,11 @@ struct Writer {
 }
 
 impl Writer {
-    fn write(&mut self, draft: &Draft<'_>) {
+    fn write(&mut self, edited: &Edited<'_>) {
         let path_len = self.path.len();
-        match draft {
-            Draft::Same(node) => self.tape.copy(*node),
-            Draft::Whole(document) => {
+        match edited {
+            Edited::Same(node) => self.tape.copy(*node),
+            Edited::Whole(document) => {
                 self.tape.copy(document.root());
                 self.repairs.extend(document.repairs.iter().map(|repair| {
                     let below = if let Place::Path(path) = &repair.place {
@@ -60,8 +60,8 @@ impl Writer {
                     }
                 }));
             }
-            Draft::Scalar(kind, text) => self.tape.scalar(*kind, text),
-            Draft::List(items) => {
+            Edited::Scalar(kind, text) => self.tape.scalar(*kind, text),
+            Edited::List(items) => {
                 self.tape.open(Kind::Array);
                 for (index, item) in items.iter().enumerate() {
                     pointer::push_index(&mut self.path, index);
@@ -70,7 +70,7 @@ impl Writer {
                 }
                 self.tape.close();
             }
-            Draft::Object(members) => {
+            Edited::Object(members) => {
                 self.tape.open(Kind::Object);
                 for (key, value) in members {
                     pointer::push_key(&mut self.path, key);
@@ -80,7 +80,7 @@ impl Writer {
                 }
                 self.tape.close();
             }
-            Draft::Coerced(kind, inner) => {
+            Edited::Coerced(kind, inner) => {
                 self.repairs.push(Repair {
                     kind: *kind,
                     place: Place::Path(self.path.clone()),

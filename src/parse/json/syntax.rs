@@ -12,7 +12,7 @@ pub(crate) enum Halt {
     /// The root value has ended.
     Closed,
     TooDeep,
-    Fault(Cause, usize),
+    Syntax(Cause, usize),
 }
 
 impl From<Wait> for Halt {
@@ -74,14 +74,14 @@ impl Cause {
 
 /// A cause, and where it was met.
 #[derive(Clone)]
-pub(crate) struct Fault {
+pub(crate) struct SyntaxError {
     pub cause: Cause,
     pub at: usize,
     /// The innermost container that was open.
     pub path: String,
 }
 
-impl Fault {
+impl SyntaxError {
     pub fn to_error(&self, text: &str) -> Error {
         let position = Position::START.advance(text, self.at);
         let line = excerpt(&text[self.at..], 20);

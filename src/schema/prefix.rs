@@ -1,8 +1,8 @@
 //! Whether one key or value, whole or not, can still be accepted in its place.
 
-use super::Examiner;
-use super::coerce::{Coercer, Seat, looks_like_json};
-use super::shape::{Branch, Shape, ShapeId, Types};
+use super::SchemaJudge;
+use super::coerce::{Coercer, Parent, looks_like_json};
+use super::shape::{Branch, ShapeId, Types, ValueShape};
 use crate::value::{Kind, Node};
 
 /// A string or key is compared with the names that it could become only while it is this short.
@@ -16,7 +16,7 @@ fn starts_with(name: &str, prefix: &str) -> bool {
 
 /// Whether some string that starts with `text`, of `chars` characters, could be accepted or coerced.
 #[inline]
-pub(super) fn may_grow_to_fit(shape: &Shape, text: &str, chars: usize) -> bool {
+pub(super) fn may_grow_to_fit(shape: &ValueShape, text: &str, chars: usize) -> bool {
     if shape.open_types.has(Kind::String) && chars <= shape.max_length {
         return true;
     }
@@ -58,21 +58,21 @@ pub(super) fn may_become_declared(branch: &Branch, key: &str, hint: usize) -> bo
             .any(|property| key.len() > MAX_NAME || property.spelling.may_start_with(key))
 }
 
-impl Examiner {
+impl SchemaJudge {
     #[inline]
-    pub(super) fn shape_at(&self, id: ShapeId) -> &Shape {
+    pub(super) fn shape_at(&self, id: ShapeId) -> &ValueShape {
         &self.compiled().shapes[id as usize]
     }
 
     /// False only if this finished value is invalid both as it is and as it would be coerced.
-    pub(super) fn may_accept(&self, node: Node<'_>, id: ShapeId, seat: Seat) -> bool {
+    pub(super) fn may_accept(&self, node: Node<'_>, id: ShapeId, parent: Parent) -> bool {
         let shape = self.shape_at(id);
         let is_member = shape.open_types == Types::NONE
             && node.as_str().is_some_and(|text| shape.has_name(text));
         if is_member || self.compiled().is_valid(id, node) {
             return true;
         }
-        let (coerced, coercer) = Coercer::run(self.compiled(), &self.rules, node, id, seat);
+        let (coerced, coercer) = Coercer::run(self.compiled(), &self.rules, node, id, parent);
         coercer.gave_up()
             || coerced.is_some_and(|document| self.compiled().is_valid(id, document.root()))
     }
