@@ -5,7 +5,8 @@
 use serde_json::{Map, Value, json};
 
 use crate::schema::allows_anything;
-use crate::schema::keywords::{subschemas, target};
+use crate::schema::keywords::subschemas;
+use crate::schema::refs::{target, target_name};
 
 /// The one property of the object that is put around a root that is not an object.
 pub(crate) const WRAPPER: &str = "value";
@@ -236,7 +237,7 @@ impl<'a> Rewriter<'a> {
         {
             format!("#/$defs/{name}")
         } else {
-            let mut name = identifier(schema["$ref"].as_str()?.rsplit(['/', '#']).next()?, "root");
+            let mut name = identifier(&target_name(schema).unwrap_or_default(), "root");
             let index = self.definitions.len();
             if self.definitions.iter().any(|(_, taken, _)| *taken == name) {
                 name += &format!("_{index}");

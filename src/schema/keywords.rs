@@ -2,6 +2,8 @@
 
 use serde_json::{Map, Value};
 
+use super::refs::target;
+
 /// Keywords that hold one subschema or a list of them, and keywords that hold a map of them.
 const HOLD_SCHEMAS: &[&str] = &[
     "items",
@@ -50,11 +52,6 @@ pub(super) fn children(value: &Value) -> impl Iterator<Item = &Value> {
         .into_iter()
         .flat_map(Map::values)
         .chain(value.as_array().into_iter().flatten())
-}
-
-/// The subschema that a local `$ref` in `schema` points to.
-pub(crate) fn target<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
-    root.pointer(schema.get("$ref")?.as_str()?.strip_prefix('#')?)
 }
 
 /// Forbids the keys that no part of an object's schema declares. Maps stay open.

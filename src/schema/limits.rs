@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::keywords::target;
+use super::refs::target;
 use crate::{Error, ErrorKind};
 
 const MAX_TEXT_BYTES: usize = 16 << 20;
@@ -43,7 +43,7 @@ fn references(schema: &Value) -> impl Iterator<Item = &Value> {
         .filter(|value| value.get("$ref").is_some_and(Value::is_string))
 }
 
-pub(super) fn check(schema: &Value) -> Result<(), Error> {
+pub(super) fn check_size(schema: &Value) -> Result<(), Error> {
     for (count, (_, depth)) in values(schema).enumerate() {
         if count >= MAX_VALUES {
             return Err(too_large(format!("{MAX_VALUES} values")));
@@ -54,10 +54,11 @@ pub(super) fn check(schema: &Value) -> Result<(), Error> {
     if references(schema).count() > MAX_REFERENCES {
         return Err(too_large(format!("{MAX_REFERENCES} references")));
     }
-    let root = schema
-        .get("schema")
-        .filter(|_| schema.get("name").is_some())
-        .unwrap_or(schema);
+    Ok(())
+}
+
+/// `root` is linked.
+pub(super) fn check_chains(root: &Value) -> Result<(), Error> {
     references(root).try_for_each(|start| check_chain(root, start, &mut Vec::new(), &mut 0))
 }
 

@@ -10,6 +10,7 @@ mod limits;
 mod outline;
 mod prefix;
 pub(crate) mod problems;
+pub(crate) mod refs;
 mod shape;
 mod spelling;
 mod watch;
@@ -27,6 +28,7 @@ pub(crate) use self::edited::Edited;
 pub(crate) use self::instance::to_value;
 use self::instance::{Instance, OnTape};
 pub(crate) use self::judge::{Rules, SchemaJudge};
+use self::refs::SELF;
 use self::shape::{ShapeId, ValueShape};
 pub use self::watch::Fault;
 pub(crate) use self::watch::Watcher;
@@ -36,8 +38,6 @@ use crate::{Error, ErrorKind};
 
 /// The shape of the whole answer.
 const ROOT: ShapeId = 1;
-/// The name under which subschemas find the schema that they are part of.
-const SELF: &str = "json-schema:///answer";
 
 /// A compiled JSON Schema. Cheap to clone.
 ///
@@ -64,7 +64,7 @@ impl Schema {
     ///
     /// [`ErrorKind::Usage`] with the place, if it is no valid schema; [`ErrorKind::Limit`] if it is too large.
     pub fn new(mut json: Value) -> Result<Self, Error> {
-        limits::check(&json)?;
+        limits::check_size(&json)?;
         let is_wrapped = json.as_object().is_some_and(|keys| {
             keys.get("schema")
                 .is_some_and(|inner| inner.is_object() || inner.is_boolean())
@@ -83,6 +83,8 @@ impl Schema {
             name.or(text(&json, "title")),
             description.or(text(&json, "description")),
         );
+        refs::link(&mut json);
+        limits::check_chains(&json)?;
         Self::compile(json, name, description)
     }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jsonschema::Draft;
 use serde_json::{Map, Value};
 
-use super::keywords::children;
+use super::refs;
 use super::shape::{ANY, Branch, Extra, Property, ShapeId, Types, ValueShape};
 use super::spelling::Spelling;
 use crate::value::{Kind, pointer};
@@ -19,14 +19,11 @@ const MAX_CHAIN: usize = 64;
 pub(super) fn outline(schema: &Value, draft: Draft) -> (Vec<ValueShape>, Vec<String>) {
     let mut outliner = Outliner {
         draft,
-        follows_refs: !children(schema)
-            .any(|child| mentions(child, if draft == Draft::Draft4 { "id" } else { "$id" })),
         locations: vec![(String::new(), schema)],
         location_ids: HashMap::from([(String::new(), 0)]),
         wanted: vec![Vec::new(), vec![0]],
         shape_ids: HashMap::from([(Vec::new(), ANY), (vec![0], 1)]),
-        // A dynamic reference changes what any subschema means.
-        steps: if mentions(schema, "$dynamicRef") || mentions(schema, "$recursiveRef") {
+        steps: if refs::is_dynamic(schema) {
             MAX_STEPS
         } else {
             0
@@ -46,11 +43,6 @@ pub(super) fn outline(schema: &Value, draft: Draft) -> (Vec<ValueShape>, Vec<Str
     )
 }
 
-fn mentions(value: &Value, keyword: &str) -> bool {
-    value.get(keyword).is_some_and(Value::is_string)
-        || children(value).any(|child| mentions(child, keyword))
-}
-
 /// The subschemas whose own keywords all apply on one branch.
 #[derive(Clone, Default)]
 struct Parts {
@@ -61,8 +53,6 @@ struct Parts {
 
 struct Outliner<'a> {
     draft: Draft,
-    /// False where a nested `$id` gives `#/...` more than one meaning.
-    follows_refs: bool,
     locations: Vec<(String, &'a Value)>,
     location_ids: HashMap<String, usize>,
     /// The sources of each shape, built or still to build.
@@ -199,11 +189,9 @@ impl<'a> Outliner<'a> {
         let reference = keywords.get("$ref").and_then(Value::as_str);
         let ignores_siblings = reference.is_some()
             && matches!(self.draft, Draft::Draft4 | Draft::Draft6 | Draft::Draft7);
-        if let Some(reference) = reference {
-            let local = reference
-                .strip_prefix('#')
-                .filter(|pointer| self.follows_refs && !pointer.contains('%'));
-            let target = local.and_then(|pointer| self.locate(pointer.into()));
+        if reference.is_some() {
+            let target =
+                refs::target_pointer(schema).and_then(|pointer| self.locate(pointer.into()));
             let target = target.map_or_else(unknown, |target| self.expand(target, chain));
             ways = if ignores_siblings {
                 target

@@ -11,6 +11,7 @@ mod parser;
 mod properties;
 mod real_model;
 mod repairs;
+mod schemas;
 mod snares;
 mod streams;
 #[path = "../support/mod.rs"]

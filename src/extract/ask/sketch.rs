@@ -3,8 +3,8 @@
 use serde_json::{Map, Value};
 
 use crate::provider::rewrite::merged;
-use crate::schema::keywords::target;
 use crate::schema::problems::describe_format;
+use crate::schema::refs::target;
 use crate::value::Quoted;
 
 /// Past this many values, the rest of a schema is only named.
