@@ -47,7 +47,7 @@ pub enum Output {
 /// What an answer must be.
 #[derive(Args)]
 pub struct Rules {
-    /// A JSON Schema, bare or wrapped as {name, description, schema}
+    /// A JSON Schema, or a tool definition or response_format that holds one
     #[arg(long, value_name = "FILE")]
     pub schema: Option<PathBuf>,
     /// Forbid properties that the schema does not declare

@@ -5,7 +5,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::schema::allows_anything;
-use crate::schema::keywords::subschemas;
+use crate::schema::keywords::{CONDITIONS, subschemas};
 use crate::schema::refs::{target, target_name};
 
 /// The one property of the object that is put around a root that is not an object.
@@ -260,10 +260,8 @@ impl<'a> Rewriter<'a> {
 
     fn keywords(&mut self, mut keywords: Map<String, Value>) -> Option<Value> {
         // Conditions are not followed, so their references would dangle.
-        let is_condition =
-            |keyword: &str| matches!(keyword, "not" | "if" | "contains" | "propertyNames");
         keywords.retain(|keyword, value| {
-            !(is_condition(keyword) && value.to_string().contains("$ref"))
+            !(CONDITIONS.contains(&keyword.as_str()) && value.to_string().contains("$ref"))
         });
         if self.is_strict() {
             self.narrow(&mut keywords)?;

@@ -26,6 +26,9 @@ const HOLD_MAPS: &[&str] = &[
     "definitions",
 ];
 
+/// Keywords whose subschema tests a value and does not describe it.
+pub(crate) const CONDITIONS: &[&str] = &["not", "if", "contains", "propertyNames"];
+
 /// The subschemas that describe values, with the keyword that holds each. Conditions such as `not` are left out.
 pub(crate) fn subschemas(
     schema: &mut Map<String, Value>,

@@ -1,6 +1,7 @@
 //! Schemas: coercion, the final verdict, watching a stream, and problems in words.
 
 mod coerce;
+mod dialects;
 mod edited;
 mod follow;
 mod instance;
@@ -14,6 +15,7 @@ pub(crate) mod refs;
 mod shape;
 mod spelling;
 mod watch;
+mod wrappers;
 
 use std::any::TypeId;
 use std::collections::BTreeMap;
@@ -58,31 +60,23 @@ struct Compiled {
 }
 
 impl Schema {
-    /// Compiles a JSON Schema, bare or wrapped as `{"name": .., "description": .., "schema": ..}`.
+    /// Compiles a JSON Schema, bare or inside a tool definition or `response_format` of OpenAI,
+    /// Anthropic, MCP, Gemini or Bedrock. OpenAPI's `nullable`, Gemini's upper-case types and a list
+    /// under `items` are understood.
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::Usage`] with the place, if it is no valid schema; [`ErrorKind::Limit`] if it is too large.
-    pub fn new(mut json: Value) -> Result<Self, Error> {
+    /// [`ErrorKind::Usage`] with the place, if it is no valid schema or none of its keys is a keyword;
+    /// [`ErrorKind::Limit`] if it is too large.
+    pub fn new(json: Value) -> Result<Self, Error> {
         limits::check_size(&json)?;
-        let is_wrapped = json.as_object().is_some_and(|keys| {
-            keys.get("schema")
-                .is_some_and(|inner| inner.is_object() || inner.is_boolean())
-                && keys
-                    .keys()
-                    .all(|key| matches!(key.as_str(), "name" | "description" | "schema" | "strict"))
-        });
-        let text =
-            |json: &Value, key: &str| json.get(key).and_then(Value::as_str).map(str::to_owned);
-        let (mut name, mut description) = (None, None);
-        if is_wrapped {
-            (name, description) = (text(&json, "name"), text(&json, "description"));
-            json = json["schema"].take();
-        }
-        let (name, description) = (
-            name.or(text(&json, "title")),
-            description.or(text(&json, "description")),
-        );
+        let wrappers::Unwrapped {
+            mut json,
+            name,
+            description,
+        } = wrappers::unwrap(json)?;
+        dialects::standardise(&mut json);
+        wrappers::check_keywords(&json)?;
         refs::link(&mut json);
         limits::check_chains(&json)?;
         Self::compile(json, name, description)
@@ -167,7 +161,7 @@ impl Schema {
         Self::compile(json, self.0.name.clone(), self.0.description.clone())
     }
 
-    /// The schema as JSON.
+    /// The schema as standard JSON Schema, without its wrapper.
     pub fn json(&self) -> &Value {
         &self.0.json
     }
@@ -191,13 +185,15 @@ impl Schema {
 impl std::str::FromStr for Schema {
     type Err = Error;
 
-    /// Compiles the text of a schema file.
+    /// Compiles the text of a schema file, which may have comments and trailing commas.
     fn from_str(text: &str) -> Result<Self, Error> {
         limits::check_text(text)?;
-        let json = serde_json::from_str(text).map_err(|error| {
+        let unreadable = |error: &dyn fmt::Display| {
             Error::new(ErrorKind::Usage, format!("the schema is not JSON: {error}"))
-        })?;
-        Self::new(json)
+        };
+        let mut text = text.to_owned();
+        json_strip_comments::strip(&mut text).map_err(|error| unreadable(&error))?;
+        Self::new(serde_json::from_str(&text).map_err(|error| unreadable(&error))?)
     }
 }
 

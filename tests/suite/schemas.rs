@@ -1,6 +1,6 @@
 //! Schemas as people write and keep them.
 
-use jsondrip::{Extractor, Format, Mode, Schema, Scripted};
+use jsondrip::{ErrorKind, Extractor, Format, Mode, Schema, Scripted};
 use serde_json::{Value, json};
 
 use crate::reader;
@@ -39,5 +39,126 @@ async fn every_form_of_reference_is_followed_by_coercion_the_prompt_and_the_prov
             !jsonschema::is_valid(&sent, &json!({"size": {"cm": "x"}})),
             "{sent}"
         );
+    }
+}
+
+#[test]
+fn a_schema_is_found_in_each_providers_wrapper() {
+    let order =
+        json!({"type": "object", "properties": {"qty": {"type": "integer"}}, "required": ["qty"]});
+    let function =
+        json!({"name": "order", "description": "Orders.", "parameters": order, "strict": true});
+    let format = json!({"type": "json_schema", "json_schema": {"name": "order", "schema": order}});
+    for wrapped in [
+        function.clone(),
+        json!({"type": "function", "function": function}),
+        json!([{"type": "function", "name": "order", "parameters": order}]),
+        json!({"tools": [{"functionDeclarations": [function]}]}),
+        json!({"name": "order", "input_schema": order, "cache_control": {"type": "ephemeral"}}),
+        json!({"name": "order", "title": "Order", "inputSchema": order, "outputSchema": {"type": "string"}}),
+        json!({"toolSpec": {"name": "order", "inputSchema": {"json": order}}}),
+        json!({"response_format": format}),
+        json!({"format": {"type": "json_schema", "name": "order", "schema": order}}),
+        format,
+    ] {
+        let schema = Schema::new(wrapped.clone()).unwrap();
+        assert_eq!(
+            (schema.json(), schema.name()),
+            (&order, Some("order")),
+            "{wrapped}"
+        );
+    }
+    let error = Schema::new(json!([function, function])).unwrap_err();
+    assert_eq!(
+        error.message(),
+        "this is a list of 2 tools; give the one that is wanted"
+    );
+}
+
+#[test]
+fn other_dialects_mean_what_their_authors_meant() {
+    let named = json!({"Size": {"type": "string", "enum": ["s"], "nullable": true}});
+    for (schema, valid, invalid) in [
+        (json!({"type": "integer", "nullable": true}), "null", "true"),
+        (
+            json!({"$ref": "#/components/schemas/Size", "components": {"schemas": named}}),
+            "null",
+            "true",
+        ),
+        (
+            json!({"$ref": "#/$defs/n", "nullable": true, "$defs": {"n": {"type": "integer"}}}),
+            "null",
+            "true",
+        ),
+        (
+            json!({"type": "number", "minimum": 0, "exclusiveMinimum": true}),
+            "0.5",
+            "0",
+        ),
+        (
+            json!({"type": "ARRAY", "items": {"type": "BOOLEAN"}, "maxItems": "1"}),
+            "[true]",
+            "[true, true]",
+        ),
+        (
+            json!({"any_of": [{"type": "STRING", "max_length": 1}, {"type": "NULL"}]}),
+            r#""a""#,
+            r#""ab""#,
+        ),
+        (
+            json!({"items": [{"type": "integer"}, {"type": "null"}], "additionalItems": false}),
+            "[1, null]",
+            "[1, null, 2]",
+        ),
+        (
+            json!({"properties": {"nullable": {"const": {"type": "A"}}}}),
+            r#"{"nullable": {"type": "A"}}"#,
+            r#"{"nullable": 1}"#,
+        ),
+    ] {
+        let reader = reader(schema.clone());
+        assert_eq!(
+            reader.read_str(valid).unwrap(),
+            valid.parse::<Value>().unwrap(),
+            "{schema}"
+        );
+        assert_eq!(
+            reader.read_str(invalid).unwrap_err().kind(),
+            ErrorKind::Invalid,
+            "{schema}"
+        );
+    }
+}
+
+#[test]
+fn a_schema_file_may_have_comments_and_trailing_commas() {
+    let text = "// An order.\n{\"type\": \"string\", /* web */ \"pattern\": \"^http://a,]\",\n// The end.\n}";
+    assert_eq!(
+        text.parse::<Schema>().unwrap().json(),
+        &json!({"type": "string", "pattern": "^http://a,]"})
+    );
+    let error = "{\n// a\n\"type\" 1}".parse::<Schema>().unwrap_err();
+    assert!(error.message().contains("line 3"), "{error}");
+}
+
+#[test]
+fn an_object_with_no_keyword_is_no_schema() {
+    for json in [
+        json!({"name": "string", "age": "integer"}),
+        json!({"title": "Heat", "year": 1995}),
+        json!({"propertys": {}}),
+    ] {
+        let error = Schema::new(json).unwrap_err();
+        assert!(
+            error.kind() == ErrorKind::Usage && error.message().contains("not a keyword"),
+            "{error}"
+        );
+    }
+    for json in [
+        json!({}),
+        json!(true),
+        json!({"title": "Anything", "x-team": "search"}),
+    ] {
+        assert_eq!(reader(json).read_str("[1, 2]").unwrap(), json!([1, 2]));
     }
 }
