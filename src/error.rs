@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::Problem;
+use crate::problem::Finding;
 use crate::value::Snapshot;
 
 /// What went wrong, as far as it decides what to do next.
@@ -45,44 +47,6 @@ impl ErrorKind {
 impl fmt::Display for ErrorKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.as_str())
-    }
-}
-
-/// One thing that is wrong with a reply, as an instruction that a model can follow.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
-#[non_exhaustive]
-pub struct Problem {
-    /// A JSON Pointer to the value; empty for the reply as a whole.
-    pub path: String,
-    /// The instruction, which names its own place.
-    pub message: String,
-}
-
-impl Problem {
-    /// A problem with the value at the JSON Pointer `path`.
-    pub fn new(path: impl Into<String>, message: impl Into<String>) -> Self {
-        Self {
-            path: path.into(),
-            message: message.into(),
-        }
-    }
-}
-
-impl From<String> for Problem {
-    fn from(message: String) -> Self {
-        Self::new("", message)
-    }
-}
-
-impl From<&str> for Problem {
-    fn from(message: &str) -> Self {
-        Self::new("", message)
-    }
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
     }
 }
 
@@ -161,6 +125,15 @@ impl Error {
 
     pub(crate) fn with_problems(mut self, problems: impl IntoIterator<Item = Problem>) -> Self {
         self.0.problems.extend(problems);
+        self
+    }
+
+    pub(crate) fn with_finding(self, finding: Finding<'_>) -> Self {
+        self.with_problems([finding.into()])
+    }
+
+    pub(crate) fn with_position(mut self, position: Position) -> Self {
+        self.0.position = Some(position);
         self
     }
 

@@ -43,13 +43,14 @@ mod error;
 mod extract;
 mod parse;
 mod partial;
+mod problem;
 #[cfg(feature = "schema")]
 mod provider;
 #[cfg(feature = "schema")]
 mod schema;
 mod value;
 
-pub use error::{Error, ErrorKind, Position, Problem};
+pub use error::{Error, ErrorKind, Position};
 #[cfg(feature = "eventsource")]
 pub use extract::from_events;
 #[cfg(feature = "derive")]
@@ -58,6 +59,7 @@ pub use parse::{Chunk, Document, Options, Parser, Place, Repair, RepairKind, par
 #[doc(hidden)]
 pub use partial::support as __private;
 pub use partial::{Field, Lazy, ListView, MapView, OrDefault, Partial, Patch, Streamable};
+pub use problem::{Problem, ProblemKind};
 #[cfg(all(fuzzing, feature = "schema"))]
 #[doc(hidden)]
 pub use provider::framing::events as __framed_events;

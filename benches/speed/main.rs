@@ -11,6 +11,8 @@ mod events;
 mod peers;
 mod plot;
 mod timing;
+#[path = "../../tests/support/unions.rs"]
+mod unions;
 
 use std::hint::black_box;
 
@@ -388,6 +390,20 @@ fn awkward_text(suite: &mut Suite) {
     }
 }
 
+/// From the schema's JSON to the problems, with nothing compiled beforehand.
+fn wrong_under_unions(suite: &mut Suite) {
+    for (name, schema, reply) in unions::cases() {
+        let mut refuse = || {
+            let reader = jsondrip::Reader::<Value>::with_schema(
+                jsondrip::Schema::new(schema.clone()).unwrap(),
+            );
+            let live = reader.read_text(stream::iter(reply.as_bytes().chunks(4)));
+            black_box(block_on(live.finish()).unwrap_err());
+        };
+        suite.race("diagnosis", name, Per::Run, &mut refuse, &mut []);
+    }
+}
+
 fn main() {
     let mut suite = Suite::new();
     parser(&mut suite);
@@ -405,5 +421,6 @@ fn main() {
     command::time(&mut suite);
     growth(&mut suite);
     awkward_text(&mut suite);
+    wrong_under_unions(&mut suite);
     suite.print_table();
 }

@@ -260,7 +260,7 @@ async fn ask_retries_and_reports_each_attempt() {
     );
     assert_eq!(
         report["attempts"][0]["problems"],
-        json!([{"path": "/café", "message": "Change \"café\" to a whole number."}])
+        json!([{"kind": "wrong_value", "path": "/café", "message": "Change \"café\" to a whole number."}])
     );
     assert!(
         ["How many?", "lots", "asking again"]

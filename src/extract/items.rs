@@ -12,8 +12,8 @@ use super::live::{Live, Next};
 use super::plan::typed;
 use crate::partial::items::{ItemPicker, Picked};
 use crate::schema::{Rules, SchemaJudge};
-use crate::value::pointer;
-use crate::{Answer, Error, ErrorKind, Schema};
+use crate::value::{Node, pointer};
+use crate::{Answer, Error, ErrorKind, ProblemKind, Schema};
 
 /// One step of [`Live::items`].
 #[derive(Clone, Debug, PartialEq)]
@@ -99,12 +99,11 @@ impl<T, U: DeserializeOwned> Stream for Items<'_, T, U> {
         while let Some(picker) = picker {
             match picker.next() {
                 Some(Picked::Void) => return Poll::Ready(Some(Ok(Item::Reset))),
-                Some(Picked::Item(index, judged)) => {
-                    let item = judged.and_then(|document| typed(&document));
-                    return Poll::Ready(Some(
-                        item.map(Item::Ready)
-                            .map_err(|error| placed(error, picker.path(), index)),
-                    ));
+                Some(Picked::Item(node, judged)) => {
+                    let item = judged
+                        .and_then(|document| typed(&document))
+                        .map_err(|error| placed(error, node));
+                    return Poll::Ready(Some(item.map(Item::Ready)));
                 }
                 None => {}
             }
@@ -142,15 +141,25 @@ fn not_a_list<T>(answer: &Answer<T>, path: &str) -> Option<Error> {
     })
 }
 
-/// Makes an item's error speak of its place in the whole.
-fn placed(mut error: Error, list: &str, index: usize) -> Error {
-    error.0.message = format!("item {index}: {}", error.message());
-    error
-        .0
-        .problems
-        .iter_mut()
-        .for_each(|problem| problem.path = format!("{list}/{index}{}", problem.path));
-    error
+/// Makes the error of `item` speak of its place in the whole value.
+fn placed(mut error: Error, item: Node<'_>) -> Error {
+    error.0.message = format!("item {}: {}", item.rank() - 1, error.message());
+    for problem in &mut error.0.problems {
+        // The item is shown as it was written, so a path that only coercion made ends early.
+        let mut path = problem.path.as_str();
+        while let Some((parent, _)) = path.rsplit_once('/') {
+            let is_missing = problem.kind == ProblemKind::Missing && path == problem.path;
+            if item
+                .pointer(if is_missing { parent } else { path })
+                .is_some()
+            {
+                break;
+            }
+            path = parent;
+        }
+        problem.path = item.path() + path;
+    }
+    error.with_partial(item.root().to_snapshot())
 }
 
 impl<T, U> std::fmt::Debug for Items<'_, T, U> {

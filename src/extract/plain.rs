@@ -1,6 +1,7 @@
 //! Answers that are plain text.
 
 use crate::parse::{REASONING_ENDS, REASONING_STARTS};
+use crate::problem::{Finding, Unit};
 use crate::value::{Kind, Snapshot, Tape};
 use crate::{Document, Error, ErrorKind, Fault, Problem};
 
@@ -119,14 +120,14 @@ impl PlainText {
 
     pub fn problems(&self) -> Vec<Problem> {
         let counts = [
-            (self.words, self.limits.max_words, "words"),
-            (self.chars, self.limits.max_chars, "characters"),
+            (self.words, self.limits.max_words, Unit::Words),
+            (self.chars, self.limits.max_chars, Unit::Characters),
         ];
         let passed = counts
             .into_iter()
             .filter_map(|(count, limit, unit)| Some((limit.filter(|&limit| count > limit)?, unit)));
         passed
-            .map(|(limit, unit)| format!("Shorten the answer to at most {limit} {unit}.").into())
+            .map(|(limit, unit)| Finding::TextTooLong(limit, unit).into())
             .collect()
     }
 
@@ -134,13 +135,14 @@ impl PlainText {
         if let Place::Reasoning(_) = self.place {
             return Err(
                 Error::new(ErrorKind::Truncated, "the reply ends inside its reasoning")
-                    .with_problems(["Write an answer.".into()]),
+                    .with_finding(Finding::NoText),
             );
         }
         self.start_answer();
         if self.words == 0 {
-            return Err(Error::new(ErrorKind::Invalid, "the reply is empty")
-                .with_problems(["Write an answer.".into()]));
+            return Err(
+                Error::new(ErrorKind::Invalid, "the reply is empty").with_finding(Finding::NoText)
+            );
         } else if self.fault.is_some() {
             return Err(Error::new(ErrorKind::Invalid, "the reply is too long")
                 .with_problems(self.problems()));

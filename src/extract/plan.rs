@@ -4,10 +4,11 @@ use serde::de::DeserializeOwned;
 
 use super::plain::TextLimits;
 use crate::parse::{AnyDocument, Judge, ambiguous};
+use crate::problem::Finding;
 use crate::provider::rewrite::WRAPPER;
-use crate::schema::{Edited, Rules, SchemaJudge, problems};
-use crate::value::{Kind, Node, Quoted, Snapshot};
-use crate::{Document, Error, ErrorKind, Options, Parser, Problem, Schema, ToolCall};
+use crate::schema::{Edited, Rules, SchemaJudge};
+use crate::value::{Kind, Node, Snapshot};
+use crate::{Document, Error, ErrorKind, Options, Parser, Schema, ToolCall};
 
 #[derive(Clone, Default)]
 pub(super) struct Plan {
@@ -94,17 +95,15 @@ impl Plan {
         } else {
             return Err(ambiguous(
                 "the reply makes several different calls",
-                "Make exactly one call.",
+                Finding::SeveralCalls,
             ));
         };
         let Some(judge) = &self.judge else {
             return Ok(written);
         };
-        let mut document = judge.accept(&written.value).ok_or_else(|| {
-            judge
-                .reject(&written.value)
-                .with_partial(written.value.clone())
-        })?;
+        let mut document = judge
+            .accept(&written.value)
+            .ok_or_else(|| judge.reject(&written.value))?;
         document.repairs.splice(..0, written.repairs);
         Ok(document)
     }
@@ -112,32 +111,32 @@ impl Plan {
     fn value_of(&self, call: &ToolCall) -> Result<Document, Error> {
         let function = self.function(call);
         if function.is_none() && !self.tools.is_empty() {
-            let names: Vec<String> = self
+            let names: Vec<&str> = self
                 .tools
                 .iter()
-                .map(|function| Quoted(&function.name).to_string())
+                .map(|function| function.name.as_str())
                 .collect();
-            let problem = format!("Call {}, and no other function.", names.join(" or "));
             return Err(Error::new(
                 ErrorKind::Invalid,
                 "the reply calls a function that was not offered",
             )
-            .with_problems([problem.into()]));
+            .with_finding(Finding::UnknownFunction(&names)));
         }
         let mut parser = Parser::with_options(self.options);
         parser.push(call.arguments_json())?;
         let mut arguments = parser.conclude(&AnyDocument)?;
         // A copy would hide a repeated key from the judge.
-        let conflicts = self
-            .judge
-            .as_ref()
-            .filter(|_| !self.options.strict && arguments.root().conflicts().next().is_some());
-        if conflicts.is_some() {
-            return Err(ambiguous(
-                "the call gives one key two values",
-                "Write each key only once.",
-            )
-            .with_partial(arguments.value));
+        let conflict = arguments
+            .root()
+            .conflicts()
+            .next()
+            .filter(|_| self.judge.is_some() && !self.options.strict);
+        if let Some(repeat) = conflict {
+            return Err(
+                Error::new(ErrorKind::Ambiguous, "the call gives one key two values")
+                    .with_problems([Finding::RepeatedKey.about(repeat)])
+                    .with_partial(arguments.value.clone()),
+            );
         }
         let Some(function) = function else {
             return Ok(arguments);
@@ -193,14 +192,10 @@ impl Judge for Unwrapping<'_> {
 #[inline]
 pub(super) fn typed<T: DeserializeOwned>(document: &Document) -> Result<T, Error> {
     document.deserialize().map_err(|error| {
-        let reason = crate::error::excerpt(error.message(), 200);
-        let advice = format!(
-            "Change {}: {}.",
-            problems::name(document.root(), error.path()),
-            reason.replace(char::is_control, " ")
-        );
         Error::new(ErrorKind::Invalid, "the JSON does not fit its type")
-            .with_problems([Problem::new(error.path(), advice)])
+            .with_problems(
+                [Finding::Other(error.message()).at(Some(document.root()), error.path())],
+            )
             .with_partial(document.value.clone())
     })
 }

@@ -94,18 +94,13 @@ impl<'a> Reading<'a> {
         let shown = tracker.shown();
         let outcome = match tracker.limit.take() {
             Some(limit) => Err(limit),
-            None if stopped_early => Err(Error::new(
+            None if stopped_early => Err(tracker.explain(Error::new(
                 ErrorKind::Invalid,
                 "the reply was stopped at a fault",
-            )
-            .with_problems(tracker.problems())),
+            ))),
             None if reply.finish.is_normal() => tracker.conclude(&reply),
-            None => Err(abnormal_end(&reply).with_problems(
-                tracker
-                    .fault()
-                    .map(|_| tracker.problems())
-                    .unwrap_or_default(),
-            )),
+            None if tracker.fault().is_some() => Err(tracker.explain(abnormal_end(&reply))),
+            None => Err(abnormal_end(&reply)),
         };
         let outcome = outcome.map_err(|error| {
             if error.partial().root().is_none() {

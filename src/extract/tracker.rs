@@ -7,7 +7,7 @@ use super::plan::{Plan, Variant};
 use crate::provider::rewrite::WRAPPER;
 use crate::schema::Watcher;
 use crate::value::{Kind, Progress, Quoted, Snapshot};
-use crate::{Document, Error, ErrorKind, Fault, Parser, Problem, Reply};
+use crate::{Document, Error, ErrorKind, Fault, Parser, Reply};
 
 pub(super) struct Tracker {
     pub plan: Arc<Plan>,
@@ -234,12 +234,15 @@ impl Tracker {
         self.own_fault().map(|fault| read.saturating_sub(fault.at))
     }
 
-    /// Everything that is known to be wrong so far.
-    pub fn problems(&self) -> Vec<Problem> {
+    /// Adds to `error` everything that is known to be wrong so far.
+    pub fn explain(&self, error: Error) -> Error {
         match (&self.plain, &self.watcher) {
-            (Some(plain), _) => plain.problems(),
-            (_, Some(watcher)) => watcher.problems(&self.parser),
-            _ => Vec::new(),
+            (Some(plain), _) => error.with_problems(plain.problems()),
+            (_, Some(watcher)) => {
+                let (problems, value) = watcher.diagnose(&self.parser);
+                error.with_problems(problems).with_partial(value)
+            }
+            _ => error,
         }
     }
 

@@ -3,9 +3,10 @@
 use super::find::choose::{AnyDocument, Judge};
 use super::find::finder::{Finder, Phase, Stop};
 use super::input::{Chunk, Input, Piece, Utf8};
-use super::json::syntax::{Cause, Limit, SyntaxError};
+use super::json::syntax::{Limit, SyntaxError};
 use super::{Document, Options};
 use crate::Error;
+use crate::problem::Syntax;
 use crate::value::Snapshot;
 
 /// Reads a reply as it arrives, and shows its JSON so far at any moment.
@@ -112,7 +113,7 @@ impl Parser {
 
     fn stop_at_bad_byte(&mut self) {
         let fault = SyntaxError {
-            cause: Cause::NotUtf8,
+            cause: Syntax::NotUtf8,
             at: self.input.len(),
             path: String::new(),
         };

@@ -5,8 +5,8 @@ use crate::value::{Kind, Node, Snapshot};
 use crate::{Document, Error};
 
 /// What a new snapshot means for the items.
-pub(crate) enum Picked {
-    Item(usize, Result<Document, Error>),
+pub(crate) enum Picked<'a> {
+    Item(Node<'a>, Result<Document, Error>),
     /// The items so far are not part of the answer.
     Void,
 }
@@ -14,8 +14,9 @@ pub(crate) enum Picked {
 pub(crate) struct ItemPicker {
     path: String,
     judge: SchemaJudge,
-    /// The list, as its own snapshot.
-    list: Snapshot,
+    /// The whole value, and the tape index of the list in it.
+    whole: Snapshot,
+    list: Option<u32>,
     /// The revision in which the list was last looked up.
     revision: Option<u32>,
     /// How many items have been given, and the tape index of the last.
@@ -29,7 +30,8 @@ impl ItemPicker {
         Self {
             path,
             judge,
-            list: Snapshot::EMPTY,
+            whole: Snapshot::EMPTY,
+            list: None,
             revision: None,
             given: 0,
             last: None,
@@ -40,26 +42,26 @@ impl ItemPicker {
     /// Takes the items so far back.
     pub fn void(&mut self) {
         self.is_void |= self.given > 0;
-        (self.list, self.revision, self.given, self.last) = (Snapshot::EMPTY, None, 0, None);
+        (self.list, self.revision, self.given, self.last) = (None, None, 0, None);
+    }
+
+    fn list(&self) -> Option<Node<'_>> {
+        self.whole.node(self.list?)
     }
 
     pub fn show(&mut self, snapshot: &Snapshot) {
-        if let Some(known) = self
-            .list
-            .root()
-            .filter(|_| self.revision == Some(snapshot.revision()))
-        {
+        if self.list.is_some() && self.revision == Some(snapshot.revision()) {
             // A string that grows closes no item.
-            if snapshot.structure() != self.list.structure() {
-                self.list = snapshot.rooted_at(known.index());
+            if snapshot.structure() != self.whole.structure() {
+                self.whole = snapshot.clone();
             }
             return;
         }
         let found = snapshot
             .pointer(&self.path)
             .filter(|list| list.kind() == Kind::Array);
-        let list = found.map_or(Snapshot::EMPTY, Node::to_snapshot);
-        if !list.continues(&self.list) {
+        let list = found.map(Node::index);
+        if list != self.list || !snapshot.continues(&self.whole) {
             // The final coercion writes a new tape, but as a rule with the items that were given.
             match found.filter(|&new| new.is_done() && self.starts_with_given(new)) {
                 Some(new) => {
@@ -72,13 +74,13 @@ impl ItemPicker {
                 None => self.void(),
             }
         }
-        (self.list, self.revision) = (list, Some(snapshot.revision()));
+        (self.whole, self.list, self.revision) =
+            (snapshot.clone(), list, Some(snapshot.revision()));
     }
 
     fn starts_with_given(&self, new: Node<'_>) -> bool {
         let given = self
-            .list
-            .root()
+            .list()
             .into_iter()
             .flat_map(Node::children)
             .take(self.given);
@@ -91,11 +93,11 @@ impl ItemPicker {
     }
 
     /// The next thing to tell, if the snapshots so far have one.
-    pub fn next(&mut self) -> Option<Picked> {
+    pub fn next(&mut self) -> Option<Picked<'_>> {
         if std::mem::take(&mut self.is_void) {
             return Some(Picked::Void);
         }
-        let list = self.list.root()?;
+        let list = self.whole.node(self.list?)?;
         let next = self
             .last
             .map_or(list.index() + 1, |last| list.at_index(last).end());
@@ -108,8 +110,8 @@ impl ItemPicker {
         let judged = self
             .judge
             .accept(&value)
-            .ok_or_else(|| self.judge.reject(&value).with_partial(value));
-        Some(Picked::Item(self.given - 1, judged))
+            .ok_or_else(|| self.judge.reject(&value));
+        Some(Picked::Item(item, judged))
     }
 
     pub fn path(&self) -> &str {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::error::excerpt;
+use crate::problem::Finding;
 use crate::value::Node;
 use crate::{Error, ErrorKind};
 
@@ -183,10 +184,7 @@ impl Failure {
                 ErrorKind::Invalid,
                 "the provider turned the model's output down",
             )
-            .with_problems([format!(
-                "Write valid JSON of the shape that was asked for ({message})."
-            )
-            .into()]),
+            .with_finding(Finding::TurnedDown(&message)),
             (_, Some(status)) => Error::new(
                 self.kind,
                 format!("the provider answered {status}: {message}"),

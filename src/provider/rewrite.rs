@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use crate::schema::allows_anything;
 use crate::schema::keywords::{CONDITIONS, subschemas};
-use crate::schema::refs::{target, target_name};
+use crate::schema::refs::{has_reference, target, target_name};
 
 /// The one property of the object that is put around a root that is not an object.
 pub(crate) const WRAPPER: &str = "value";
@@ -261,7 +261,7 @@ impl<'a> Rewriter<'a> {
     fn keywords(&mut self, mut keywords: Map<String, Value>) -> Option<Value> {
         // Conditions are not followed, so their references would dangle.
         keywords.retain(|keyword, value| {
-            !(CONDITIONS.contains(&keyword.as_str()) && value.to_string().contains("$ref"))
+            !(CONDITIONS.contains(&keyword.as_str()) && has_reference(value))
         });
         if self.is_strict() {
             self.narrow(&mut keywords)?;

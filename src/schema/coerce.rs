@@ -110,7 +110,7 @@ impl<'s> Coercer<'s> {
     #[cold]
     fn as_other_scalar<'a>(&mut self, string: Node<'a>, id: ShapeId) -> Option<Edited<'a>> {
         let readings: Vec<_> = scalar_readings(self.shape(id), string.text()).collect();
-        if readings.is_empty() || self.compiled.is_valid(id, string) {
+        if readings.is_empty() || !string.is_done() || self.compiled.is_valid(id, string) {
             None
         } else {
             self.only_valid(readings, id)
@@ -181,7 +181,11 @@ impl<'s> Coercer<'s> {
             self.fit_members(node, branch)
         };
         self.depth -= 1;
-        edited
+        if node.is_done() {
+            edited
+        } else {
+            edited.map(|edited| Edited::Open(Box::new(edited)))
+        }
     }
 
     fn fit_items<'a>(&mut self, list: Node<'a>, branch: &'s Branch) -> Option<Edited<'a>>
@@ -277,6 +281,7 @@ impl<'s> Coercer<'s> {
         's: 'a,
     {
         let mut readings = match node.as_str() {
+            Some(_) if !node.is_done() => return None,
             Some(text) => self.string_readings(text, id, parent),
             None => self.unwrapped(node, id, parent).into_iter().collect(),
         };

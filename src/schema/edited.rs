@@ -14,6 +14,8 @@ pub(crate) enum Edited<'a> {
     List(Vec<Edited<'a>>),
     Object(Vec<(&'a str, Edited<'a>)>),
     Coerced(RepairKind, Box<Edited<'a>>),
+    /// A container that is still being written.
+    Open(Box<Edited<'a>>),
 }
 
 impl Edited<'_> {
@@ -26,10 +28,11 @@ impl Edited<'_> {
             tape: Tape::new(),
             path: String::new(),
             repairs: Vec::new(),
+            open: None,
         };
         writer.write(self);
         Document {
-            value: writer.tape.finish(),
+            value: writer.tape.finish(writer.open),
             repairs: writer.repairs,
         }
     }
@@ -39,15 +42,25 @@ struct Writer {
     tape: Tape,
     path: String,
     repairs: Vec<Repair>,
+    /// The innermost value that is still being written.
+    open: Option<u32>,
 }
 
 impl Writer {
+    fn copy(&mut self, node: Node<'_>) {
+        self.open = self.tape.copy(node).or(self.open);
+    }
+
     fn write(&mut self, edited: &Edited<'_>) {
         let path_len = self.path.len();
         match edited {
-            Edited::Same(node) => self.tape.copy(*node),
+            Edited::Same(node) => self.copy(*node),
+            Edited::Open(inner) => {
+                self.open = Some(self.tape.len());
+                self.write(inner);
+            }
             Edited::Whole(document) => {
-                self.tape.copy(document.root());
+                self.copy(document.root());
                 self.repairs.extend(document.repairs.iter().map(|repair| {
                     let below = if let Place::Path(path) = &repair.place {
                         path

@@ -25,8 +25,8 @@ pub(super) enum Violation {
     /// The key being written in the object at this index cannot become a declared one.
     Key(u32),
     Echo,
-    /// The object at this index repeats its keys without end.
-    Repeats(u32),
+    /// An object repeats its keys without end.
+    Repeats,
 }
 
 /// One way of reading an open container.
@@ -280,8 +280,7 @@ impl Follower {
         };
         frame.repeats += 1;
         if frame.repeats >= MAX_REPEATS {
-            self.violation
-                .get_or_insert(Violation::Repeats(object.index()));
+            self.violation.get_or_insert(Violation::Repeats);
             return;
         }
         let is_replaced = |&index: &u32| {

@@ -1,13 +1,15 @@
 //! Whether a document is an answer to a schema, and if not, why.
 
 use super::coerce::{Coercer, Parent};
+use super::diagnose::Diagnosis;
 use super::edited::Edited;
-use super::problems::{Describer, ECHO, MAX_PROBLEMS, Unfinished, to_fit_the_shape};
 use super::shape::{ANY, ShapeId, Types, ValueShape};
+use super::subschema::Subschema;
 use super::{Compiled, Schema};
 use crate::parse::Judge;
-use crate::value::{Kind, Node, Quoted, Snapshot};
-use crate::{Document, Error, ErrorKind, Options, Problem};
+use crate::problem::{Finding, MAX_PROBLEMS};
+use crate::value::{Kind, Node, Snapshot};
+use crate::{Document, Error, ErrorKind, Options};
 
 /// How a reply is to be read, beyond its schema.
 #[derive(Clone, Copy, Default)]
@@ -134,89 +136,58 @@ impl SchemaJudge {
         })
     }
 
-    /// What is wrong with `value`, which may still be open. `at_fault` is a value known to be wrong.
-    pub(super) fn problems(
-        &self,
-        value: &Snapshot,
-        at_fault: Option<u32>,
-    ) -> (ErrorKind, Vec<Problem>) {
+    /// Why `value`, which may still be open, is not accepted. `at_fault` is a value known to be wrong.
+    ///
+    /// The error carries the value after coercion, since that is what the problems are about.
+    pub(super) fn diagnose(&self, value: &Snapshot, at_fault: Option<u32>) -> Error {
+        let unfit = Error::new(ErrorKind::Invalid, "the JSON does not fit the schema");
         let Some(written) = value.root() else {
-            return (ErrorKind::Invalid, Vec::new());
+            return unfit;
         };
-        let tolerant = !self.rules.options.strict;
-        if tolerant && self.is_echo(written) {
-            return (ErrorKind::Invalid, vec![ECHO.into()]);
+        if !self.rules.options.strict {
+            if self.is_echo(written) {
+                return unfit
+                    .with_finding(Finding::Echo)
+                    .with_partial(value.clone());
+            }
+            let mut repeats = written
+                .conflicts()
+                .filter(|repeat| repeat.is_done())
+                .peekable();
+            if repeats.peek().is_some() {
+                let mut diagnosis = Diagnosis::default();
+                repeats
+                    .take(MAX_PROBLEMS)
+                    .for_each(|repeat| diagnosis.add(Finding::RepeatedKey.about(repeat)));
+                return Error::new(ErrorKind::Ambiguous, "the JSON gives one key two values")
+                    .with_problems(diagnosis.finish())
+                    .with_partial(value.clone());
+            }
         }
         let (document, clash) = self.coerced(value);
-        let writing = value
-            .writing()
-            .map(|node| (node.path(), at_fault == Some(node.index())));
-        let unfinished = writing.as_ref().map(|(writing, is_at_fault)| Unfinished {
-            writing,
-            is_at_fault: *is_at_fault,
-        });
-        let mut describer = Describer::new(document.root(), unfinished);
-
-        let mut kind = ErrorKind::Invalid;
-        for repeat in written
-            .conflicts()
-            .filter(|repeat| tolerant && repeat.is_done())
-            .take(MAX_PROBLEMS)
-        {
-            kind = ErrorKind::Ambiguous;
-            describer.add(&repeat.path(), |name| format!("Write {name} only once."));
-        }
+        let mut diagnosis = Diagnosis::new(
+            value
+                .writing()
+                .is_some_and(|open| at_fault == Some(open.index())),
+        );
         if let Some(property) = clash {
-            describer.add("", |_| {
-                format!("Write {} only once, spelled exactly so.", Quoted(property))
-            });
+            diagnosis.add(Finding::Misspelled(property).into());
         }
-        self.describe(document.root(), self.shape, &mut describer);
+        let parts = self.compiled().sources(self.shape);
+        for schema in parts.filter_map(|part| Subschema::new(self.compiled(), part.clone())) {
+            diagnosis.check(document.root(), &schema);
+        }
         if self.is_unrelated(document.root()) {
             let properties = self
                 .root_shape()
                 .branches_for(Kind::Object)
                 .flat_map(|branch| &branch.properties);
-            let keys: Vec<String> = properties
-                .take(16)
-                .map(|property| Quoted(&property.name).to_string())
-                .collect();
-            describer.add("", |_| format!("Use the keys {}.", keys.join(", ")));
+            let keys: Vec<&str> = properties.map(|property| property.name.as_str()).collect();
+            diagnosis.add(Finding::NoDeclaredKey(&keys).into());
         }
-        (kind, describer.finish())
-    }
-
-    /// jsonschema collects every error before it gives the first, so a large value is taken a child at a time.
-    fn describe(&self, node: Node<'_>, id: ShapeId, describer: &mut Describer<'_>) {
-        const LARGE: usize = 10_000;
-        let mut branches = self.compiled().shapes[id as usize].branches_for(node.kind());
-        match (
-            branches.next().filter(|_| node.size() > LARGE),
-            branches.next(),
-        ) {
-            (Some(_), Some(_)) => return describer.add(&node.path(), to_fit_the_shape),
-            (Some(branch), None) => {
-                let children = node.children().map(|child| (child, branch.shape_of(child)));
-                let mut wrong = children
-                    .filter(|&(child, id)| !self.compiled().is_valid(id, child))
-                    .peekable();
-                if wrong.peek().is_some() {
-                    while let Some((child, id)) = if describer.has_more {
-                        None
-                    } else {
-                        wrong.next()
-                    } {
-                        self.describe(child, id, describer);
-                    }
-                    return;
-                }
-            }
-            (None, _) => {}
-        }
-        describer.part = node.path();
-        self.compiled()
-            .each_error(id, node, |error| describer.describe(error));
-        describer.part.clear();
+        unfit
+            .with_problems(diagnosis.finish())
+            .with_partial(document.value)
     }
 
     fn is_unrelated(&self, node: Node<'_>) -> bool {
@@ -247,16 +218,12 @@ impl Judge for SchemaJudge {
     }
 
     fn reject(&self, value: &Snapshot) -> Error {
-        let (kind, mut problems) = self.problems(value, None);
-        if problems.is_empty() {
-            problems.push(to_fit_the_shape("the JSON").into());
-        }
-        let message = if kind == ErrorKind::Ambiguous {
-            "the JSON gives one key two values"
+        let error = self.diagnose(value, None);
+        if error.problems().is_empty() {
+            error.with_finding(Finding::Unfit)
         } else {
-            "the JSON does not fit the schema"
-        };
-        Error::new(kind, message).with_problems(problems)
+            error
+        }
     }
 
     fn resembles(&self, value: Node<'_>) -> Option<bool> {

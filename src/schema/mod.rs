@@ -1,6 +1,7 @@
 //! Schemas: coercion, the final verdict, watching a stream, and problems in words.
 
 mod coerce;
+mod diagnose;
 mod dialects;
 mod edited;
 mod follow;
@@ -10,19 +11,21 @@ pub(crate) mod keywords;
 mod limits;
 mod outline;
 mod prefix;
-pub(crate) mod problems;
+
 pub(crate) mod refs;
 mod shape;
 mod spelling;
+mod subschema;
+mod unions;
 mod watch;
 mod wrappers;
 
 use std::any::TypeId;
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock};
 
-use jsonschema::{Draft, Registry, ValidationError, Validator};
+use jsonschema::{Draft, Validator};
 use schemars::JsonSchema;
 use serde_json::Value;
 
@@ -30,8 +33,8 @@ pub(crate) use self::edited::Edited;
 pub(crate) use self::instance::to_value;
 use self::instance::{Instance, OnTape};
 pub(crate) use self::judge::{Rules, SchemaJudge};
-use self::refs::SELF;
 use self::shape::{ShapeId, ValueShape};
+use self::subschema::{Part, Parts};
 pub use self::watch::Fault;
 pub(crate) use self::watch::Watcher;
 pub(crate) use crate::parse::Judge;
@@ -54,9 +57,9 @@ struct Compiled {
     description: Option<String>,
     validator: Validator<OnTape>,
     shapes: Vec<ValueShape>,
-    /// The subschemas that shapes cite, each compiled when it is first needed.
-    parts: Vec<(String, OnceLock<Option<Validator<OnTape>>>)>,
-    registry: OnceLock<Option<Registry<'static>>>,
+    /// The subschemas that shapes cite.
+    sources: Vec<Arc<Part>>,
+    parts: Parts,
 }
 
 impl Schema {
@@ -101,9 +104,10 @@ impl Schema {
                 )
             })?;
         let (shapes, pointers) = outline::outline(&json, validator.draft());
-        let parts = pointers
+        let parts = Parts::default();
+        let sources = pointers
             .into_iter()
-            .map(|pointer| (pointer, OnceLock::new()))
+            .map(|pointer| parts.get(pointer))
             .collect();
         Ok(Self(Arc::new(Compiled {
             json,
@@ -111,8 +115,8 @@ impl Schema {
             description,
             validator,
             shapes,
+            sources,
             parts,
-            registry: OnceLock::new(),
         })))
     }
 
@@ -223,54 +227,18 @@ pub(crate) fn allows_anything(schema: &Value) -> bool {
 }
 
 impl Compiled {
-    /// The validators that a value of this shape must pass. A subschema that cannot be compiled
-    /// alone is left out; the whole schema still has the last word.
+    /// The subschemas that a value of this shape must pass.
     #[inline]
-    fn validators(&self, shape: ShapeId) -> impl Iterator<Item = &Validator<OnTape>> {
+    fn sources(&self, shape: ShapeId) -> impl Iterator<Item = &Arc<Part>> {
         self.shapes[shape as usize]
             .sources
             .iter()
-            .filter_map(|&source| match &self.parts[source] {
-                _ if source == 0 => Some(&self.validator),
-                (pointer, validator) => validator
-                    .get_or_init(|| self.compile_part(pointer))
-                    .as_ref(),
-            })
-    }
-
-    fn compile_part(&self, pointer: &str) -> Option<Validator<OnTape>> {
-        let draft = self.validator.draft();
-        limits::with_room_to_compile(&self.json, || {
-            let registry = self.registry.get_or_init(|| {
-                Registry::new()
-                    .draft(draft)
-                    .add(SELF, self.json.clone())
-                    .ok()?
-                    .prepare()
-                    .ok()
-            });
-            validation()
-                .with_draft(draft)
-                .with_registry(registry.as_ref()?)
-                .build_at(SELF, pointer)
-                .ok()
-        })
+            .map(|&source| &self.sources[source])
     }
 
     #[inline]
     fn is_valid(&self, shape: ShapeId, node: Node<'_>) -> bool {
-        self.validators(shape)
-            .all(|validator| validator.is_valid(Instance::Node(node)))
-    }
-
-    fn each_error(
-        &self,
-        shape: ShapeId,
-        node: Node<'_>,
-        mut found: impl FnMut(&ValidationError<'_>),
-    ) {
-        self.validators(shape)
-            .flat_map(|validator| validator.iter_errors(Instance::Node(node)))
-            .for_each(|error| found(&error));
+        self.sources(shape)
+            .all(|part| self.part_allows(part, Instance::Node(node)))
     }
 }

@@ -243,7 +243,7 @@ impl<'a> Outliner<'a> {
                 .unwrap_or(usize::MAX)
         };
 
-        let mut types = all("type").map(named_types).fold(Types::ALL, Types::and);
+        let mut types = all("type").map(Types::listed).fold(Types::ALL, Types::and);
         let constants = all("const")
             .filter(|_| self.draft != Draft::Draft4)
             .map(std::slice::from_ref);
@@ -394,16 +394,6 @@ impl<'a> Outliner<'a> {
             .unwrap_or(0);
         ((0..count).map(&mut at_index).collect(), at_index(count))
     }
-}
-
-fn named_types(names: &Value) -> Types {
-    let names = names
-        .as_array()
-        .map_or(std::slice::from_ref(names), Vec::as_slice);
-    names
-        .iter()
-        .map(|name| name.as_str().and_then(Types::named).unwrap_or(Types::ALL))
-        .fold(Types::NONE, Types::or)
 }
 
 fn type_of(value: &Value) -> Types {

@@ -36,13 +36,17 @@ pub(crate) fn target<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
 }
 
 /// The name under which the target of the `$ref` of `schema` is kept.
-
 pub(crate) fn target_name(schema: &Value) -> Option<String> {
     Some(
         pointer::segments(&target_pointer(schema)?)?
             .last()?
             .into_owned(),
     )
+}
+
+/// Whether there is a `$ref` anywhere in `schema`.
+pub(crate) fn has_reference(schema: &Value) -> bool {
+    schema.get("$ref").is_some() || children(schema).any(has_reference)
 }
 
 /// Whether what a subschema means depends on the way to it, so that it cannot be read alone.

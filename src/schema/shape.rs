@@ -6,6 +6,7 @@
 use serde_json::Value;
 
 use super::spelling::{Spelling, only};
+use crate::problem::JsonType;
 use crate::value::{Kind, Node};
 
 /// An index into a schema's shapes.
@@ -39,6 +40,36 @@ impl Types {
             "object" => Self::of(Kind::Object),
             _ => return None,
         })
+    }
+
+    /// The types that the value of a `type` keyword allows.
+    pub fn listed(names: &Value) -> Self {
+        let names = names
+            .as_array()
+            .map_or(std::slice::from_ref(names), Vec::as_slice);
+        names
+            .iter()
+            .map(|name| name.as_str().and_then(Self::named).unwrap_or(Self::ALL))
+            .fold(Self::NONE, Self::or)
+    }
+
+    pub fn names(self) -> Vec<JsonType> {
+        let number = if self.overlaps(Self::FRACTION) {
+            JsonType::Number
+        } else {
+            JsonType::Integer
+        };
+        let all = [
+            (Kind::Bool, JsonType::Boolean),
+            (Kind::Number, number),
+            (Kind::String, JsonType::String),
+            (Kind::Array, JsonType::Array),
+            (Kind::Object, JsonType::Object),
+            (Kind::Null, JsonType::Null),
+        ];
+        all.into_iter()
+            .filter_map(|(kind, name)| self.has(kind).then_some(name))
+            .collect()
     }
 
     /// The narrowest type of a value in the sense of `type`, as far as telling it is cheap.
@@ -239,11 +270,7 @@ impl Branch {
             .map_or(self.extra_shape(), |index| self.properties[index].shape)
     }
 
-    pub fn shape_of(&self, child: Node<'_>) -> ShapeId {
-        child
-            .key()
-            .map_or_else(|| self.item(child.rank() - 1), |key| self.member(key))
-    }
+
 
     pub fn extra_shape(&self) -> ShapeId {
         match self.extra {

@@ -2,9 +2,9 @@
 
 use super::SchemaJudge;
 use super::follow::{Follower, Violation};
-use super::problems::{below, name, to_fit_the_shape};
 use crate::parse::Judge;
-use crate::value::Node;
+use crate::problem::Finding;
+use crate::value::{Node, Snapshot};
 use crate::{Parser, Problem};
 
 /// This much whitespace in a row, outside a string, is a model that will not stop.
@@ -75,7 +75,7 @@ impl Watcher {
             return false;
         }
         if self.finds_fault(parser) {
-            let problems = self.problems(parser);
+            let problems = self.diagnose(parser).0;
             self.fault = Some(Fault {
                 at: self.first_sure_byte(parser, seen),
                 problems,
@@ -192,7 +192,7 @@ impl Watcher {
         if run < MAX_WHITESPACE || self.fault.is_some() || parser.is_inside_text() {
             return false;
         }
-        let problems = vec!["Write the JSON on one line, and stop after its last bracket.".into()];
+        let problems = vec![Finding::EndlessWhitespace.into()];
         self.fault = Some(Fault {
             at: text.trim_ascii_end().len() + MAX_WHITESPACE,
             problems,
@@ -200,42 +200,25 @@ impl Watcher {
         true
     }
 
-    /// Everything that is known to be wrong with the reply so far.
-    pub fn problems(&self, parser: &Parser) -> Vec<Problem> {
-        let Some(answer) = self.answer(parser).map(Node::to_snapshot) else {
-            return Vec::new();
+    /// Everything that is known to be wrong with the reply so far, and the value that it is about.
+    pub fn diagnose(&self, parser: &Parser) -> (Vec<Problem>, Snapshot) {
+        let answer = self
+            .answer(parser)
+            .map_or(Snapshot::EMPTY, Node::to_snapshot);
+        let at_fault = if let Some(Violation::Value(index)) = self.violation {
+            Some(index)
+        } else {
+            None
         };
-        let (Some(root), at_fault) = (
-            answer.root(),
-            if let Some(Violation::Value(index)) = self.violation {
-                Some(index)
-            } else {
-                None
-            },
-        ) else {
-            return Vec::new();
-        };
-        let (_, mut problems) = self.judge.problems(&answer, at_fault);
-        let path_of = |index: u32| answer.node(index).map(Node::path).unwrap_or_default();
-        match (self.violation, parser.pending_key()) {
-            (Some(Violation::Key(object)), Some(key))
+        let error = self.judge.diagnose(&answer, at_fault);
+        let (mut problems, value) = (error.0.problems, error.0.partial);
+        match (self.violation, parser.pending_key(), value.writing()) {
+            (Some(Violation::Key(object)), Some(key), Some(open))
                 if answer.writing().is_some_and(|open| open.index() == object) =>
             {
-                let (path, key) = (path_of(object), crate::error::excerpt(key, 60));
-                let message = format!(
-                    "Remove the key of {} that starts with {}.",
-                    name(root, &path),
-                    crate::Quoted(&key)
-                );
-                problems.push(Problem::new(below(&path, &key), message));
+                problems.push(Finding::UnexpectedKey(key).about(open));
             }
-            (Some(Violation::Repeats(object)), _) => {
-                let path = path_of(object);
-                problems.push(Problem::new(
-                    &path,
-                    format!("Write each key of {} only once.", name(root, &path)),
-                ));
-            }
+            (Some(Violation::Repeats), ..) => problems.push(Finding::EndlessKeys.into()),
             _ => {}
         }
         if self.is_broken(parser) {
@@ -247,13 +230,11 @@ impl Watcher {
             );
         }
         if problems.is_empty() {
-            let path = at_fault.map(path_of).unwrap_or_default();
-            let general = || vec![Problem::new(&path, to_fit_the_shape(&name(root, &path)))];
-            return self
-                .fault
-                .as_ref()
-                .map_or_else(general, |fault| fault.problems.clone());
+            problems = self.fault.as_ref().map_or_else(
+                || vec![Finding::Unfit.into()],
+                |fault| fault.problems.clone(),
+            );
         }
-        problems
+        (problems, value)
     }
 }

@@ -193,6 +193,11 @@ impl<'a> Node<'a> {
         (self.index != self.snapshot.view.root).then(|| self.at_index(self.slot().parent))
     }
 
+    /// The root of the snapshot that this value is in.
+    pub(crate) fn root(self) -> Self {
+        self.at_index(self.snapshot.view.root)
+    }
+
     /// The children of this container from the one at the tape index `next`.
     #[inline]
     pub(crate) fn children_from(self, next: u32) -> Children<'a> {

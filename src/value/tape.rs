@@ -120,18 +120,22 @@ impl Tape {
         (self.parent, self.children) = (slot.parent, slot.rank());
     }
 
-    /// Writes a copy of a value, without the members that were replaced.
+    /// Writes a copy of a value, without the members that were replaced. Gives the index of the
+    /// innermost part whose original is still being written.
     #[cfg(feature = "schema")]
-    pub fn copy(&mut self, node: super::Node<'_>) {
+    pub fn copy(&mut self, node: super::Node<'_>) -> Option<u32> {
+        let mut open = (!node.is_done()).then(|| self.len());
         if !node.kind().is_container() {
-            return self.scalar(node.kind(), node.text());
+            self.scalar(node.kind(), node.text());
+            return open;
         }
         self.open(node.kind());
         for child in node.children() {
             self.push_str(child.key_text());
-            self.copy(child);
+            open = self.copy(child).or(open);
         }
         self.close();
+        open
     }
 
     /// The key that waits for its value, or as much of it as has come.
@@ -227,9 +231,10 @@ impl Tape {
         self.buffer.published()
     }
 
-    /// The one finished document on this tape.
+    /// The one document on this tape. The value at `open`, with all around it, shows as unfinished.
     #[cfg(feature = "schema")]
-    pub fn finish(mut self) -> Snapshot {
+    pub fn finish(mut self, open: Option<u32>) -> Snapshot {
+        self.parent = open.unwrap_or(NONE);
         self.publish(false);
         self.buffer.into_published()
     }

@@ -130,3 +130,27 @@ fn an_endless_reply_stays_within_a_multiple_of_its_limit() {
         assert!(peak.peak < 100 * LIMIT);
     }
 }
+
+#[test]
+fn a_wrong_value_under_a_recursive_or_wide_union_is_cheap_to_refuse() {
+    let _alone = alone();
+    for (name, schema, reply) in support::unions::cases() {
+        let reader = Reader::<IgnoredAny>::with_schema(Schema::new(schema).unwrap());
+        let cost = cost(|| {
+            let live = reader.read_text(stream::iter(reply.as_bytes().chunks(4)));
+            assert_eq!(
+                block_on(live.finish()).unwrap_err().kind(),
+                ErrorKind::Invalid
+            );
+        });
+        println!(
+            "{name}: peak {} KB, {} allocations",
+            cost.peak / 1000,
+            cost.allocations
+        );
+        assert!(
+            cost.peak < 50_000_000 && cost.allocations < 1_000_000,
+            "{name}"
+        );
+    }
+}

@@ -8,6 +8,7 @@ mod limits;
 mod modes;
 mod network;
 mod parser;
+mod problems;
 mod properties;
 mod real_model;
 mod repairs;

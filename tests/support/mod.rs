@@ -8,3 +8,4 @@ pub mod generate;
 pub mod promises;
 pub mod schemas;
 pub mod server;
+pub mod unions;

@@ -17,13 +17,33 @@ const KEYS: &[&str] = &[
 
 /// A schema with one definition, which may refer to itself.
 pub fn schema(rng: &mut Rng) -> Value {
-    let mut root = if rng.u8(..4) == 0 {
-        part(rng, 3)
-    } else {
-        object(rng, 2)
+    let mut root = match rng.u8(..8) {
+        0 => json!({"$ref": "#/$defs/node"}),
+        1 | 2 => part(rng, 3),
+        _ => object(rng, 2),
     };
-    root["$defs"] = json!({"node": object(rng, 1)});
+    let node = if rng.u8(..3) == 0 {
+        recursive_union(rng)
+    } else {
+        object(rng, 1)
+    };
+    root["$defs"] = json!({"node": node});
     root
+}
+
+/// Objects that hold more of their own kind, told apart by a tag or only by their keys.
+fn recursive_union(rng: &mut Rng) -> Value {
+    let is_tagged = rng.bool();
+    let variant = |tag: usize| {
+        let mut variant = object(rng, 0);
+        variant["properties"]["tags"] = json!({"type": "array", "items": {"$ref": "#/$defs/node"}});
+        if is_tagged {
+            variant["properties"]["type"] = json!({"const": format!("tag_{tag}")});
+        }
+        variant
+    };
+    let variants: Value = (0..5).map(variant).collect();
+    json!({pick(rng, &["anyOf", "oneOf"]): variants})
 }
 
 fn part(rng: &mut Rng, depth: usize) -> Value {
@@ -78,7 +98,7 @@ pub fn instance(rng: &mut Rng, root: &Value, is_sloppy: bool) -> Value {
         root,
         is_sloppy,
     }
-    .of(root, 6)
+    .of(root, 9)
 }
 
 struct Instances<'a> {

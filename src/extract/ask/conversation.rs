@@ -1,9 +1,10 @@
 //! What is said to the model, and what of it is sent again.
 
 use super::modes::Method;
-use crate::schema::problems::ECHO;
-use crate::value::Quoted;
-use crate::{Attempt, Document, ErrorKind, Format, Message, Options, Parser, Problem, Role};
+use crate::problem::wording;
+use crate::{
+    Attempt, Document, ErrorKind, Format, Message, Options, Parser, Problem, ProblemKind, Role,
+};
 
 /// What a retry sends of the attempts before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -37,16 +38,7 @@ pub struct Feedback<'a> {
 
 impl std::fmt::Display for Feedback<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match (self.follows_reply, self.stopped_early) {
-            (true, true) => {
-                "Your reply was stopped before its end, because it needs these changes:"
-            }
-            (true, false) => "Your reply needs these changes:",
-            (false, true) => {
-                "An earlier reply was stopped before its end, because it needed these changes:"
-            }
-            (false, false) => "An earlier reply needed these changes:",
-        })?;
+        f.write_str(wording::heading(self.follows_reply, self.stopped_early))?;
         self.problems
             .iter()
             .try_for_each(|problem| write!(f, "\n- {problem}"))?;
@@ -122,8 +114,8 @@ impl Conversation {
     ) {
         let has_calls = !attempt.reply.tool_calls.is_empty();
         let request = match &method.format {
-            _ if method.plan.plain.is_some() => "Reply with only the corrected answer.",
-            Format::Tools { .. } if has_calls => "Make the call again, corrected.",
+            _ if method.plan.plain.is_some() => wording::ASK_FOR_TEXT,
+            Format::Tools { .. } if has_calls => wording::ASK_FOR_CALL,
             // A server may ignore a schema or a tool, and then the model has never seen the shape.
             Format::Tools { .. } => &method.reminder,
             _ if attempt.error == Some(ErrorKind::NoJson) => method
@@ -131,7 +123,7 @@ impl Conversation {
                 .as_ref()
                 .filter(|_| self.was_echoed)
                 .unwrap_or(&method.reminder),
-            _ => "Reply with only the corrected JSON.",
+            _ => wording::ASK_FOR_JSON,
         };
         let feedback = |follows_reply| {
             word(&Feedback {
@@ -146,7 +138,7 @@ impl Conversation {
             && attempt
                 .problems
                 .iter()
-                .any(|problem| problem.message == ECHO);
+                .any(|problem| problem.kind == ProblemKind::Echo);
         let history = match self.history {
             History::Auto if is_repeat => History::Restate,
             History::Auto if self.instead.is_some() => History::Latest,
@@ -172,11 +164,7 @@ impl Conversation {
         last: Option<&Attempt>,
         answer: Option<&Document>,
     ) -> (Vec<Message>, Vec<Message>) {
-        let result = if answer.is_some() {
-            "Accepted."
-        } else {
-            "Not accepted."
-        };
+        let result = wording::verdict(answer.is_some());
         let mut ending = last
             .map(|attempt| round(attempt, result.into(), true))
             .unwrap_or_default();
@@ -241,13 +229,10 @@ fn round(attempt: &Attempt, complaint: String, as_received: bool) -> Vec<Message
         turn = Message::assistant(&attempt.text);
     }
     // Providers turn down a call that is cut off or is not JSON, so such a call is quoted.
-    let quotes = reply.tool_calls.iter().map(|call| {
-        format!(
-            "You called {} with {}\n",
-            Quoted(&call.name),
-            Quoted(&call.arguments)
-        )
-    });
+    let quotes = reply
+        .tool_calls
+        .iter()
+        .map(|call| wording::quoted_call(&call.name, &call.arguments));
     let complaint = Message::user(quotes.collect::<String>() + &complaint);
     Some(turn)
         .filter(|turn| !turn.text.trim().is_empty())

@@ -15,9 +15,9 @@ use super::{Extractor, Ladder};
 use crate::extract::live::Stage;
 use crate::extract::plan::typed;
 use crate::extract::reading::{Ended, Reading};
+use crate::problem::MAX_PROBLEMS;
 use crate::provider::failure::{Failure, Remedy};
 use crate::provider::secrets::Secrets;
-use crate::schema::problems::MAX_PROBLEMS;
 use crate::value::Quoted;
 use crate::{
     Attempt, Document, Error, ErrorKind, Message, Reply, Report, Request, Response, Retry,

@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value};
 
+use crate::problem::wording::describe_format;
 use crate::provider::rewrite::merged;
-use crate::schema::problems::describe_format;
 use crate::schema::refs::target;
 use crate::value::Quoted;
 

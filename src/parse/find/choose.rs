@@ -1,5 +1,6 @@
 //! Choosing the answer among a finished reply's candidates.
 
+use crate::problem::{Finding, Syntax};
 use smallvec::SmallVec;
 
 use super::finder::{Candidate, Finder, Phase};
@@ -9,18 +10,17 @@ use crate::parse::Repair;
 use crate::parse::RepairKind;
 use crate::parse::cursor::is_space;
 use crate::parse::json::grammar::State;
-use crate::parse::json::syntax::Cause;
 use crate::parse::json::words::is_ellipsis;
 use crate::parse::parser::parse_whole;
 use crate::value::{Kind, Node, Snapshot};
-use crate::{Error, ErrorKind, Position, Problem};
+use crate::{Error, ErrorKind, Position};
 
 /// Says which documents are acceptable. The parser itself knows no schema.
 pub(crate) trait Judge {
     /// The value to give for this document, with its coercions, if it is acceptable.
     fn accept(&self, value: &Snapshot) -> Option<Document>;
 
-    /// Why [`Judge::accept`] turned this document down.
+    /// Why [`Judge::accept`] turned this document down, with the value that the problems are about.
     fn reject(&self, value: &Snapshot) -> Error;
 
     /// Whether this document looks like a try at the answer. `None` if the judge cannot tell.
@@ -52,12 +52,11 @@ impl Judge for AnyDocument {
 }
 
 fn no_json() -> Error {
-    Error::new(ErrorKind::NoJson, "the reply holds no JSON")
-        .with_problems(["Write the answer as JSON.".into()])
+    Error::new(ErrorKind::NoJson, "the reply holds no JSON").with_finding(Finding::NoJson)
 }
 
-pub(crate) fn ambiguous(message: &str, advice: &str) -> Error {
-    Error::new(ErrorKind::Ambiguous, message).with_problems([advice.into()])
+pub(crate) fn ambiguous(message: &str, finding: Finding<'_>) -> Error {
+    Error::new(ErrorKind::Ambiguous, message).with_finding(finding)
 }
 
 impl Finder {
@@ -130,11 +129,8 @@ impl Finder {
             _ => return None,
         };
         let position = Position::START.advance(text, text.len());
-        let advice = if grammar.state == State::InLooseString && grammar.loose.has_inner_quote() {
-            "Write the whole JSON, and write each quote inside a string as \\\"."
-        } else {
-            "Write the whole JSON, down to its last closing bracket."
-        };
+        let has_inner_quote =
+            grammar.state == State::InLooseString && grammar.loose.has_inner_quote();
         let path = if matches!(self.phase, Phase::Document) {
             grammar.tape.open_path()
         } else {
@@ -144,7 +140,7 @@ impl Finder {
             ErrorKind::Truncated,
             format!("the reply ends inside {inside}, at {position}"),
         )
-        .with_problems([Problem::new(path, advice)]);
+        .with_problems([Finding::Unfinished { has_inner_quote }.at(None, path)]);
         error.0.position = Some(position);
         Some(error)
     }
@@ -178,11 +174,11 @@ impl Finder {
             {
                 return None;
             }
-            None => Err(judge.reject(&list).with_partial(list)),
+            None => Err(judge.reject(&list)),
             Some(_) if has_lost_rows(lines, text) => Err(separate_items()),
             Some(_) if all_same => Err(ambiguous(
                 "the reply repeats one item",
-                "Put all items in one JSON list.",
+                Finding::SeparateItems,
             )),
             Some(mut document) => {
                 document.repairs.insert(
@@ -224,7 +220,8 @@ impl Finder {
                 Some(_) if is_wrapped && index > chosen => judge.resembles(root) != Some(false),
                 // An echo of the format that was asked for.
                 Some(fault)
-                    if fault.cause == Cause::Placeholder && (index < chosen || root.is_empty()) =>
+                    if fault.cause == Syntax::Placeholder
+                        && (index < chosen || root.is_empty()) =>
                 {
                     false
                 }
@@ -319,11 +316,10 @@ impl Finder {
 }
 
 fn explain(candidate: &Candidate, text: &str, judge: &impl Judge) -> Error {
-    let error = candidate.fault.as_ref().map_or_else(
-        || judge.reject(&candidate.value),
-        |fault| fault.to_error(text),
-    );
-    error.with_partial(candidate.value.clone())
+    match &candidate.fault {
+        Some(fault) => fault.to_error(text).with_partial(candidate.value.clone()),
+        None => judge.reject(&candidate.value),
+    }
 }
 
 /// Whether the whole answer is one item that was put in a list.
@@ -370,13 +366,13 @@ fn has_lost_rows(rows: &[Candidate], text: &str) -> bool {
 fn several_answers() -> Error {
     ambiguous(
         "the reply holds more than one answer",
-        "Give exactly one JSON value.",
+        Finding::SeveralAnswers,
     )
 }
 
 fn separate_items() -> Error {
     ambiguous(
         "the reply holds several separate items",
-        "Put all items in one JSON list, each written out.",
+        Finding::SeparateItems,
     )
 }

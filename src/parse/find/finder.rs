@@ -1,5 +1,6 @@
 //! Splitting a reply into prose and candidate documents, as it arrives.
 
+use crate::problem::Syntax;
 use std::ops::Range;
 
 use smallvec::SmallVec;
@@ -9,7 +10,7 @@ use crate::parse::Options;
 use crate::parse::cursor::{Cursor, Wait};
 use crate::parse::input::Input;
 use crate::parse::json::grammar::{ENOUGH, Grammar, State};
-use crate::parse::json::syntax::{Cause, Halt, Limit, SyntaxError};
+use crate::parse::json::syntax::{Halt, Limit, SyntaxError};
 use crate::value::Snapshot;
 
 /// A document that counted, whole or broken.
@@ -154,7 +155,7 @@ impl Finder {
             .start(at.pos, if is_bracket { 0 } else { SCALAR });
         if !self.anchored && self.follows_lost_opener(at.before()) {
             self.grammar.deferred_error = Some(SyntaxError {
-                cause: Cause::Fragment,
+                cause: Syntax::Fragment,
                 at: at.pos,
                 path: String::new(),
             });
@@ -266,7 +267,7 @@ impl Finder {
     pub(crate) fn note_unbalanced(&mut self, at: usize) {
         if !self.candidates.is_empty() && self.unbalanced.is_none() {
             self.unbalanced = Some(Box::new(SyntaxError {
-                cause: Cause::ClosedEarly,
+                cause: Syntax::ClosedEarly,
                 at,
                 path: String::new(),
             }));

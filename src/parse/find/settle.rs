@@ -4,7 +4,8 @@ use super::finder::{Finder, Phase, Stop};
 use crate::parse::RepairKind;
 use crate::parse::cursor::{Ahead, Cursor, Quotes, is_space, narrow};
 use crate::parse::json::strings::starts_value;
-use crate::parse::json::syntax::{Cause, SyntaxError};
+use crate::parse::json::syntax::SyntaxError;
+use crate::problem::{Expected, Syntax};
 use crate::value::Kind;
 
 impl Finder {
@@ -21,7 +22,7 @@ impl Finder {
         }
         if written.starts_with(['"', '\'']) && next.peek()? == Some(':') {
             let fault = SyntaxError {
-                cause: Cause::Fragment,
+                cause: Syntax::Fragment,
                 at: self.start,
                 path: String::new(),
             };
@@ -48,7 +49,7 @@ impl Finder {
         self.grammar.pos = end.pos;
         if end.peek()?.is_some() {
             let fault = SyntaxError {
-                cause: Cause::Expected("nothing after the value"),
+                cause: Syntax::Expected(Expected::End),
                 at: end.pos,
                 path: String::new(),
             };
@@ -103,9 +104,9 @@ impl Finder {
             || (has_closer && before.ends_with(',') && !self.candidates.is_empty());
         if is_piece || self.goes_on(end, gap, next)? {
             let cause = if is_piece {
-                Cause::Fragment
+                Syntax::Fragment
             } else {
-                Cause::ClosedEarly
+                Syntax::ClosedEarly
             };
             let at = if is_piece { self.start } else { next.pos };
             self.break_document(

@@ -7,10 +7,11 @@ use super::escape::{self, Escape};
 use super::keys::{KeyFilter, KeyTables};
 use super::scan;
 use super::strings::LooseString;
-use super::syntax::{Cause, Halt, SyntaxError};
+use super::syntax::{Halt, SyntaxError};
 use crate::parse::Options;
 use crate::parse::RepairKind;
 use crate::parse::input::Input;
+use crate::problem::Syntax;
 use crate::value::{Kind, Tape};
 
 /// Where in the text the parser is.
@@ -128,7 +129,7 @@ impl Grammar {
         self.tape.publish(self.in_string());
     }
 
-    pub fn fault(&self, cause: Cause, at: usize) -> SyntaxError {
+    pub fn fault(&self, cause: Syntax, at: usize) -> SyntaxError {
         SyntaxError {
             cause,
             at,

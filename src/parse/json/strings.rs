@@ -5,11 +5,12 @@
 
 use super::escape::{self, Escape};
 use super::grammar::{ENOUGH, Grammar, State};
-use super::syntax::{Cause, Halt};
+use super::syntax::Halt;
 use super::tolerance::Step;
 use super::words;
 use crate::parse::RepairKind;
 use crate::parse::cursor::{Ahead, Cursor, Quotes, narrow};
+use crate::problem::{Expected, Syntax};
 
 /// What has been seen in the current string.
 #[derive(Clone, Copy)]
@@ -78,10 +79,10 @@ impl Grammar {
             '"' if self.options.strict || self.depth == 0 => return self.end_string(at.past(c)),
             '\\' => match escape::read(at.rest().as_bytes()) {
                 Escape::Incomplete => return Err(Halt::Wait),
-                Escape::LoneSurrogate => Cause::LoneSurrogate,
-                _ => Cause::Expected("a valid escape"),
+                Escape::LoneSurrogate => Syntax::LoneSurrogate,
+                _ => Syntax::Expected(Expected::Escape),
             },
-            _ => Cause::Expected("an escape in place of the control character"),
+            _ => Syntax::Expected(Expected::EscapedControl),
         };
         if self.options.strict {
             return Err(Halt::Syntax(strict_fault, at.pos));
@@ -163,7 +164,7 @@ impl Grammar {
         let next = escaped.current()?;
         let (c, len) = match escape::read(at.rest().as_bytes()) {
             Escape::Incomplete => return Err(Halt::Wait),
-            Escape::LoneSurrogate => return Err(Halt::Syntax(Cause::LoneSurrogate, at.pos)),
+            Escape::LoneSurrogate => return Err(Halt::Syntax(Syntax::LoneSurrogate, at.pos)),
             Escape::Char(c, len) => (c, len),
             Escape::Unknown if next == '\'' && self.loose.quotes.has(next) => (next, 2),
             Escape::Unknown if next == '\'' => {
@@ -171,10 +172,7 @@ impl Grammar {
             }
             // `\u00e` is a damaged escape, not the start of a folder's name.
             Escape::Unknown if next == 'u' && escaped.past(next).current()?.is_ascii_digit() => {
-                return Err(Halt::Syntax(
-                    Cause::Expected("four hexadecimal digits after \\u"),
-                    at.pos,
-                ));
+                return Err(Halt::Syntax(Syntax::Expected(Expected::HexDigits), at.pos));
             }
             // In Python's quotes, `\xa0` and `\U0001F600` are characters, and keeping the backslash would garble them.
             Escape::Unknown
@@ -182,13 +180,10 @@ impl Grammar {
                     && matches!(next, 'x' | 'U')
                     && escaped.past(next).current()?.is_ascii_hexdigit() =>
             {
-                return Err(Halt::Syntax(
-                    Cause::Expected("the character itself in place of this escape"),
-                    at.pos,
-                ));
+                return Err(Halt::Syntax(Syntax::Expected(Expected::Character), at.pos));
             }
             Escape::Unknown if self.loose.has_known_escape => {
-                return Err(Halt::Syntax(Cause::MixedEscapes, at.pos));
+                return Err(Halt::Syntax(Syntax::UnclearBackslash, at.pos));
             }
             Escape::Unknown => {
                 self.loose.has_unknown_escape = true;
@@ -205,7 +200,7 @@ impl Grammar {
             }
             self.loose.has_escaped_quote = true;
         } else if self.loose.has_unknown_escape {
-            return Err(Halt::Syntax(Cause::MixedEscapes, at.pos));
+            return Err(Halt::Syntax(Syntax::UnclearBackslash, at.pos));
         } else {
             self.loose.has_known_escape = true;
         }
@@ -238,7 +233,7 @@ impl Grammar {
         if self.state == State::InLooseKey || self.depth == 0 {
             return self.end_string(after);
         }
-        let unclear = Err(Halt::Syntax(Cause::UnclearQuote, at.pos));
+        let unclear = Err(Halt::Syntax(Syntax::UnclearQuote, at.pos));
         // Inside brackets that the text itself opened, the quotes are those of embedded code.
         let embedded = self.loose.brackets > 0 && self.loose.in_quotation;
         if !embedded && self.can_end(after)? {

@@ -1,11 +1,12 @@
 //! One step over punctuation that standard JSON does not have.
 
 use super::grammar::{DOUBLE_BRACE, ENOUGH, Grammar, State, TUPLE_END};
-use super::syntax::{Cause, Halt};
+use super::syntax::Halt;
 use super::words;
 use crate::parse::RepairKind;
 use crate::parse::cursor::{Cursor, Quotes, is_key_char, is_space, narrow};
 use crate::parse::input::Input;
+use crate::problem::{Expected, Syntax};
 use crate::value::Kind;
 
 /// A step either moves the parser on, or changes nothing and says why not.
@@ -64,22 +65,22 @@ impl Grammar {
 
     pub(crate) fn unexpected(&self, at: Cursor<'_>) -> Halt {
         let expected = match self.state {
-            State::BeforeKey => "a key in double quotes",
-            State::BeforeColon => "a colon after the key",
-            State::AfterValue if self.frame.is_object() => "a comma or }",
-            State::AfterValue => "a comma or ]",
-            _ => "a value",
+            State::BeforeKey => Expected::Key,
+            State::BeforeColon => Expected::Colon,
+            State::AfterValue if self.frame.is_object() => Expected::CommaOrBrace,
+            State::AfterValue => Expected::CommaOrBracket,
+            _ => Expected::Value,
         };
         let cause = match self.options.strict {
-            false if words::is_ellipsis(at.rest()) => Cause::Ellipsis,
-            _ => Cause::Expected(expected),
+            false if words::is_ellipsis(at.rest()) => Syntax::Ellipsis,
+            _ => Syntax::Expected(expected),
         };
         Halt::Syntax(cause, at.pos)
     }
 
     /// Refuses the text at `at`. While the bracket may still be prose the refusal is put off, and
     /// reading goes on, or else the rest of a real document would be searched as prose.
-    pub(crate) fn refuse(&mut self, cause: Cause, at: usize) -> Step {
+    pub(crate) fn refuse(&mut self, cause: Syntax, at: usize) -> Step {
         if self.counts() || self.depth == 0 {
             return Err(Halt::Syntax(cause, at));
         }
@@ -101,14 +102,14 @@ impl Grammar {
         if rest.starts_with('#') && !self.counts() {
             // `[# 1]` and `[[ ## done ## ]]` are prose.
             if let Some(closer) = rest[..len.unwrap_or(rest.len())].find([']', '}']) {
-                return Err(Halt::Syntax(Cause::UnclearWord, at.pos + closer));
+                return Err(Halt::Syntax(Syntax::UnclearWord, at.pos + closer));
             }
         }
         let comment = &rest[..len.ok_or(Halt::Wait)?];
         let words =
             comment.trim_start_matches(|c| is_space(c) || matches!(c, '/' | '*' | '#' | '(' | '['));
         if words::is_ellipsis(words) || words.starts_with("etc") || words.starts_with("and so on") {
-            self.refuse(Cause::Ellipsis, at.pos)?;
+            self.refuse(Syntax::Ellipsis, at.pos)?;
         }
         self.repairs.push((RepairKind::Comment, at.pos));
         self.pos += comment.len();
@@ -179,7 +180,7 @@ impl Grammar {
                 self.repair(RepairKind::DoubledComma, at, c, self.state)
             }
             ',' | '}' | ']' => {
-                self.refuse(Cause::EmptySlot, at.pos)?;
+                self.refuse(Syntax::EmptySlot, at.pos)?;
                 self.tape.scalar(Kind::Null, "null");
                 self.state = State::AfterValue;
                 Ok(())
@@ -216,7 +217,7 @@ impl Grammar {
                 self.state = self.frame.after_comma;
                 Ok(())
             }
-            '+' | '-' | '*' | '/' | '%' | '^' => Err(Halt::Syntax(Cause::Arithmetic, at.pos)),
+            '+' | '-' | '*' | '/' | '%' | '^' => Err(Halt::Syntax(Syntax::Arithmetic, at.pos)),
             _ => Err(self.unexpected(at)),
         }
     }
@@ -231,13 +232,16 @@ impl Grammar {
         let mut after = at.past(c);
         if self.frame.closer == DOUBLE_BRACE {
             if after.current()? != '}' {
-                return Err(Halt::Syntax(Cause::Expected("}} to match {{"), at.pos));
+                return Err(Halt::Syntax(
+                    Syntax::Expected(Expected::DoubleBrace),
+                    at.pos,
+                ));
             }
             after = after.past('}');
         } else if self.frame.closer == TUPLE_END {
             // As in Python, `(5)` is no tuple and `(5,)` is one.
             if self.tape.children() == 1 && !at.before().trim_end().ends_with(',') {
-                self.refuse(Cause::NotATuple, at.pos)?;
+                self.refuse(Syntax::NotATuple, at.pos)?;
             }
         } else {
             self.repairs.push((RepairKind::FullWidth, at.pos));
@@ -264,7 +268,7 @@ impl Grammar {
         let word = words::token(at)?;
         let after_number = self.tape.last_kind() == Some(Kind::Number) && !gap.contains('\n');
         if after_number && word.bytes().take_while(u8::is_ascii_digit).count() == 3 {
-            return Err(Halt::Syntax(Cause::SplitNumber, at.pos));
+            return Err(Halt::Syntax(Syntax::SplitNumber, at.pos));
         }
         let is_number = c.is_ascii_digit() || (c == '-' && !after_number && word.len() > 1);
         Ok(!gap.is_empty() && (is_number || words::literal(word).is_some()))

@@ -2,10 +2,11 @@
 
 use super::grammar::{Grammar, State};
 use super::scan;
-use super::syntax::{Cause, Halt};
+use super::syntax::Halt;
 use super::tolerance::Step;
 use crate::parse::RepairKind;
 use crate::parse::cursor::{Ahead, Cursor, Quotes, is_space, narrow};
+use crate::problem::{Expected, Syntax};
 use crate::value::Kind;
 
 impl Grammar {
@@ -81,7 +82,7 @@ impl Grammar {
         word: &str,
         start: Cursor<'_>,
         end: Cursor<'_>,
-    ) -> Ahead<Option<Cause>> {
+    ) -> Ahead<Option<Syntax>> {
         let before = start
             .before()
             .trim_end()
@@ -97,21 +98,21 @@ impl Grammar {
             || word.starts_with("and ")
             || word.starts_with("or ")
         {
-            return Ok(Some(Cause::UnclearWord));
+            return Ok(Some(Syntax::UnclearWord));
         }
         // `$1,200` is one amount.
         let is_split = word.ends_with(|c: char| c.is_ascii_digit())
             && end.current()? == ','
             && end.past(',').current()?.is_ascii_digit();
-        Ok(is_split.then_some(Cause::UnclearWord))
+        Ok(is_split.then_some(Syntax::UnclearWord))
     }
 }
 
 fn unclear(at: Cursor<'_>) -> Halt {
     let cause = match at.rest().chars().next() {
-        Some('`') => Cause::Expected("a value, and the closing brackets before the fence"),
-        Some('<') => Cause::Placeholder,
-        _ => Cause::UnclearWord,
+        Some('`') => Syntax::Expected(Expected::ValueBeforeFence),
+        Some('<') => Syntax::Placeholder,
+        _ => Syntax::UnclearWord,
     };
     Halt::Syntax(cause, at.pos)
 }
@@ -181,7 +182,7 @@ pub(crate) fn is_ellipsis(text: &str) -> bool {
 }
 
 /// Why a bare word may not be read as a string.
-fn objection(word: &str) -> Option<Cause> {
+fn objection(word: &str) -> Option<Syntax> {
     const NO_VALUES: &[&str] = &[
         "nan",
         "infinity",
@@ -205,11 +206,11 @@ fn objection(word: &str) -> Option<Cause> {
     let unsigned = word.trim_start_matches(['+', '-']);
 
     if word.contains("..") || word.contains(['…', '⋯']) || among(&["etc", "etc."], word) {
-        Some(Cause::Ellipsis)
+        Some(Syntax::Ellipsis)
     } else if word.starts_with('<') || among(TYPE_NAMES, word) || word.starts_with("string ") {
-        Some(Cause::Placeholder)
+        Some(Syntax::Placeholder)
     } else if among(NO_VALUES, unsigned.rsplit('.').next().unwrap_or(unsigned)) {
-        Some(Cause::NotJson)
+        Some(Syntax::NotJson)
     } else if is_url {
         None
     } else if unsigned.starts_with(|c: char| c == '.' || narrow(c).is_ascii_digit()) {
@@ -222,7 +223,7 @@ fn objection(word: &str) -> Option<Cause> {
         || word.contains(char::is_control)
         || !word.contains(char::is_alphanumeric)
     {
-        Some(Cause::UnclearWord)
+        Some(Syntax::UnclearWord)
     } else {
         None
     }
@@ -230,7 +231,7 @@ fn objection(word: &str) -> Option<Cause> {
 
 /// Of the words that start like a number, only dates, times, versions, ids and amounts with a unit
 /// are text. `3-5` and `1/2` could be sums.
-fn numeric_objection(word: &str) -> Option<Cause> {
+fn numeric_objection(word: &str) -> Option<Syntax> {
     let pattern: String = word
         .chars()
         .take(11)
@@ -249,8 +250,8 @@ fn numeric_objection(word: &str) -> Option<Cause> {
     if is_date || is_time || is_version || ((has_letters || is_uuid) && only("-._% ")) {
         None
     } else if word.trim_start_matches('-').starts_with('0') && only("-.") {
-        Some(Cause::LeadingZero)
+        Some(Syntax::LeadingZero)
     } else {
-        Some(Cause::Arithmetic)
+        Some(Syntax::Arithmetic)
     }
 }

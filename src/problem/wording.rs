@@ -1,0 +1,286 @@
+//! Everything that a model is told about a bad reply.
+//!
+//! Each problem is a short instruction, which models follow far better than a validator's own
+//! message. No code reads these words.
+
+use super::{Bound, Expected, Finding, JsonType, Syntax, Unit};
+use crate::error::excerpt;
+use crate::value::{Kind, Node, Quoted, pointer};
+
+const MAX_CHOICES: usize = 64;
+const MAX_KEYS: usize = 16;
+const MAX_KEY_CHARS: usize = 60;
+
+pub(crate) const ASK_FOR_TEXT: &str = "Reply with only the corrected answer.";
+pub(crate) const ASK_FOR_JSON: &str = "Reply with only the corrected JSON.";
+pub(crate) const ASK_FOR_CALL: &str = "Make the call again, corrected.";
+
+/// The line above the list of problems.
+pub(crate) fn heading(follows_reply: bool, stopped_early: bool) -> &'static str {
+    match (follows_reply, stopped_early) {
+        (true, true) => "Your reply was stopped before its end, because it needs these changes:",
+        (true, false) => "Your reply needs these changes:",
+        (false, true) => {
+            "An earlier reply was stopped before its end, because it needed these changes:"
+        }
+        (false, false) => "An earlier reply needed these changes:",
+    }
+}
+
+/// The result of the last call of a conversation.
+pub(crate) fn verdict(is_accepted: bool) -> &'static str {
+    if is_accepted {
+        "Accepted."
+    } else {
+        "Not accepted."
+    }
+}
+
+/// A call that cannot be sent back as one.
+pub(crate) fn quoted_call(name: &str, arguments: &str) -> String {
+    format!("You called {} with {}\n", Quoted(name), Quoted(arguments))
+}
+
+impl Finding<'_> {
+    /// `name` is what to call the value that this is about.
+    pub(super) fn instruction(self, name: &str) -> String {
+        match self {
+            Self::NoJson => "Write the answer as JSON.".into(),
+            Self::NoText => "Write an answer.".into(),
+            Self::Unfinished {
+                has_inner_quote: true,
+            } => "Write the whole JSON, and write each quote inside a string as \\\".".into(),
+            Self::Unfinished { .. } => {
+                "Write the whole JSON, down to its last closing bracket.".into()
+            }
+            Self::Syntax {
+                cause,
+                position,
+                near,
+            } => format!(
+                "Fix the JSON at {position}{}: {}.",
+                place(near),
+                advice(cause)
+            ),
+            Self::SeveralAnswers => "Give exactly one JSON value.".into(),
+            Self::SeparateItems => "Put all items in one JSON list, each written out.".into(),
+            Self::SeveralCalls => "Make exactly one call.".into(),
+            Self::UnknownFunction(names) => {
+                format!("Call {}, and no other function.", quoted(names, " or "))
+            }
+            Self::TurnedDown(why) => {
+                format!("Write valid JSON of the shape that was asked for ({why}).")
+            }
+            Self::EndlessWhitespace => {
+                "Write the JSON on one line, and stop after its last bracket.".into()
+            }
+            Self::EndlessKeys => format!("Write each key of {name} only once."),
+            Self::Echo => "Write the values themselves, not the schema.".into(),
+            Self::TextTooLong(most, unit) => format!(
+                "Shorten the answer to at most {}.",
+                count(most as u64, unit)
+            ),
+
+            Self::Missing => format!("Add {name}."),
+            Self::Unexpected => format!("Remove {name}."),
+            Self::UnexpectedKey(start) => format!(
+                "Remove the key of {name} that starts with {}.",
+                Quoted(&excerpt(start, MAX_KEY_CHARS))
+            ),
+            Self::NoDeclaredKey(keys) => format!(
+                "Use the keys {}.",
+                quoted(&keys[..keys.len().min(MAX_KEYS)], ", ")
+            ),
+            Self::NoBranchKey(keys) => format!(
+                "Give {name} one of the keys {}.",
+                quoted(&keys[..keys.len().min(MAX_CHOICES)], ", ")
+            ),
+            Self::RepeatedKey => format!("Write {name} only once."),
+            Self::Misspelled(key) => {
+                format!("Write {} only once, spelled exactly so.", Quoted(key))
+            }
+            Self::RepeatedItems => format!("Remove the repeated items of {name}."),
+            Self::NotOneOf { members, types } => {
+                format!("Change {name} to {}.", choices(members, types))
+            }
+            Self::Number(bound, limit) => {
+                format!("Change {name} to {} {limit}.", comparison(bound))
+            }
+            Self::TooFew(least, unit @ Unit::Characters) => {
+                format!("Lengthen {name} to at least {}.", count(least, unit))
+            }
+            Self::TooFew(least, unit) => format!("Give {name} at least {}.", count(least, unit)),
+            Self::TooMany(most, unit @ Unit::Characters) => {
+                format!("Shorten {name} to at most {}.", count(most, unit))
+            }
+            Self::TooMany(most, unit) => format!("Cut {name} to at most {}.", count(most, unit)),
+            Self::Pattern(pattern) => format!("Change {name} to match the pattern {pattern}."),
+            Self::Format(format) => format!("Change {name} to {}.", describe_format(format)),
+            Self::FitsSeveralShapes => {
+                format!("Change {name} to fit only one of its allowed shapes.")
+            }
+            Self::Unfit => format!("Change {name} to fit the shape that was asked for."),
+            Self::Other(reason) => format!(
+                "Change {name}: {}.",
+                excerpt(reason, 200).replace(char::is_control, " ")
+            ),
+            Self::More => "Fix the other problems like these.".into(),
+        }
+    }
+}
+
+/// What to call the value at `path`, such as `"lines[0].quantity"`.
+pub(super) fn name(root: Option<Node<'_>>, path: &str) -> String {
+    let (mut name, mut parent) = (String::new(), root);
+    for segment in pointer::segments(path).into_iter().flatten() {
+        if parent.is_some_and(|parent| parent.kind() == Kind::Array) {
+            name += &format!("[{segment}]");
+            parent = parent
+                .zip(pointer::index(&segment))
+                .and_then(|(list, index)| list.at(index));
+        } else {
+            let dot = if name.is_empty() { "" } else { "." };
+            name += &format!("{dot}{}", excerpt(&segment, MAX_KEY_CHARS));
+            parent = parent.and_then(|object| object.get(&segment));
+        }
+    }
+    if path.is_empty() {
+        "the JSON".into()
+    } else {
+        Quoted(&name).to_string()
+    }
+}
+
+fn place(near: &str) -> String {
+    let near = excerpt(near, 20);
+    match near.lines().next() {
+        None => String::new(),
+        Some("") => format!(", near {}", Quoted(&near)),
+        Some(line) => format!(", near {}", Quoted(line)),
+    }
+}
+
+fn advice(cause: Syntax) -> &'static str {
+    match cause {
+        Syntax::Expected(what) => expectation(what),
+        Syntax::Ellipsis => "write out everything that the dots stand for",
+        Syntax::EmptySlot => "a value is missing here",
+        Syntax::NotJson => {
+            "JSON has no such value, so write a real one, or null if that is allowed"
+        }
+        Syntax::Arithmetic => "write one plain number, or put the text in double quotes",
+        Syntax::Placeholder => "replace the placeholder with a real value",
+        Syntax::LeadingZero => {
+            "write the number without leading zeros or separators, or put it in double quotes"
+        }
+        Syntax::SplitNumber => "write each number without spaces, and put commas between numbers",
+        Syntax::UnclearWord => "put the text in double quotes",
+        Syntax::NotATuple => "remove the round brackets, or write a list in square ones",
+        Syntax::LoneSurrogate => "write the character itself, not half of a surrogate pair",
+        Syntax::UnclearBackslash => "write each backslash that is part of the text as \\\\",
+        Syntax::UnclearQuote => {
+            "close each string with \", and write a quote inside a string as \\\""
+        }
+        Syntax::ClosedEarly => "the JSON closed before this, so check its brackets and quotes",
+        Syntax::Fragment => {
+            "this is only a part of an object or list, so write the whole of it with its brackets"
+        }
+        Syntax::NotUtf8 => "the text is not UTF-8",
+    }
+}
+
+fn expectation(what: Expected) -> &'static str {
+    match what {
+        Expected::Key => "expected a key in double quotes",
+        Expected::Colon => "expected a colon after the key",
+        Expected::Value => "expected a value",
+        Expected::ValueBeforeFence => "expected a value, and the closing brackets before the fence",
+        Expected::CommaOrBrace => "expected a comma or }",
+        Expected::CommaOrBracket => "expected a comma or ]",
+        Expected::DoubleBrace => "expected }} to match {{",
+        Expected::End => "expected nothing after the value",
+        Expected::Escape => "expected a valid escape",
+        Expected::EscapedControl => "expected an escape in place of the control character",
+        Expected::HexDigits => "expected four hexadecimal digits after \\u",
+        Expected::Character => "expected the character itself in place of this escape",
+    }
+}
+
+fn quoted(names: &[&str], separator: &str) -> String {
+    names
+        .iter()
+        .map(|name| Quoted(name).to_string())
+        .collect::<Vec<_>>()
+        .join(separator)
+}
+
+pub(crate) fn count(count: u64, unit: Unit) -> String {
+    let unit = match unit {
+        Unit::Characters => "character",
+        Unit::Words => "word",
+        Unit::Items => "item",
+        Unit::Keys => "key",
+    };
+    format!("{count} {unit}{}", if count == 1 { "" } else { "s" })
+}
+
+fn comparison(bound: Bound) -> &'static str {
+    match bound {
+        Bound::AtLeast => "at least",
+        Bound::AtMost => "at most",
+        Bound::Above => "more than",
+        Bound::Below => "less than",
+        Bound::MultipleOf => "a multiple of",
+    }
+}
+
+fn choices(members: &[&dyn std::fmt::Display], types: &[JsonType]) -> String {
+    let listed: Vec<String> = members
+        .iter()
+        .take(MAX_CHOICES)
+        .map(ToString::to_string)
+        .collect();
+    let one_of = if members.len() > 1 { "one of " } else { "" };
+    let more = if members.len() > MAX_CHOICES {
+        " and the other allowed values"
+    } else {
+        ""
+    };
+    let members = (!members.is_empty()).then(|| format!("{one_of}{}{more}", listed.join(", ")));
+    let types = types
+        .iter()
+        .map(|&json_type| describe_type(json_type).to_owned());
+    members
+        .into_iter()
+        .chain(types)
+        .collect::<Vec<_>>()
+        .join(" or ")
+}
+
+fn describe_type(json_type: JsonType) -> &'static str {
+    match json_type {
+        JsonType::Null => "null",
+        JsonType::Boolean => "true or false",
+        JsonType::Integer => "a whole number",
+        JsonType::Number => "a number",
+        JsonType::String => "a string",
+        JsonType::Array => "a list",
+        JsonType::Object => "an object",
+    }
+}
+
+pub(crate) fn describe_format(format: &str) -> String {
+    match format {
+        "date" => "a date as YYYY-MM-DD".into(),
+        "date-time" => "a date and time as YYYY-MM-DDThh:mm:ssZ".into(),
+        "time" => "a time as hh:mm:ssZ".into(),
+        // The names that schemars gives to chrono's and jiff's types.
+        "partial-date-time" => "a date and time as YYYY-MM-DDThh:mm:ss, with no time zone".into(),
+        "partial-time" => "a time as hh:mm:ss, with no time zone".into(),
+        "zoned-date-time" => "a date and time as YYYY-MM-DDThh:mm:ss+hh:mm[Area/City]".into(),
+        "duration" => "a duration as in ISO 8601, such as PT1H30M".into(),
+        "email" => "an email address".into(),
+        "uri" => "a full URL".into(),
+        other => format!("a valid {other}"),
+    }
+}
