@@ -1,5 +1,7 @@
 //! The lossless coercions. Each applies only where exactly one reading fits the schema.
 
+use std::collections::BTreeSet;
+
 use super::edited::Edited;
 use super::shape::{ANY, Branch, Extra, Property, ShapeId, Types, ValueShape};
 use super::spelling::only;
@@ -26,6 +28,8 @@ pub(super) struct Coercer<'s> {
     rules: &'s Rules,
     steps: usize,
     depth: usize,
+    /// The values that a union left as they were. Each branch of an enclosing union leads to them again.
+    unchanged: BTreeSet<((u64, u32), ShapeId)>,
     /// A property that two keys of one object are both spellings of.
     pub clash: Option<&'s str>,
 }
@@ -56,6 +60,7 @@ impl<'s> Coercer<'s> {
             rules,
             steps: 1024 + STEPS_PER_VALUE * node.size(),
             depth: 0,
+            unchanged: BTreeSet::new(),
             clash: None,
         };
         let edited = coercer
@@ -130,13 +135,32 @@ impl<'s> Coercer<'s> {
         if !shape.types.has(node.kind()) || shape.is_unrelated(node) {
             return self.convert(node, id, parent);
         }
-        let branches = shape.branches_for(node.kind());
-        if let Some(branch) = only(branches.clone()) {
+        if let Some(branch) = only(shape.branches_for(node.kind())) {
             return self.fit_children(node, branch);
         }
-        let fitting: Vec<&Branch> = branches
-            .filter(|branch| self.may_hold(branch, node))
-            .collect();
+        let mut fitting = shape.branches_near(node);
+        if let [branch] = fitting[..] {
+            return self.fit_children(node, branch);
+        }
+        let place = (node.id(), id);
+        if self.unchanged.contains(&place) {
+            return None;
+        }
+        fitting.retain(|branch| self.may_hold(branch, node));
+        let edited = self.fit_union(node, id, &fitting);
+        self.unchanged.extend(edited.is_none().then_some(place));
+        edited
+    }
+
+    fn fit_union<'a>(
+        &mut self,
+        node: Node<'a>,
+        id: ShapeId,
+        fitting: &[&'s Branch],
+    ) -> Option<Edited<'a>>
+    where
+        's: 'a,
+    {
         let edits: Vec<Option<Edited<'a>>> = fitting
             .iter()
             .map(|branch| self.fit_children(node, branch))
@@ -163,9 +187,8 @@ impl<'s> Coercer<'s> {
             };
             required |= 1u64.checked_shl(index as u32).unwrap_or(0);
             let tag = self.shape(branch.properties[index].shape);
-            let only_names = tag.types == Types::of(Kind::String) && tag.open_types == Types::NONE;
             let is_name = |text| tag.has_name(text) || tag.names_like(text).next().is_some();
-            !only_names || value.as_str().is_none_or(is_name)
+            !tag.is_only_names() || value.as_str().is_none_or(is_name)
         });
         members_fit && (node.kind() == Kind::Array || branch.required & !required == 0)
     }

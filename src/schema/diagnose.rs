@@ -81,7 +81,7 @@ impl Diagnosis {
             self.add_choices(node, &own);
         } else {
             self.check_assertions(node, schema);
-self.check_children(node, schema);
+            self.check_children(node, schema);
             self.check_in_place(node, schema);
             self.check_unevaluated(node, schema);
         }

@@ -2,6 +2,8 @@
 //!
 //! This knows only what a prefix can show. A finished value that needs judging goes to jsonschema.
 
+use smallvec::SmallVec;
+
 use super::SchemaJudge;
 use super::coerce::Parent;
 use super::prefix::{may_become_declared, may_grow_to_fit};
@@ -294,6 +296,13 @@ impl Follower {
 
     fn open(&mut self, judge: &SchemaJudge, container: Node<'_>) {
         let (kind, first_alternative) = (container.kind(), self.alternatives.len());
+        let parents = self.alternatives[self.current_alternatives()]
+            .iter()
+            .filter(|parent| parent.alive);
+        let is_too_many = parents
+            .map(|parent| judge.shape_at(parent.child).branches.len())
+            .sum::<usize>()
+            > MAX_ALTERNATIVES;
         for parent in self.current_alternatives() {
             let Alternative {
                 child: id,
@@ -314,10 +323,7 @@ impl Follower {
             };
             let may_convert =
                 shape.types.has(other_kind) && (kind == Kind::Object || !shape.types.has(kind));
-            if may_convert
-                || self.alternatives.len() - first_alternative + shape.branches.len()
-                    > MAX_ALTERNATIVES
-            {
+            if may_convert || is_too_many {
                 self.alternatives
                     .push(Alternative::new(id, None, parent as u32));
             } else if shape.types.has(kind) {
@@ -356,6 +362,18 @@ impl Follower {
     fn close(&mut self, judge: &SchemaJudge, snapshot: &Snapshot, container: Node<'_>) {
         let alternatives = self.current_alternatives();
         let parent = self.parent(1);
+        // Many alternatives may share a shape, and judging reads the whole container.
+        let mut verdicts = SmallVec::<[(ShapeId, bool); 4]>::new();
+        let mut may_accept = |shape| {
+            let known = verdicts
+                .iter()
+                .find(|(judged, _)| *judged == shape)
+                .copied();
+            let verdict =
+                known.unwrap_or_else(|| (shape, judge.may_accept(container, shape, parent)));
+            verdicts.extend(known.is_none().then_some(verdict));
+            verdict.1
+        };
         for index in alternatives.clone() {
             let alternative @ Alternative { alive: true, .. } = self.alternatives[index] else {
                 continue;
@@ -368,9 +386,7 @@ impl Follower {
                         branch.restricted.has(container.kind()),
                     )
                 });
-            if lacks_key
-                || (needs_judging && !judge.may_accept(container, alternative.shape, parent))
-            {
+            if lacks_key || (needs_judging && !may_accept(alternative.shape)) {
                 self.rule_out(index, Violation::Value(container.index()));
             }
         }

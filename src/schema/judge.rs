@@ -129,7 +129,7 @@ impl SchemaJudge {
                     .is_some_and(|name| name.is_done() && name.as_str() == Some("object"))
                     && !shape.is_unrelated(node)
             };
-            shape.is_record()
+            shape.is_record
                 && shape.declares(key)
                 && !shape.declares("properties")
                 && (is_schema(value) || is_mixed())
@@ -228,7 +228,7 @@ impl Judge for SchemaJudge {
 
     fn resembles(&self, value: Node<'_>) -> Option<bool> {
         let shape = self.root_shape();
-        if shape.types == Types::ALL && !shape.is_record() {
+        if shape.types == Types::ALL && !shape.is_record {
             return None;
         }
         if value.kind() != Kind::Object {

@@ -6,8 +6,8 @@ use jsonschema::Draft;
 use serde_json::{Map, Value};
 
 use super::refs;
-use super::shape::{ANY, Branch, Extra, Property, ShapeId, Types, ValueShape};
-use super::spelling::Spelling;
+use super::shape::{ANY, Branch, Extra, ObjectUnion, Property, ShapeId, Types, ValueShape};
+use super::spelling::{Index, Spelling};
 use crate::value::{Kind, pointer};
 
 /// Past any of these, a part of the schema is treated as allowing anything.
@@ -33,6 +33,9 @@ pub(super) fn outline(schema: &Value, draft: Draft) -> (Vec<ValueShape>, Vec<Str
     while let Some(sources) = outliner.wanted.get(shapes.len()).cloned() {
         shapes.push(outliner.shape(sources));
     }
+    for id in 0..shapes.len() {
+        shapes[id].union = object_union(&shapes, &shapes[id]);
+    }
     (
         shapes,
         outliner
@@ -41,6 +44,40 @@ pub(super) fn outline(schema: &Value, draft: Draft) -> (Vec<ValueShape>, Vec<Str
             .map(|(pointer, _)| pointer)
             .collect(),
     )
+}
+
+fn object_union(shapes: &[ValueShape], shape: &ValueShape) -> Option<ObjectUnion> {
+    let objects = || {
+        shape
+            .branches
+            .iter()
+            .enumerate()
+            .filter(|(_, branch)| branch.types.has(Kind::Object))
+    };
+    let (_, second) = objects().nth(1)?;
+    let member = |branch: &Branch, key: &str| &shapes[branch.member(key) as usize];
+    let mut keys = second.properties.iter().map(|property| &property.name);
+    let tag = keys
+        .find(|key| objects().all(|(_, branch)| member(branch, key).is_only_names()))
+        .map(|key| {
+            let names = objects().flat_map(|(index, branch)| {
+                member(branch, key)
+                    .names
+                    .iter()
+                    .map(move |(name, _)| (name.as_str(), index))
+            });
+            (key.clone(), Index::new(names))
+        });
+    let keys = objects().flat_map(|(index, branch)| {
+        branch
+            .properties
+            .iter()
+            .map(move |property| (property.name.as_str(), index))
+    });
+    Some(ObjectUnion {
+        by_key: Index::new(keys),
+        tag,
+    })
 }
 
 /// The subschemas whose own keywords all apply on one branch.
@@ -132,6 +169,13 @@ impl<'a> Outliner<'a> {
         };
         shape.rereads_strings =
             !shape.free_types.has(Kind::String) && branches.iter().any(names_scalars);
+        let is_record = |branch: &Branch| {
+            !branch.properties.is_empty() && !matches!(branch.extra, Extra::Data(_))
+        };
+        let mut objects = branches
+            .iter()
+            .filter(|branch| branch.types.has(Kind::Object));
+        shape.is_record = shape.types.has(Kind::Object) && objects.all(is_record);
         shape.names.sort_by(|a, b| a.0.cmp(&b.0));
         shape.names.dedup_by(|a, b| a.0 == b.0);
         ValueShape { branches, ..shape }

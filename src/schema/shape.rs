@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use super::spelling::{Spelling, only};
+use super::spelling::{Index, Spelling, only};
 use crate::problem::JsonType;
 use crate::value::{Kind, Node};
 
@@ -119,12 +119,24 @@ pub(super) struct ValueShape {
     pub open_types: Types,
     /// The scalar types of which any value is valid.
     pub free_types: Types,
-    /// The strings among the branches' members.
+    /// The strings among the branches' members, sorted.
     pub names: Vec<(String, Spelling)>,
     /// Only some strings are valid, and the schema names numbers or booleans as the alternative.
     pub rereads_strings: bool,
     /// The most characters that a string beyond the members may have.
     pub max_length: usize,
+    /// Objects here are records: all their meaning lies in declared properties.
+    pub is_record: bool,
+    /// Only where several branches take objects.
+    pub union: Option<ObjectUnion>,
+}
+
+/// What leads from an object to the branches that it may be meant for, however many there are.
+pub(super) struct ObjectUnion {
+    /// The branches that declare each key.
+    pub by_key: Index<usize>,
+    /// A key that every branch limits to some strings, and the branches that take each string.
+    pub tag: Option<(String, Index<usize>)>,
 }
 
 /// One way through a place's unions, with its `$ref`s and `allOf`s merged.
@@ -174,7 +186,18 @@ impl ValueShape {
 
     #[inline]
     pub fn has_name(&self, text: &str) -> bool {
-        self.names.iter().any(|(name, _)| name == text)
+        const FEW: usize = 8;
+        if self.names.len() <= FEW {
+            return self.names.iter().any(|(name, _)| name == text);
+        }
+        self.names
+            .binary_search_by(|(name, _)| name.as_str().cmp(text))
+            .is_ok()
+    }
+
+    /// Whether only some listed strings stand here.
+    pub fn is_only_names(&self) -> bool {
+        self.types == Types::of(Kind::String) && self.open_types == Types::NONE
     }
 
     /// The members that `text` is a spelling of.
@@ -193,16 +216,40 @@ impl ValueShape {
 
     /// Whether an object here has a property `key`, in any spelling.
     pub fn declares(&self, key: &str) -> bool {
-        self.branches_for(Kind::Object)
-            .any(|branch| branch.declares(key))
+        let mut branches = self.branches_for(Kind::Object);
+        match (branches.next(), &self.union) {
+            (Some(first), _) if first.declares(key) => true,
+            (_, Some(union)) => union
+                .by_key
+                .find(key)
+                .any(|&index| self.branches[index].declares(key)),
+            _ => false,
+        }
     }
 
-    /// Whether objects here are records: all their meaning lies in declared properties.
-    pub fn is_record(&self) -> bool {
-        let is_record = |branch: &Branch| {
-            !branch.properties.is_empty() && !matches!(branch.extra, Extra::Data(_))
+    /// The branches that the tag or the keys of `node` may point to.
+    pub fn branches_near(&self, node: Node<'_>) -> Vec<&Branch> {
+        let Some(union) = self.union.as_ref().filter(|_| node.kind() == Kind::Object) else {
+            return self.branches_for(node.kind()).collect();
         };
-        self.types.has(Kind::Object) && self.branches_for(Kind::Object).all(is_record)
+        let tag = union
+            .tag
+            .as_ref()
+            .and_then(|(key, by_name)| Some((node.get(key)?.as_str()?, by_name)));
+        let mut near: Vec<usize> = match tag {
+            Some((name, by_name)) => by_name.find(name).copied().collect(),
+            None if self.is_record && !node.is_empty() => node
+                .members()
+                .flat_map(|(key, _)| union.by_key.find(key))
+                .copied()
+                .collect(),
+            None => return self.branches_for(Kind::Object).collect(),
+        };
+        near.sort_unstable();
+        near.dedup();
+        near.into_iter()
+            .map(|index| &self.branches[index])
+            .collect()
     }
 
     /// Whether `node` is an object with members, none of which a record here has.
@@ -210,7 +257,7 @@ impl ValueShape {
     pub fn is_unrelated(&self, node: Node<'_>) -> bool {
         node.kind() == Kind::Object
             && !node.is_empty()
-            && self.is_record()
+            && self.is_record
             && !node.members().any(|(key, _)| self.declares(key))
     }
 }
@@ -269,8 +316,6 @@ impl Branch {
         self.find(key.as_bytes(), 0)
             .map_or(self.extra_shape(), |index| self.properties[index].shape)
     }
-
-
 
     pub fn extra_shape(&self) -> ShapeId {
         match self.extra {

@@ -1,5 +1,7 @@
 //! Telling when two names are the same words.
 
+use std::collections::HashMap;
+
 /// A name in a form that ignores case, and which of space, `_` and `-` stands between its words.
 pub(super) struct Spelling {
     lower: String,
@@ -42,14 +44,46 @@ impl Spelling {
 
     /// False only if no text that starts with `prefix` matches this name.
     pub fn may_start_with(&self, prefix: &str) -> bool {
-        let is_letter = |c: &char| !c.is_whitespace() && !matches!(c, '_' | '-');
-        let mut letters = self.lower.chars().filter(is_letter);
-        prefix
-            .chars()
-            .flat_map(char::to_lowercase)
-            .filter(is_letter)
-            .all(|c| letters.next() == Some(c))
+        let mut own = letters(&self.lower);
+        letters(prefix).all(|c| own.next() == Some(c))
     }
+}
+
+/// Names with what each stands for, to be looked up in any spelling.
+pub(super) struct Index<T> {
+    by_letters: HashMap<String, Vec<(Spelling, T)>>,
+}
+
+impl<T> Index<T> {
+    pub fn new<'n>(names: impl Iterator<Item = (&'n str, T)>) -> Self {
+        let mut by_letters = HashMap::<_, Vec<_>>::new();
+        for (name, meaning) in names {
+            by_letters
+                .entry(letters(name).collect())
+                .or_default()
+                .push((Spelling::of(name), meaning));
+        }
+        Self { by_letters }
+    }
+
+    /// What the names that `text` is a spelling of stand for.
+    pub fn find(&self, text: &str) -> impl Iterator<Item = &T> + use<'_, T> {
+        let alike = self.by_letters.get(&letters(text).collect::<String>());
+        let alike = alike.map(|names| (names, Spelling::of(text)));
+        alike.into_iter().flat_map(|(names, spelling)| {
+            names
+                .iter()
+                .filter(move |(own, _)| own.matches(&spelling))
+                .map(|(_, meaning)| meaning)
+        })
+    }
+}
+
+/// What all spellings of a name have in common.
+fn letters(name: &str) -> impl Iterator<Item = char> {
+    name.chars()
+        .flat_map(char::to_lowercase)
+        .filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-'))
 }
 
 /// The one element of `matches`, unless there are none or several.

@@ -193,6 +193,12 @@ impl<'a> Node<'a> {
         (self.index != self.snapshot.view.root).then(|| self.at_index(self.slot().parent))
     }
 
+    /// Tells the values of all tapes apart.
+    #[cfg(feature = "schema")]
+    pub(crate) fn id(self) -> (u64, u32) {
+        (self.snapshot.frozen.id(), self.index)
+    }
+
     /// The root of the snapshot that this value is in.
     pub(crate) fn root(self) -> Self {
         self.at_index(self.snapshot.view.root)
