@@ -76,6 +76,10 @@ fn object_union(shapes: &[ValueShape], shape: &ValueShape) -> Option<ObjectUnion
     });
     Some(ObjectUnion {
         by_key: Index::new(keys),
+        lenient: objects()
+            .filter(|(_, branch)| branch.required == 0)
+            .map(|(index, _)| index)
+            .collect(),
         tag,
     })
 }

@@ -135,6 +135,8 @@ pub(super) struct ValueShape {
 pub(super) struct ObjectUnion {
     /// The branches that declare each key.
     pub by_key: Index<usize>,
+    /// The branches that require no key, so that any object may fit them.
+    pub lenient: Vec<usize>,
     /// A key that every branch limits to some strings, and the branches that take each string.
     pub tag: Option<(String, Index<usize>)>,
 }
@@ -241,6 +243,7 @@ impl ValueShape {
             None if self.is_record && !node.is_empty() => node
                 .members()
                 .flat_map(|(key, _)| union.by_key.find(key))
+                .chain(&union.lenient)
                 .copied()
                 .collect(),
             None => return self.branches_for(Kind::Object).collect(),
