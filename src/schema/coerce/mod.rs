@@ -1,27 +1,22 @@
 //! The lossless coercions. Each applies only where exactly one reading fits the schema.
 
+mod containers;
+mod scalars;
+
 use std::collections::BTreeSet;
 
-use super::edited::Edited;
-use super::shape::{ANY, Branch, Extra, Property, ShapeId, Types, ValueShape};
-use super::spelling::only;
-use super::{Compiled, Rules};
-use crate::parse::{is_number, parse_whole};
+pub(super) use containers::looks_like_json;
+
+use crate::schema::edited::Edited;
+use crate::schema::shape::{ANY, Branch, Extra, Property, ShapeId, Types, ValueShape};
+use crate::schema::spelling::only;
+use crate::schema::{Compiled, Rules};
+
 use crate::value::{Kind, Node};
 use crate::{Document, RepairKind};
 
 /// Trying the branches of nested unions could take exponential time. This many steps a value are allowed.
 const STEPS_PER_VALUE: usize = 64;
-
-/// What a model leaves around the values when it fills in the schema that it was shown.
-const SCHEMA_KEYWORDS: &[&str] = &[
-    "type",
-    "title",
-    "description",
-    "required",
-    "additionalProperties",
-    "$schema",
-];
 
 pub(super) struct Coercer<'s> {
     compiled: &'s Compiled,
@@ -108,17 +103,6 @@ impl<'s> Coercer<'s> {
             Kind::Null => None,
             Kind::Bool if shape.types.has(kind) => None,
             _ => self.convert(node, id, parent),
-        }
-    }
-
-    /// Reads a string that breaks the rules for strings in its place as a number or a boolean.
-    #[cold]
-    fn as_other_scalar<'a>(&mut self, string: Node<'a>, id: ShapeId) -> Option<Edited<'a>> {
-        let readings: Vec<_> = scalar_readings(self.shape(id), string.text()).collect();
-        if readings.is_empty() || !string.is_done() || self.compiled.is_valid(id, string) {
-            None
-        } else {
-            self.only_valid(readings, id)
         }
     }
 
@@ -317,126 +301,6 @@ impl<'s> Coercer<'s> {
         self.only_valid(readings, id)
     }
 
-    fn string_readings<'a>(&mut self, text: &'a str, id: ShapeId, parent: Parent) -> Vec<Edited<'a>>
-    where
-        's: 'a,
-    {
-        let shape = self.shape(id);
-        let respelled = |name: &'s str| {
-            Edited::Scalar(Kind::String, name.into()).coerced(RepairKind::EnumSpelling)
-        };
-        let mut readings: Vec<Edited<'a>> = shape.names_like(text).map(respelled).collect();
-        readings.extend(scalar_readings(shape, text));
-        readings.extend(self.embedded(text, id, parent));
-        readings
-    }
-
-    /// The object or list whose JSON is `text`.
-    fn embedded<'a>(&mut self, text: &str, id: ShapeId, parent: Parent) -> Option<Edited<'a>> {
-        let shape = self.shape(id);
-        if !looks_like_json(text)
-            || !(shape.types.has(Kind::Array) || shape.types.has(Kind::Object))
-        {
-            return None;
-        }
-        let options = self
-            .rules
-            .options
-            .max_depth(self.rules.options.max_depth.checked_sub(self.depth + 1)?);
-        let mut inner =
-            parse_whole(text, options).filter(|inner| inner.root().conflicts().next().is_none())?;
-        if inner
-            .root()
-            .as_str()
-            .is_some_and(|text| !looks_like_json(text))
-            || self.gave_up()
-        {
-            return None;
-        }
-        self.steps += STEPS_PER_VALUE * inner.root().size();
-        self.depth += 1;
-        let coerced = self
-            .fit(inner.root(), id, parent)
-            .map(|edited| edited.to_document());
-        self.depth -= 1;
-        if let Some(coerced) = coerced {
-            inner.value = coerced.value;
-            inner.repairs.extend(coerced.repairs);
-        }
-        Some(Edited::Whole(inner).coerced(RepairKind::JsonInString))
-    }
-
-    /// The object or list that `wrapper` holds, and nothing else besides.
-    fn unwrapped<'a>(
-        &mut self,
-        wrapper: Node<'a>,
-        id: ShapeId,
-        parent: Parent,
-    ) -> Option<Edited<'a>>
-    where
-        's: 'a,
-    {
-        let says_object = wrapper
-            .get("type")
-            .map_or(wrapper.get("required").is_some(), |name| {
-                name.as_str() == Some("object")
-            });
-        let filled_schema =
-            parent == Parent::None && says_object && wrapper.get("properties").is_some();
-        let inner = only(
-            wrapper
-                .children()
-                .filter(|child| !(filled_schema && SCHEMA_KEYWORDS.contains(&child.key_text()))),
-        )?;
-        let shape = self.shape(id);
-        let key = inner.key_text().to_ascii_lowercase();
-        let reports_failure = [
-            "error",
-            "exception",
-            "failed",
-            "failure",
-            "warning",
-            "refus",
-        ]
-        .iter()
-        .any(|word| key.contains(word));
-        let fits = inner.kind().is_container()
-            && shape.types.has(inner.kind())
-            && !shape.is_unrelated(inner);
-        // Where every property is optional, `{"anything": {}}` would pass for an answer.
-        let says_nothing = inner.kind() == Kind::Object && inner.is_empty();
-        if parent == Parent::Wrapper || reports_failure || !fits || says_nothing {
-            return None;
-        }
-        Some(
-            self.fit(inner, id, Parent::Wrapper)
-                .unwrap_or(Edited::Same(inner))
-                .coerced(RepairKind::Unwrapped),
-        )
-    }
-
-    /// The lists whose only item is `node`.
-    fn wrappings<'a>(&mut self, node: Node<'a>, id: ShapeId, parent: Parent) -> Vec<Edited<'a>>
-    where
-        's: 'a,
-    {
-        if matches!(parent, Parent::List | Parent::Wrapper)
-            || node.as_str().is_some_and(|text| !is_one_item(text))
-        {
-            return Vec::new();
-        }
-        let mut lists = Vec::new();
-        for branch in self.shape(id).branches_for(Kind::Array) {
-            if !self.shape(branch.item(0)).is_unrelated(node) {
-                let item = self
-                    .fit(node, branch.item(0), Parent::Wrapper)
-                    .unwrap_or(Edited::Same(node));
-                lists.push(Edited::List(vec![item]).coerced(RepairKind::OneItemList));
-            }
-        }
-        lists
-    }
-
     /// The reading that is valid, unless there is none or they differ.
     fn only_valid<'a>(&mut self, readings: Vec<Edited<'a>>, id: ShapeId) -> Option<Edited<'a>> {
         let mut valid: Option<Document> = None;
@@ -470,42 +334,4 @@ impl Rules {
                 .types
                 .has(Kind::Null)
     }
-}
-
-/// The number or boolean that `text` spells, if `shape` takes one.
-fn scalar_readings<'a>(
-    shape: &ValueShape,
-    text: &'a str,
-) -> impl Iterator<Item = Edited<'a>> + use<'a> {
-    let number = (shape.types.has(Kind::Number) && is_number(text)).then(|| {
-        let whole = (!shape.types.overlaps(Types::FRACTION))
-            .then(|| crate::Number::new(text).to_plain_integer());
-        Edited::Scalar(
-            Kind::Number,
-            whole.flatten().map_or(text.into(), Into::into),
-        )
-        .coerced(RepairKind::StringToNumber)
-    });
-    let flag = ["true", "false"]
-        .into_iter()
-        .find(|flag| shape.types.has(Kind::Bool) && flag.eq_ignore_ascii_case(text));
-    number.into_iter().chain(
-        flag.map(|flag| {
-            Edited::Scalar(Kind::Bool, flag.into()).coerced(RepairKind::StringToBoolean)
-        }),
-    )
-}
-
-pub(super) fn looks_like_json(text: &str) -> bool {
-    text.trim_start().starts_with(['{', '[', '"'])
-}
-
-/// False for text that stands for no items, for several, or for a list that did not parse.
-fn is_one_item(text: &str) -> bool {
-    let means_nothing = ["", "none", "null", "n/a", "-", "...", "…"]
-        .iter()
-        .any(|word| word.eq_ignore_ascii_case(text.trim()));
-    !means_nothing
-        && !looks_like_json(text)
-        && !text.contains([',', ';', '\n', '|', '，', '、', '；'])
 }
