@@ -72,6 +72,8 @@ repair_kinds! {
     StringToBoolean "string_to_boolean",
     /// An integer came with a fraction of zero, or an exponent.
     WholeNumber "whole_number",
+    /// An optional property that cannot be null came as `null`, and was left out.
+    NullAsAbsent "null_as_absent",
     /// An enum member came in another case, or with other separators.
     EnumSpelling "enum_spelling",
     /// A declared key came in another case, or with other separators.

@@ -14,6 +14,8 @@ pub(crate) enum Edited<'a> {
     List(Vec<Edited<'a>>),
     Object(Vec<(&'a str, Edited<'a>)>),
     Coerced(RepairKind, Box<Edited<'a>>),
+    /// A member that is left out.
+    Absent,
     /// A container that is still being written.
     Open(Box<Edited<'a>>),
 }
@@ -47,6 +49,13 @@ struct Writer {
 }
 
 impl Writer {
+    fn note(&mut self, kind: RepairKind) {
+        self.repairs.push(Repair {
+            kind,
+            place: Place::Path(self.path.clone()),
+        });
+    }
+
     fn copy(&mut self, node: Node<'_>) {
         self.open = self.tape.copy(node).or(self.open);
     }
@@ -87,17 +96,17 @@ impl Writer {
                 self.tape.open(Kind::Object);
                 for (key, value) in members {
                     pointer::push_key(&mut self.path, key);
-                    self.tape.push_str(key);
+                    if !matches!(value, Edited::Absent) {
+                        self.tape.push_str(key);
+                    }
                     self.write(value);
                     self.path.truncate(path_len);
                 }
                 self.tape.close();
             }
+            Edited::Absent => self.note(RepairKind::NullAsAbsent),
             Edited::Coerced(kind, inner) => {
-                self.repairs.push(Repair {
-                    kind: *kind,
-                    place: Place::Path(self.path.clone()),
-                });
+                self.note(*kind);
                 self.write(inner);
             }
         }

@@ -52,6 +52,8 @@ struct Frame {
     is_object: bool,
     first_alternative: usize,
     children: usize,
+    /// The children that are `null`, and so may be left out.
+    nulls: usize,
     repeats: u32,
     /// The member that the last child replaces.
     replaced: Option<u32>,
@@ -206,6 +208,8 @@ impl Follower {
         };
         let (is_object, is_repeat) = (frame.is_object, frame.children == child.rank());
         frame.children = child.rank();
+        frame.nulls += usize::from(child.is_null() && !is_repeat);
+        let frame_nulls = frame.nulls;
         if is_repeat {
             self.note_repeat(judge, snapshot, container, child);
         }
@@ -219,7 +223,7 @@ impl Follower {
                 (child.rank() <= branch.max_items)
                     .then(|| branch.item(child.rank() - 1))
                     .ok_or(container)
-            } else if child.rank() > branch.max_properties && !judge.rules.null_means_absent {
+            } else if child.rank() - frame_nulls > branch.max_properties {
                 Err(container)
             } else {
                 let before = alternative.seen;
@@ -353,6 +357,7 @@ impl Follower {
             is_object,
             first_alternative,
             children: 0,
+            nulls: 0,
             repeats: 0,
             replaced: None,
             is_closed,
@@ -512,8 +517,7 @@ impl Alternative {
         let property = &branch.properties[index];
         // Where extra keys are allowed, another spelling stays one if the right spelling follows.
         let may_stay_extra = exact.is_none() && branch.extra != Extra::Forbidden;
-        let is_free =
-            may_stay_extra || judge.rules.means_absent(judge.compiled(), property, member);
+        let is_free = may_stay_extra || judge.compiled().means_absent(property, member);
         Some(if is_free { ANY } else { property.shape })
     }
 }

@@ -227,8 +227,8 @@ impl<'s> Coercer<'s> {
             let property = exact.or_else(|| self.respelled(object, member, branch, &mut renamed));
             hint = property.map_or(hint, |index| index + 1);
             let property = property.map(|index| &branch.properties[index]);
-            let absent = property
-                .is_some_and(|property| self.rules.means_absent(self.compiled, property, member));
+            let absent =
+                property.is_some_and(|property| self.compiled.means_absent(property, member));
             let edited = self.fit(
                 member,
                 property.map_or(branch.extra_shape(), |property| property.shape),
@@ -250,7 +250,9 @@ impl<'s> Coercer<'s> {
             let members = members.get_or_insert_with(earlier);
             let edited = edited.unwrap_or(Edited::Same(member));
             match new_key {
-                _ if absent => {}
+                // The provider's strict mode made the model write it, so it is no repair.
+                _ if absent && self.rules.null_means_absent => {}
+                _ if absent => members.push((member.key_text(), Edited::Absent)),
                 Some(key) => members.push((key, edited.coerced(RepairKind::KeySpelling))),
                 None => members.push((member.key_text(), edited)),
             }
@@ -318,20 +320,12 @@ impl<'s> Coercer<'s> {
     }
 }
 
-impl Rules {
-    /// Whether this `null` is how the provider's strict mode made the model leave a property out.
+impl Compiled {
+    /// Whether `value` is a `null` that can only mean that `property` is left out.
     #[inline]
-    pub(super) fn means_absent(
-        &self,
-        compiled: &Compiled,
-        property: &Property,
-        value: Node<'_>,
-    ) -> bool {
-        self.null_means_absent
-            && value.is_null()
+    pub(super) fn means_absent(&self, property: &Property, value: Node<'_>) -> bool {
+        value.is_null()
             && !property.required
-            && !compiled.shapes[property.shape as usize]
-                .types
-                .has(Kind::Null)
+            && !self.shapes[property.shape as usize].types.has(Kind::Null)
     }
 }

@@ -1,0 +1,34 @@
+//! Where each coercion stops.
+
+use serde_json::{Value, json};
+
+use crate::support::promises::watching_raises_no_false_alarm;
+
+/// Each reply gives its value, or is refused if that is `None`, and watching agrees.
+fn check(schema: Value, cases: &[(&str, Option<Value>)]) {
+    let compiled = jsondrip::Schema::new(schema.clone()).unwrap();
+    for (reply, expected) in cases {
+        assert_eq!(
+            &crate::reader(schema.clone()).read_str(reply).ok(),
+            expected,
+            "{reply}"
+        );
+        let bytes: Vec<&[u8]> = reply.as_bytes().chunks(1).collect();
+        watching_raises_no_false_alarm(&compiled, jsondrip::Options::new(), &bytes);
+    }
+}
+
+#[test]
+fn null_is_absent_only_where_it_is_optional_and_not_allowed() {
+    let properties = json!({"a": {"type": "integer"}, "b": {"type": "string"}, "c": {"type": ["string", "null"]}});
+    check(
+        json!({"properties": properties, "required": ["a"], "maxProperties": 2}),
+        &[
+            (
+                r#"{"a": 1, "b": null, "c": null}"#,
+                Some(json!({"a": 1, "c": null})),
+            ),
+            (r#"{"a": null}"#, None),
+        ],
+    );
+}
