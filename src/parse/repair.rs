@@ -70,6 +70,8 @@ repair_kinds! {
     StringToNumber "string_to_number",
     /// A boolean came as a string.
     StringToBoolean "string_to_boolean",
+    /// A string came as a number, whose digits were kept.
+    NumberToString "number_to_string",
     /// An integer came with a fraction of zero, or an exponent.
     WholeNumber "whole_number",
     /// An optional property that cannot be null came as `null`, and was left out.

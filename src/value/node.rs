@@ -219,6 +219,12 @@ impl<'a> Node<'a> {
         self.snapshot.node(self.slot().replaced_by())
     }
 
+    /// See [`Tape::mark_respelled`](super::Tape::mark_respelled).
+    #[cfg(feature = "schema")]
+    pub(crate) fn is_respelled(self) -> bool {
+        self.slot().replaced_by() == slot::RESPELLED
+    }
+
     /// A scalar's text: a string's characters, or the JSON of any other.
     #[inline]
     pub(crate) fn text(self) -> &'a str {

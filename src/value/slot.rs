@@ -6,6 +6,9 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 /// No index: the parent of a root, the end of an open container, the replacement of a live member.
 pub(crate) const NONE: u32 = u32::MAX;
 
+/// In place of a replacement: the slot is live, and is a number that was not written as JSON writes it.
+pub(super) const RESPELLED: u32 = NONE - 1;
+
 /// The type of a JSON value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {

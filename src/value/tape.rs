@@ -2,7 +2,7 @@
 
 use super::buffer::Buffer;
 use super::pointer;
-use super::slot::{self, Kind, NONE, Slot};
+use super::slot::{self, Kind, NONE, RESPELLED, Slot};
 use super::snapshot::{Snapshot, View};
 
 /// Builds documents one after another. Readers see nothing until it is published.
@@ -127,6 +127,9 @@ impl Tape {
         let mut open = (!node.is_done()).then(|| self.len());
         if !node.kind().is_container() {
             self.scalar(node.kind(), node.text());
+            if node.is_respelled() {
+                self.mark_respelled();
+            }
             return open;
         }
         self.open(node.kind());
@@ -157,7 +160,7 @@ impl Tape {
         std::iter::successors(within(self.parent + 1), move |&index| {
             within(slots[index as usize].end(index))
         })
-        .filter(|&index| slots[index as usize].replaced_by() == NONE)
+        .filter(|&index| slots[index as usize].replaced_by() >= RESPELLED)
     }
 
     /// Lets the next value stand in for `member`, which has the same key.
@@ -166,6 +169,13 @@ impl Tape {
         self.children -= 1;
         self.revision += 1;
         self.revised_by = self.len();
+    }
+
+    /// Notes that the number just written has other characters than the model wrote, as `+1` has.
+    pub fn mark_respelled(&mut self) {
+        if let Some(number) = self.buffer.slots().last() {
+            number.replace(RESPELLED);
+        }
     }
 
     /// The kind of the last value written.

@@ -32,3 +32,21 @@ fn null_is_absent_only_where_it_is_optional_and_not_allowed() {
         ],
     );
 }
+
+#[test]
+fn a_number_becomes_a_string_only_with_the_characters_that_were_written() {
+    check(
+        json!({"type": "array", "items": {"type": "string"}}),
+        &[
+            (
+                "[1.10, -0, 12345678901234567890123]",
+                Some(json!(["1.10", "-0", "12345678901234567890123"])),
+            ),
+            ("[1, 0x1F]", None),
+            ("[1, .5]", None),
+            ("[1, true]", None),
+        ],
+    );
+    let rows = json!({"type": "array", "items": {"properties": {"tel": {"type": "string"}}}});
+    check(rows, &[("{\"tel\": 1}\n{\"tel\": +4915}", None)]);
+}

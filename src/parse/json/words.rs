@@ -18,10 +18,13 @@ impl Grammar {
         };
         match scalar {
             Some((kind, json, repair)) if json == token || !self.options.strict => {
+                self.tape.scalar(kind, &json);
                 if json != token {
                     self.repairs.push((repair, at.pos));
                 }
-                self.tape.scalar(kind, &json);
+                if json != token && kind == Kind::Number {
+                    self.tape.mark_respelled();
+                }
                 self.evidence += 1;
                 (self.pos, self.state) = (at.pos + token.len(), State::AfterValue);
                 Ok(())

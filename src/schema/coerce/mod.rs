@@ -292,6 +292,7 @@ impl<'s> Coercer<'s> {
         let mut readings = match node.as_str() {
             Some(_) if !node.is_done() => return None,
             Some(text) => self.string_readings(text, id, parent),
+            None if node.kind() == Kind::Number => self.digits(node, id).into_iter().collect(),
             None => self.unwrapped(node, id, parent).into_iter().collect(),
         };
         let wrappings = self.wrappings(node, id, parent);

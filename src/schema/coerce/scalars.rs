@@ -23,6 +23,14 @@ impl<'s> Coercer<'s> {
         }
     }
 
+    /// A number as a string, unless its text is lost: `+4915` is a telephone number, and `0x1F` a code.
+    pub(super) fn digits<'a>(&self, number: Node<'a>, id: ShapeId) -> Option<Edited<'a>> {
+        let is_wanted = self.shape(id).types.has(Kind::String) && !number.is_respelled();
+        is_wanted.then(|| {
+            Edited::Scalar(Kind::String, number.text().into()).coerced(RepairKind::NumberToString)
+        })
+    }
+
     pub(super) fn string_readings<'a>(
         &mut self,
         text: &'a str,
