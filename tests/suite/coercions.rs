@@ -50,3 +50,26 @@ fn a_number_becomes_a_string_only_with_the_characters_that_were_written() {
     let rows = json!({"type": "array", "items": {"properties": {"tel": {"type": "string"}}}});
     check(rows, &[("{\"tel\": 1}\n{\"tel\": +4915}", None)]);
 }
+
+#[test]
+fn only_one_word_or_a_member_is_made_a_list() {
+    let list = |items: Value| json!({"type": "array", "items": items});
+    check(
+        list(json!({"type": "string"})),
+        &[
+            (r#""pottery""#, Some(json!(["pottery"]))),
+            (r#""keine Angabe""#, None),
+            (r#""没有找到标签""#, None),
+            (r#""ไม่ระบุ""#, None),
+            (r#""N/A""#, None),
+            (r#""—""#, None),
+        ],
+    );
+    check(
+        list(json!({"enum": ["in transit", "已完成"]})),
+        &[
+            (r#""In transit""#, Some(json!(["in transit"]))),
+            (r#""已完成""#, Some(json!(["已完成"]))),
+        ],
+    );
+}

@@ -4,7 +4,7 @@ use super::{Coercer, Parent, STEPS_PER_VALUE};
 use crate::RepairKind;
 use crate::parse::parse_whole;
 use crate::schema::edited::Edited;
-use crate::schema::shape::ShapeId;
+use crate::schema::shape::{ShapeId, ValueShape};
 use crate::schema::spelling::only;
 use crate::value::{Kind, Node};
 
@@ -118,14 +118,14 @@ impl<'s> Coercer<'s> {
     where
         's: 'a,
     {
-        if matches!(parent, Parent::List | Parent::Wrapper)
-            || node.as_str().is_some_and(|text| !is_one_item(text))
-        {
+        if matches!(parent, Parent::List | Parent::Wrapper) {
             return Vec::new();
         }
         let mut lists = Vec::new();
         for branch in self.shape(id).branches_for(Kind::Array) {
-            if !self.shape(branch.item(0)).is_unrelated(node) {
+            let item = self.shape(branch.item(0));
+            if !item.is_unrelated(node) && node.as_str().is_none_or(|text| is_one_item(text, item))
+            {
                 let item = self
                     .fit(node, branch.item(0), Parent::Wrapper)
                     .unwrap_or(Edited::Same(node));
@@ -140,12 +140,21 @@ pub(in crate::schema) fn looks_like_json(text: &str) -> bool {
     text.trim_start().starts_with(['{', '[', '"'])
 }
 
-/// False for text that stands for no items, for several, or for a list that did not parse.
-fn is_one_item(text: &str) -> bool {
-    let means_nothing = ["", "none", "null", "n/a", "-", "...", "…"]
+/// Whether `text` is sure to be one item, and not several, a remark that there are none, or a list that did not parse.
+fn is_one_item(text: &str, item: &ValueShape) -> bool {
+    let word = text.trim();
+    let ends_word =
+        |c: char| c.is_whitespace() || matches!(c, ',' | ';' | '|' | '，' | '、' | '；' | '،');
+    let is_one_word = word.contains(char::is_alphanumeric)
+        && !word.contains(ends_word)
+        && !word.contains(is_written_without_spaces);
+    let is_null = ["null", "none", "n/a"]
         .iter()
-        .any(|word| word.eq_ignore_ascii_case(text.trim()));
-    !means_nothing
-        && !looks_like_json(text)
-        && !text.contains([',', ';', '\n', '|', '，', '、', '；'])
+        .any(|null| null.eq_ignore_ascii_case(word));
+    item.names_like(text).next().is_some() || (is_one_word && !is_null && !looks_like_json(text))
+}
+
+/// Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese, in which a word cannot be told from a sentence.
+fn is_written_without_spaces(c: char) -> bool {
+    matches!(c, '\u{E00}'..='\u{109F}' | '\u{1780}'..='\u{17FF}' | '\u{3040}'..='\u{30FF}' | '\u{3400}'..='\u{9FFF}' | '\u{FF66}'..='\u{FF9F}' | '\u{20000}'..='\u{3FFFF}')
 }
