@@ -505,7 +505,9 @@ impl Alternative {
     ) -> Option<ShapeId> {
         let exact = branch.find(member.key_bytes(), self.hint);
         let Some(index) = exact.or_else(|| branch.find_respelled(member.key_text())) else {
-            let may_be_wrapper = !at_root && member.rank() == 1 && member.kind().is_container();
+            let may_be_wrapper = !at_root
+                && member.rank() == 1
+                && matches!(member.kind(), Kind::Array | Kind::Object | Kind::String);
             if may_be_wrapper && !judge.shape_at(self.shape).declares(member.key_text()) {
                 self.branch = None;
                 return Some(ANY);

@@ -320,6 +320,11 @@ impl Branch {
             .map_or(self.extra_shape(), |index| self.properties[index].shape)
     }
 
+    /// Whether this is an object whose one key is the name of a variant, as serde tags an enum.
+    pub fn is_keyed_variant(&self) -> bool {
+        matches!(&self.properties[..], [only] if only.required) && self.extra == Extra::Forbidden
+    }
+
     pub fn extra_shape(&self) -> ShapeId {
         match self.extra {
             Extra::Data(shape) => shape,

@@ -73,3 +73,42 @@ fn only_one_word_or_a_member_is_made_a_list() {
         ],
     );
 }
+
+#[test]
+fn a_wrapper_is_dropped_only_if_its_key_cannot_matter() {
+    let names = json!({"title": "GuestNames", "type": "array", "items": {"type": "string"}});
+    check(
+        names,
+        &[
+            (r#"{"Results": ["Al"]}"#, Some(json!(["Al"]))),
+            (r#"{"guest_names": ["Al"]}"#, Some(json!(["Al"]))),
+            (r#"{"items": "[\"Al\"]"}"#, Some(json!(["Al"]))),
+            (r#"{"Fehler": ["unlesbar"]}"#, None),
+            (r#"{"Fehler": "[\"unlesbar\"]"}"#, None),
+            (r#"{"Fehler": []}"#, None),
+        ],
+    );
+    let row = json!({"type": "object", "properties": {"message": {"type": "string"}}, "additionalProperties": false});
+    check(
+        json!({"properties": {"row": row}}),
+        &[
+            (
+                r#"{"row": {"terror": {"message": "a"}}}"#,
+                Some(json!({"row": {"message": "a"}})),
+            ),
+            (
+                r#"{"row": {"text": "{\"message\": \"a\"}"}}"#,
+                Some(json!({"row": {"message": "a"}})),
+            ),
+            (r#"{"row": {"error": {"message": "a"}}}"#, None),
+        ],
+    );
+    let variant = |key: &str| json!({"type": "object", "properties": {key: {}}, "required": [key], "additionalProperties": false});
+    check(
+        json!({"oneOf": [variant("Is"), variant("Has")]}),
+        &[
+            (r#"{"result": {"Is": 1}}"#, Some(json!({"Is": 1}))),
+            (r#"{"Not": {"Is": 1}}"#, None),
+        ],
+    );
+}

@@ -1,12 +1,12 @@
 //! Taking a value out of a wrapper or a string, and putting one into a list.
 
 use super::{Coercer, Parent, STEPS_PER_VALUE};
-use crate::RepairKind;
 use crate::parse::parse_whole;
 use crate::schema::edited::Edited;
-use crate::schema::shape::{ShapeId, ValueShape};
-use crate::schema::spelling::only;
+use crate::schema::shape::{Branch, ShapeId, ValueShape};
+use crate::schema::spelling::{Spelling, only};
 use crate::value::{Kind, Node};
+use crate::{Document, RepairKind};
 
 /// What a model leaves around the values when it fills in the schema that it was shown.
 const SCHEMA_KEYWORDS: &[&str] = &[
@@ -18,6 +18,29 @@ const SCHEMA_KEYWORDS: &[&str] = &[
     "$schema",
 ];
 
+/// Keys that say nothing about what they hold.
+const NEUTRAL_KEYS: &[&str] = &[
+    "items",
+    "results",
+    "result",
+    "data",
+    "list",
+    "array",
+    "values",
+    "value",
+    "output",
+    "answer",
+    "response",
+    "json",
+    "arguments",
+    "parameters",
+    "input",
+    "properties",
+];
+
+/// The members in which HTTP APIs and JSON-RPC report a failure, which models copy in any language.
+const ERROR_KEYS: &[&str] = &["error", "errors"];
+
 impl<'s> Coercer<'s> {
     /// The object or list whose JSON is `text`.
     pub(super) fn embedded<'a>(
@@ -26,26 +49,29 @@ impl<'s> Coercer<'s> {
         id: ShapeId,
         parent: Parent,
     ) -> Option<Edited<'a>> {
-        let shape = self.shape(id);
+        let inner = self.parse_embedded(text, id)?;
+        Some(self.fit_embedded(inner, id, parent))
+    }
+
+    fn parse_embedded(&self, text: &str, id: ShapeId) -> Option<Document> {
+        let types = self.shape(id).types;
         if !looks_like_json(text)
-            || !(shape.types.has(Kind::Array) || shape.types.has(Kind::Object))
-        {
-            return None;
-        }
-        let options = self
-            .rules
-            .options
-            .max_depth(self.rules.options.max_depth.checked_sub(self.depth + 1)?);
-        let mut inner =
-            parse_whole(text, options).filter(|inner| inner.root().conflicts().next().is_none())?;
-        if inner
-            .root()
-            .as_str()
-            .is_some_and(|text| !looks_like_json(text))
+            || !(types.has(Kind::Array) || types.has(Kind::Object))
             || self.gave_up()
         {
             return None;
         }
+        let options = self.rules.options;
+        let inner = parse_whole(
+            text,
+            options.max_depth(options.max_depth.checked_sub(self.depth + 1)?),
+        )?;
+        let is_sound = inner.root().conflicts().next().is_none()
+            && inner.root().as_str().is_none_or(looks_like_json);
+        is_sound.then_some(inner)
+    }
+
+    fn fit_embedded<'a>(&mut self, mut inner: Document, id: ShapeId, parent: Parent) -> Edited<'a> {
         self.steps += STEPS_PER_VALUE * inner.root().size();
         self.depth += 1;
         let coerced = self
@@ -56,10 +82,10 @@ impl<'s> Coercer<'s> {
             inner.value = coerced.value;
             inner.repairs.extend(coerced.repairs);
         }
-        Some(Edited::Whole(inner).coerced(RepairKind::JsonInString))
+        Edited::Whole(inner).coerced(RepairKind::JsonInString)
     }
 
-    /// The object or list that `wrapper` holds, and nothing else besides.
+    /// The object or list that `wrapper` holds, as it is or as a string, and nothing else besides.
     pub(super) fn unwrapped<'a>(
         &mut self,
         wrapper: Node<'a>,
@@ -74,38 +100,75 @@ impl<'s> Coercer<'s> {
             .map_or(wrapper.get("required").is_some(), |name| {
                 name.as_str() == Some("object")
             });
-        let filled_schema =
+        let is_filled_schema =
             parent == Parent::None && says_object && wrapper.get("properties").is_some();
-        let inner = only(
-            wrapper
-                .children()
-                .filter(|child| !(filled_schema && SCHEMA_KEYWORDS.contains(&child.key_text()))),
-        )?;
-        let shape = self.shape(id);
-        let key = inner.key_text().to_ascii_lowercase();
-        let reports_failure = [
-            "error",
-            "exception",
-            "failed",
-            "failure",
-            "warning",
-            "refus",
-        ]
-        .iter()
-        .any(|word| key.contains(word));
-        let fits = inner.kind().is_container()
-            && shape.types.has(inner.kind())
-            && !shape.is_unrelated(inner);
-        // Where every property is optional, `{"anything": {}}` would pass for an answer.
-        let says_nothing = inner.kind() == Kind::Object && inner.is_empty();
-        if parent == Parent::Wrapper || reports_failure || !fits || says_nothing {
+        let children = wrapper
+            .children()
+            .filter(|child| !(is_filled_schema && SCHEMA_KEYWORDS.contains(&child.key_text())));
+        let inner = only(children).filter(|_| parent != Parent::Wrapper)?;
+        let embedded = inner
+            .as_str()
+            .filter(|_| inner.is_done())
+            .and_then(|text| self.parse_embedded(text, id));
+        if !self.may_unwrap(inner, embedded.as_ref().map_or(inner, Document::root), id) {
             return None;
         }
-        Some(
-            self.fit(inner, id, Parent::Wrapper)
-                .unwrap_or(Edited::Same(inner))
-                .coerced(RepairKind::Unwrapped),
-        )
+        let edited = match embedded {
+            Some(document) => self.fit_embedded(document, id, Parent::Wrapper),
+            None => self
+                .fit(inner, id, Parent::Wrapper)
+                .unwrap_or(Edited::Same(inner)),
+        };
+        Some(edited.coerced(RepairKind::Unwrapped))
+    }
+
+    /// Whether the key of `member`, which holds `content`, can be dropped with no loss of meaning.
+    fn may_unwrap(&self, member: Node<'_>, content: Node<'_>, id: ShapeId) -> bool {
+        let shape = self.shape(id);
+        // Where every property is optional, `{"anything": {}}` would pass for an answer.
+        let says_nothing = content.kind() == Kind::Object && content.is_empty();
+        if !content.kind().is_container()
+            || !shape.types.has(content.kind())
+            || shape.is_unrelated(content)
+            || says_nothing
+        {
+            return false;
+        }
+        let Some(key) = member.key().map(Spelling::of) else {
+            return true;
+        };
+        let own_names = [
+            self.compiled.name.as_deref(),
+            member.parent().and_then(Node::key),
+        ];
+        if NEUTRAL_KEYS
+            .iter()
+            .copied()
+            .chain(own_names.into_iter().flatten())
+            .any(|name| key.matches(&Spelling::of(name)))
+        {
+            return true;
+        }
+        // Under any other key, only declared keys show that the content is what was asked for.
+        let shows_declared_keys = match content.children().next() {
+            _ if content.kind() == Kind::Object => {
+                shape.branches.len() == 1
+                    || !shape
+                        .branches_for(Kind::Object)
+                        .any(Branch::is_keyed_variant)
+            }
+            Some(first) if first.kind() == Kind::Object => {
+                shape.branches_for(Kind::Array).any(|list| {
+                    let item = self.shape(list.item(0));
+                    first.members().any(|(key, _)| item.declares(key))
+                })
+            }
+            _ => false,
+        };
+        shows_declared_keys
+            && !ERROR_KEYS
+                .iter()
+                .any(|name| key.matches(&Spelling::of(name)))
     }
 
     /// The lists whose only item is `node`.
