@@ -86,6 +86,13 @@ fn letters(name: &str) -> impl Iterator<Item = char> {
         .filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-'))
 }
 
+/// Whether `written` differs in case from a name so short that case is its meaning, as in `mW` and `MW`.
+pub(super) fn changes_short_name(written: &str, name: &str) -> bool {
+    let cased =
+        |text: &str| -> String { text.chars().filter(|c| c.is_alphabetic()).take(3).collect() };
+    cased(name).chars().count() <= 2 && cased(written) != cased(name)
+}
+
 /// The one element of `matches`, unless there are none or several.
 pub(super) fn only<T>(mut matches: impl Iterator<Item = T>) -> Option<T> {
     matches.next().filter(|_| matches.next().is_none())

@@ -112,3 +112,19 @@ fn a_wrapper_is_dropped_only_if_its_key_cannot_matter() {
         ],
     );
 }
+
+#[test]
+fn case_is_kept_in_a_short_name_and_a_key_has_one_spelling() {
+    check(
+        json!({"properties": {"unit": {"enum": ["mW", "kWh"]}, "x": {}, "qty": {}}}),
+        &[
+            (r#"{"unit": "KWH"}"#, Some(json!({"unit": "kWh"}))),
+            (r#"{"unit": " mW"}"#, Some(json!({"unit": "mW"}))),
+            (r#"{"unit": "MW"}"#, None),
+            (r#"{"qty": 1, "X": 2}"#, None),
+            (r#"{"x": 1, "X": 2}"#, Some(json!({"x": 1, "X": 2}))),
+            (r#"{"qty": 1, "Qty": 2}"#, None),
+            (r#"{"qty": 1, "Qty": 1}"#, Some(json!({"qty": 1, "Qty": 1}))),
+        ],
+    );
+}

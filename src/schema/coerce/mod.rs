@@ -9,7 +9,7 @@ pub(super) use containers::looks_like_json;
 
 use crate::schema::edited::Edited;
 use crate::schema::shape::{ANY, Branch, Extra, Property, ShapeId, Types, ValueShape};
-use crate::schema::spelling::only;
+use crate::schema::spelling::{changes_short_name, only};
 use crate::schema::{Compiled, Rules};
 
 use crate::value::{Kind, Node};
@@ -25,7 +25,7 @@ pub(super) struct Coercer<'s> {
     depth: usize,
     /// The values that a union left as they were. Each branch of an enclosing union leads to them again.
     unchanged: BTreeSet<((u64, u32), ShapeId)>,
-    /// A property that two keys of one object are both spellings of.
+    /// A property that two keys of one object are both spellings of, or that one key only may be.
     pub clash: Option<&'s str>,
 }
 
@@ -260,25 +260,33 @@ impl<'s> Coercer<'s> {
         members.map(Edited::Object)
     }
 
-    /// The property that `member` should be renamed to.
+    /// The property that `member` should be renamed to. `renamed` holds those of the object's earlier members.
     #[cold]
     fn respelled(
         &mut self,
         object: Node<'_>,
         member: Node<'_>,
         branch: &'s Branch,
-        renamed: &mut Vec<(usize, bool)>,
+        renamed: &mut Vec<usize>,
     ) -> Option<usize> {
-        let index = branch.find_respelled(member.key_text())?;
+        let key = member.key_text();
+        let index = branch
+            .find_respelled(key)
+            .filter(|_| self.clash.is_none())?;
         let name = &branch.properties[index].name;
-        match renamed.iter().find(|(earlier, _)| *earlier == index) {
-            Some((_, true)) => self.clash = Some(name),
-            Some(_) => {}
-            None => {
-                let is_free = object.get(name).is_none();
-                renamed.push((index, is_free));
-                return is_free.then_some(index);
-            }
+        let is_other_name = changes_short_name(key, name);
+        if renamed.contains(&index) {
+            self.clash = Some(name);
+        } else if let Some(exact) = object.get(name) {
+            // Left as an extra key, its value would be lost.
+            let is_data = matches!(branch.extra, Extra::Data(_));
+            self.clash = (exact != member && !is_data && !is_other_name).then_some(name);
+            renamed.extend((!is_data).then_some(index));
+        } else if is_other_name {
+            self.clash = Some(name);
+        } else {
+            renamed.push(index);
+            return Some(index);
         }
         None
     }

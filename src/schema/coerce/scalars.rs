@@ -5,6 +5,7 @@ use crate::RepairKind;
 use crate::parse::is_number;
 use crate::schema::edited::Edited;
 use crate::schema::shape::{ShapeId, Types, ValueShape};
+use crate::schema::spelling::changes_short_name;
 use crate::value::{Kind, Node};
 
 impl<'s> Coercer<'s> {
@@ -44,7 +45,11 @@ impl<'s> Coercer<'s> {
         let respelled = |name: &'s str| {
             Edited::Scalar(Kind::String, name.into()).coerced(RepairKind::EnumSpelling)
         };
-        let mut readings: Vec<Edited<'a>> = shape.names_like(text).map(respelled).collect();
+        let mut readings: Vec<Edited<'a>> = shape
+            .names_like(text)
+            .filter(|name| !changes_short_name(text, name))
+            .map(respelled)
+            .collect();
         readings.extend(scalar_readings(shape, text));
         readings.extend(self.embedded(text, id, parent));
         readings
