@@ -61,9 +61,12 @@ fn scalar_readings<'a>(
     shape: &ValueShape,
     text: &'a str,
 ) -> impl Iterator<Item = Edited<'a>> + use<'a> {
-    let number = (shape.types.has(Kind::Number) && is_number(text)).then(|| {
-        let whole = (!shape.types.overlaps(Types::FRACTION))
-            .then(|| crate::Number::new(text).to_plain_integer());
+    let takes_fractions = shape.types.overlaps(Types::FRACTION);
+    let number = (shape.types.has(Kind::Number)
+        && is_number(text)
+        && (takes_fractions || !may_be_thousands(text)))
+    .then(|| {
+        let whole = (!takes_fractions).then(|| crate::Number::new(text).to_plain_integer());
         Edited::Scalar(
             Kind::Number,
             whole.flatten().map_or(text.into(), Into::into),
@@ -78,4 +81,10 @@ fn scalar_readings<'a>(
             Edited::Scalar(Kind::Bool, flag.into()).coerced(RepairKind::StringToBoolean)
         }),
     )
+}
+
+/// Whether the point may part thousands, as in the German `12.000`.
+fn may_be_thousands(number: &str) -> bool {
+    let groups = number.trim_start_matches('-').split_once('.');
+    groups.is_some_and(|(first, second)| first.len() <= 3 && first != "0" && second.len() == 3)
 }
