@@ -86,6 +86,8 @@ repair_kinds! {
     JsonInString "json_in_string",
     /// An object or list came inside a wrapper.
     Unwrapped "unwrapped",
+    /// The answer came as the arguments of a call that was written as text.
+    CallEnvelope "call_envelope",
     /// Several objects in a row were read as a list.
     JsonLines "json_lines",
 }

@@ -77,7 +77,11 @@ impl SchemaJudge {
             .filter(|branch| branch.prefix.is_empty() && branch.items != ANY)?;
         Some(Self {
             shape: branch.items,
-            parent: Parent::List,
+            parent: if path.is_empty() {
+                Parent::RootList
+            } else {
+                Parent::List
+            },
             ..self.clone()
         })
     }
@@ -105,6 +109,20 @@ impl SchemaJudge {
         let document =
             document.filter(|document| !self.rules.options.strict || document.repairs.is_empty());
         (document.unwrap_or_else(same), coercer.clash)
+    }
+
+    /// Whether `node` is inside what is, or may still become, a call written as text.
+    pub(super) fn may_be_in_call(&self, node: Node<'_>) -> bool {
+        let root = node.root();
+        let row = std::iter::successors(Some(node), |node| node.parent())
+            .take_while(|node| node.index() != root.index())
+            .last();
+        let call = if root.kind() == Kind::Array {
+            row
+        } else {
+            Some(root)
+        };
+        call.is_some_and(|call| self.compiled().may_be_call(call, self.shape))
     }
 
     /// Whether `node` is the schema written back.

@@ -106,10 +106,28 @@ impl Watcher {
             self.is_idle = true;
             return false;
         }
-        self.violation = self.follower.advance(&self.judge, parser);
+        self.violation = self
+            .follower
+            .advance(&self.judge, parser)
+            .filter(|&violation| !self.is_held_back(violation, parser));
         self.is_idle = !self.follower.reads_text();
         self.violation.is_some()
             || (!parser.in_document() && self.follower.is_answer() && self.is_broken(parser))
+    }
+
+    /// In a call that is written as text, the answer is further in, and only the end can tell.
+    #[cold]
+    fn is_held_back(&self, violation: Violation, parser: &Parser) -> bool {
+        let (Violation::Value(index) | Violation::Key(index)) = violation else {
+            return false;
+        };
+        let answer = self
+            .answer(parser)
+            .map_or(Snapshot::EMPTY, Node::to_snapshot);
+        !self.judge.rules.options.strict
+            && answer
+                .node(index)
+                .is_some_and(|node| self.judge.may_be_in_call(node))
     }
 
     fn is_broken(&self, parser: &Parser) -> bool {

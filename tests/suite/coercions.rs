@@ -128,3 +128,64 @@ fn case_is_kept_in_a_short_name_and_a_key_has_one_spelling() {
         ],
     );
 }
+
+#[test]
+fn a_call_written_as_text_gives_its_arguments_and_never_its_name() {
+    let properties =
+        json!({"name": {"type": "string", "maxLength": 4}, "age": {"type": "integer"}});
+    let person = json!({"type": "object", "properties": properties, "required": ["name"]});
+    let ilse = || Some(json!({"name": "Ilse"}));
+    check(
+        person.clone(),
+        &[
+            (
+                r#"{"name": "save_person", "arguments": {"name": "Ilse"}}"#,
+                ilse(),
+            ),
+            (
+                r#"{"parameters": "{\"name\": \"Ilse\"}", "name": "save", "why": "asked"}"#,
+                ilse(),
+            ),
+            (
+                r#"[{"id": "1", "type": "function", "function": {"name": "save", "arguments": {"name": "Ilse"}}}]"#,
+                ilse(),
+            ),
+            (
+                r#"{"tool_call": {"name": "save", "args": {"name": "Ilse"}}}"#,
+                ilse(),
+            ),
+            (r#"{"name": "save", "arguments": "{\"name\": \"Il"}"#, None),
+            (r#"{"name": "save", "arguments": {}}"#, None),
+            (
+                r#"{"name": "Al", "age": 3, "parameters": {"name": "x"}}"#,
+                Some(json!({"name": "Al", "age": 3, "parameters": {"name": "x"}})),
+            ),
+        ],
+    );
+    check(
+        json!({"type": "array", "items": person}),
+        &[
+            (
+                r#"[{"name": "Al"}, {"name": "save_person", "arguments": {"name": "Ilse"}}]"#,
+                Some(json!([{"name": "Al"}, {"name": "Ilse"}])),
+            ),
+            (
+                r#"{"name": "save", "arguments": {"name": "Ilse"}}"#,
+                Some(json!([{"name": "Ilse"}])),
+            ),
+        ],
+    );
+    let call = json!({"name": "save", "arguments": {"name": "Ilse"}});
+    for schema in [
+        json!({"properties": {"name": {}, "arguments": {}}}),
+        json!({"type": "object"}),
+        json!({"type": "array", "items": {"type": "object"}}),
+    ] {
+        let expected = if schema["type"] == "array" {
+            json!([call])
+        } else {
+            call.clone()
+        };
+        check(schema, &[(&expected.to_string(), Some(expected.clone()))]);
+    }
+}

@@ -127,6 +127,9 @@ impl<'s> Coercer<'s> {
         let shape = self.shape(id);
         // Where every property is optional, `{"anything": {}}` would pass for an answer.
         let says_nothing = content.kind() == Kind::Object && content.is_empty();
+        if self.is_at_top && self.compiled.written_call(content, id).is_some() {
+            return true;
+        }
         if !content.kind().is_container()
             || !shape.types.has(content.kind())
             || shape.is_unrelated(content)
@@ -181,7 +184,7 @@ impl<'s> Coercer<'s> {
     where
         's: 'a,
     {
-        if matches!(parent, Parent::List | Parent::Wrapper) {
+        if matches!(parent, Parent::List | Parent::RootList | Parent::Wrapper) {
             return Vec::new();
         }
         let mut lists = Vec::new();

@@ -1,5 +1,6 @@
 //! The lossless coercions. Each applies only where exactly one reading fits the schema.
 
+mod calls;
 mod containers;
 mod scalars;
 
@@ -23,6 +24,8 @@ pub(super) struct Coercer<'s> {
     rules: &'s Rules,
     steps: usize,
     depth: usize,
+    /// The value in hand is the answer or one of its rows, at most inside wrappers, so it may be a call.
+    is_at_top: bool,
     /// The values that a union left as they were. Each branch of an enclosing union leads to them again.
     unchanged: BTreeSet<((u64, u32), ShapeId)>,
     /// A property that two keys of one object are both spellings of, or that one key only may be.
@@ -37,6 +40,8 @@ pub(super) enum Parent {
     Object,
     /// No item is made a list: `[1, 2]` could be `[[1], [2]]` or `[[1, 2]]`.
     List,
+    /// The list is the whole answer. Otherwise as `List`.
+    RootList,
     /// What has just been unwrapped is neither wrapped nor unwrapped again.
     Wrapper,
 }
@@ -55,6 +60,7 @@ impl<'s> Coercer<'s> {
             rules,
             steps: 1024 + STEPS_PER_VALUE * node.size(),
             depth: 0,
+            is_at_top: matches!(parent, Parent::None | Parent::RootList),
             unchanged: BTreeSet::new(),
             clash: None,
         };
@@ -115,6 +121,9 @@ impl<'s> Coercer<'s> {
     where
         's: 'a,
     {
+        if let Some(arguments) = self.is_at_top.then(|| self.arguments(node, id)).flatten() {
+            return Some(arguments);
+        }
         let shape = self.shape(id);
         if !shape.types.has(node.kind()) || shape.is_unrelated(node) {
             return self.convert(node, id, parent);
@@ -181,6 +190,8 @@ impl<'s> Coercer<'s> {
     where
         's: 'a,
     {
+        let was_at_top = self.is_at_top;
+        self.is_at_top &= node.kind() == Kind::Array && self.depth == 0;
         self.depth += 1;
         let edited = if node.kind() == Kind::Array {
             self.fit_items(node, branch)
@@ -188,6 +199,7 @@ impl<'s> Coercer<'s> {
             self.fit_members(node, branch)
         };
         self.depth -= 1;
+        self.is_at_top = was_at_top;
         if node.is_done() {
             edited
         } else {
