@@ -139,7 +139,7 @@ async fn a_wrapped_root_is_unwrapped_and_partials_never_show_the_wrapper() {
 }
 
 #[tokio::test]
-async fn null_for_an_optional_is_undone_only_where_the_rewrite_asked_for_it() {
+async fn null_for_an_optional_is_no_repair_where_the_rewrite_asked_for_it() {
     let server = Server::playing([says(
         CHAT,
         r#"{"summary": "", "category": "refund", "amount": null}"#,
@@ -156,15 +156,11 @@ async fn null_for_an_optional_is_undone_only_where_the_rewrite_asked_for_it() {
         answer.document.to_string(),
         r#"{"summary":"","category":"refund"}"#
     );
+    assert_eq!(answer.document.repairs(), []);
+    let answer = tickets.mode(Mode::Prompt).ask("Sort").await.unwrap();
     assert_eq!(
-        tickets
-            .mode(Mode::Prompt)
-            .ask("Sort")
-            .await
-            .unwrap_err()
-            .problems()[0]
-            .path,
-        "/amount"
+        answer.document.repairs()[0].to_string(),
+        "null_as_absent at /amount"
     );
 }
 

@@ -141,11 +141,11 @@ fn coercions_reach_through_the_shapes_of_rust_types() {
 #[test]
 fn a_value_with_two_readings_is_not_coerced() {
     let either = reader(
-        json!({"properties": {"a": {"type": ["string", "integer"]}, "b": {"enum": ["a_b", "A B"]}}}),
+        json!({"properties": {"a": {"type": ["string", "integer"]}, "b": {"enum": ["ab_c", "AB C"]}}}),
     );
     assert_eq!(either.read_str(r#"{"a": "5"}"#).unwrap(), json!({"a": "5"}));
     assert_eq!(
-        either.read_str(r#"{"b": "a-b"}"#).unwrap_err().kind(),
+        either.read_str(r#"{"b": "ab-c"}"#).unwrap_err().kind(),
         ErrorKind::Invalid
     );
     assert_eq!(
