@@ -85,6 +85,27 @@ impl<'a> Cursor<'a> {
         Ok(&rest[..len])
     }
 
+    /// Like [`Cursor::take_while`], for at most `most` characters.
+    pub fn take_at_most(
+        &mut self,
+        mut most: usize,
+        mut within: impl FnMut(char) -> bool,
+    ) -> Ahead<&'a str> {
+        self.take_while(|c| most.checked_sub(1).map(|rest| most = rest).is_some() && within(c))
+    }
+
+    /// The next character that is no space.
+    pub fn peek_past_space(mut self) -> Ahead<Option<char>> {
+        self.skip_space()?;
+        self.peek()
+    }
+
+    /// Whether only space stands before this place on its line.
+    pub fn starts_line(self) -> bool {
+        let before = self.before().trim_end_matches(|c| c != '\n' && is_space(c));
+        before.is_empty() || before.ends_with('\n')
+    }
+
     pub fn skip_space(&mut self) -> Ahead<&'a str> {
         self.take_while(is_space)
     }
@@ -104,11 +125,7 @@ impl<'a> Cursor<'a> {
         };
         if let Some(quotes) = Quotes::opened_by(first) {
             self = self.past(first);
-            let mut room = LONGEST_KEY;
-            self.take_while(|c| {
-                room -= 1;
-                room > 0 && c != '\n' && !quotes.has(c)
-            })?;
+            self.take_at_most(LONGEST_KEY, |c| c != '\n' && !quotes.has(c))?;
             match self.peek()? {
                 Some(last) if quotes.has(last) => self = self.past(last),
                 _ => return Ok(false),

@@ -8,6 +8,7 @@ pub(crate) mod json;
 mod options;
 mod parser;
 mod repair;
+mod rules;
 
 pub use document::Document;
 pub use input::Chunk;

@@ -65,6 +65,7 @@ pub(crate) enum Finding<'a> {
 pub(crate) enum Syntax {
     Expected(Expected),
     Ellipsis,
+    CommentForData,
     EmptySlot,
     NotJson,
     Arithmetic,

@@ -164,6 +164,9 @@ fn advice(cause: Syntax) -> &'static str {
     match cause {
         Syntax::Expected(what) => expectation(what),
         Syntax::Ellipsis => "write out everything that the dots stand for",
+        Syntax::CommentForData => {
+            "write out everything that the comment stands for, and no comments"
+        }
         Syntax::EmptySlot => "a value is missing here",
         Syntax::NotJson => {
             "JSON has no such value, so write a real one, or null if that is allowed"

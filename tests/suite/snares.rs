@@ -84,7 +84,7 @@ fn words_and_comments_that_hide_or_split_data_are_refused() {
         "{\"a\": [1,\n/*\n * ... 40 more\n */\n]}",
         r#"{"a": [$1,200, $3,400]}"#,
         "{\"a\": [1, // (... 40 more)\n]}",
-        "{\"a\": [1, // etc.\n]}",
+        "{\"a\": [1,\n// usw.\n]}",
         r"{'a': '10\xa0kg'}",
         r#"["red, "green, "blue"]"#,
         "{\"a\": (\"one \"\n\"string\")}",
@@ -92,6 +92,8 @@ fn words_and_comments_that_hide_or_split_data_are_refused() {
         r#"{"a": [1, 2, more]}"#,
         r#"{"a": ["x", "y", rest omitted]}"#,
         r#"{"a": [x, y, and so on]}"#,
+        r#"{"a": [x, y, et ainsi de suite]}"#,
+        r#"{"a": [x, y, usw.]}"#,
     ];
     assert_refused(json!(true), &replies);
     assert_eq!(

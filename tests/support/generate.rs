@@ -234,7 +234,8 @@ impl Writer<'_> {
                 self.text.push(',');
             }
         }
-        self.gap();
+        // A comment after the last comma or on the last line stands for data that was left out.
+        self.text += pick(self.rng, &["", "", " ", "\n"]);
         self.text.push(close);
     }
 

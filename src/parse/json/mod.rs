@@ -1,5 +1,6 @@
 //! One document: the grammar and its repairs.
 
+mod comments;
 pub(crate) mod escape;
 pub(crate) mod grammar;
 pub(crate) mod keys;

@@ -91,31 +91,6 @@ impl Grammar {
         Ok(())
     }
 
-    fn comment(&mut self, at: Cursor<'_>) -> Step {
-        let rest = at.rest();
-        let len = match rest.strip_prefix("/*") {
-            Some(inside) => {
-                memchr::memmem::find(inside.as_bytes(), b"*/").map(|len| len + "/**/".len())
-            }
-            None => rest.find('\n'),
-        };
-        if rest.starts_with('#') && !self.counts() {
-            // `[# 1]` and `[[ ## done ## ]]` are prose.
-            if let Some(closer) = rest[..len.unwrap_or(rest.len())].find([']', '}']) {
-                return Err(Halt::Syntax(Syntax::UnclearWord, at.pos + closer));
-            }
-        }
-        let comment = &rest[..len.ok_or(Halt::Wait)?];
-        let words =
-            comment.trim_start_matches(|c| is_space(c) || matches!(c, '/' | '*' | '#' | '(' | '['));
-        if words::is_ellipsis(words) || words.starts_with("etc") || words.starts_with("and so on") {
-            self.refuse(Syntax::Ellipsis, at.pos)?;
-        }
-        self.repairs.push((RepairKind::Comment, at.pos));
-        self.pos += comment.len();
-        Ok(())
-    }
-
     fn before_key(&mut self, at: Cursor<'_>, c: char) -> Step {
         let first = self.tape.children() == 0;
         if let Some(quotes) = Quotes::opened_by(c) {

@@ -95,11 +95,14 @@ impl Grammar {
         let after_quote = before.ends_with(|c| Quotes::opened_by(c).is_some());
         let after_other = self.tape.children() > 0
             && (self.tape.last_kind() != Some(Kind::String) || before.ends_with([']', '}']));
-        // `[1, 2, and so on]` and `["a", "b", rest omitted]` stand for items that are not there.
+        // `[1, 2, and so on]`, `[x, y, usw.]` and `["a", rest omitted]` stand for items that are not there.
+        let is_phrase =
+            word.contains(' ') && (after_quote || !word.starts_with(char::is_uppercase));
+        let is_last =
+            self.tape.children() > 0 && end.peek_past_space()?.is_some_and(|c| self.closes(c));
         if after_other
-            || (after_quote && word.contains(' '))
-            || word.starts_with("and ")
-            || word.starts_with("or ")
+            || (is_phrase && after_quote)
+            || (is_last && (is_phrase || word.ends_with('.')))
         {
             return Ok(Some(Syntax::UnclearWord));
         }
