@@ -26,14 +26,6 @@ impl<'a> Cursor<'a> {
         self.before().chars().next_back()
     }
 
-    /// The cursor before the previous character.
-    pub fn back(self) -> Self {
-        Self {
-            pos: self.pos - self.previous().map_or(0, char::len_utf8),
-            ..self
-        }
-    }
-
     pub fn peek(self) -> Ahead<Option<char>> {
         match self.rest().chars().next() {
             None if !self.ended => Err(Wait),
@@ -164,6 +156,9 @@ pub(crate) enum Quotes {
     Curly,
     Single,
     CurlySingle,
+    Backtick,
+    /// Three of this mark, as in Python.
+    Triple(char),
 }
 
 impl Quotes {
@@ -177,11 +172,17 @@ impl Quotes {
         }
     }
 
+    pub fn is_for_one_line(self) -> bool {
+        !matches!(self, Self::Backtick | Self::Triple(_))
+    }
+
     pub fn has(self, c: char) -> bool {
         match self {
             Self::Straight => c == '"',
             Self::Curly => matches!(c, '“' | '”' | '＂' | '"'),
             Self::Single => c == '\'',
+            Self::Backtick => c == '`',
+            Self::Triple(mark) => c == mark,
             Self::CurlySingle => matches!(c, '‘' | '’' | '＇' | '\''),
         }
     }

@@ -42,6 +42,10 @@ repair_kinds! {
     SingleQuotes "single_quotes",
     /// A string was in curly or full-width quotes.
     CurlyQuotes "curly_quotes",
+    /// A string was in backticks.
+    Backticks "backticks",
+    /// A string was in triple quotes.
+    TripleQuotes "triple_quotes",
     /// A bracket, colon or comma was full-width.
     FullWidth "full_width",
     /// A space that JSON does not allow was skipped.

@@ -30,7 +30,10 @@ fn every_row_of_the_manual_holds() {
             let ["", kind, reply, expected, ""] = cells[..] else {
                 panic!("{row}")
             };
-            let reply = reply.replace('⏎', "\n").replace('␣', "\u{A0}");
+            let reply = reply
+                .replace('⏎', "\n")
+                .replace('ˋ', "`")
+                .replace('␣', "\u{A0}");
             let reader = reader(if kind == "json_lines" {
                 json!({"type": "array", "items": schema})
             } else {

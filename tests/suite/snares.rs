@@ -114,6 +114,7 @@ fn quotes_of_any_width_and_at_the_very_end_are_read() {
     for (reply, text) in [
         ("{“a”: “b”// c\n}", "b"),
         ("{‘a’: ‘b’# c\n}", "b"),
+        ("{“a”: “x “” y”}", "x “” y"),
         (r#"{"a": "he said "hi""}"#, "he said \"hi\""),
         (r#"{'a': 'he said 'hi''} Done."#, "he said 'hi'"),
     ] {
@@ -123,7 +124,7 @@ fn quotes_of_any_width_and_at_the_very_end_are_read() {
             "{reply}"
         );
     }
-    assert_refused(json!(true), &["{“a”: “x “” y”}"]);
+    assert_refused(json!(true), &["{“a”: “x “”y”}"]);
 }
 
 #[test]

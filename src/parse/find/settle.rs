@@ -3,7 +3,7 @@
 use super::finder::{Finder, Phase, Stop};
 use crate::parse::RepairKind;
 use crate::parse::cursor::{Ahead, Cursor, Quotes, is_space, narrow};
-use crate::parse::json::strings::starts_value;
+use crate::parse::json::quotes::starts_value;
 use crate::parse::json::syntax::SyntaxError;
 use crate::problem::{Expected, Syntax};
 use crate::value::Kind;
@@ -89,7 +89,7 @@ impl Finder {
         let is_remark = !written.contains(',')
             && repairs
                 .iter()
-                .any(|(kind, _)| *kind == RepairKind::BareWord);
+                .any(|(kind, _)| matches!(kind, RepairKind::BareWord | RepairKind::Backticks));
         Ok(self.anchored && !is_remark && self.prose.ends_at(next)?)
     }
 

@@ -4,6 +4,7 @@ mod comments;
 pub(crate) mod escape;
 pub(crate) mod grammar;
 pub(crate) mod keys;
+pub(crate) mod quotes;
 pub(crate) mod scan;
 pub(crate) mod strings;
 pub(crate) mod syntax;

@@ -1,26 +1,20 @@
 //! Strings that leave the standard: other quotes, inner quotes, raw line breaks, unknown escapes.
-//!
-//! A quote ends a string only where the document can go on after it. Any other quote is text, as
-//! long as such quotes pair up. Where both readings hold, the string is refused.
 
 use super::escape::{self, Escape};
 use super::grammar::{ENOUGH, Grammar, State};
+use super::quotes::{Meaning, Quote, QuoteRule, Seen, Within};
 use super::syntax::Halt;
 use super::tolerance::Step;
-use super::words;
 use crate::parse::RepairKind;
-use crate::parse::cursor::{Ahead, Cursor, Quotes, narrow};
+use crate::parse::cursor::{Ahead, Cursor, Quotes};
+use crate::parse::rules::Rule;
 use crate::problem::{Expected, Syntax};
 
 /// What has been seen in the current string.
 #[derive(Clone, Copy)]
 pub(crate) struct LooseString {
     quotes: Quotes,
-    has_inner_quote: bool,
-    /// An inner quote waits for its partner.
-    in_quotation: bool,
-    /// Brackets opened in the text and not yet closed, counted from the first inner quote.
-    brackets: usize,
+    seen: Seen,
     has_control: bool,
     has_unknown_escape: bool,
     has_known_escape: bool,
@@ -31,9 +25,7 @@ impl LooseString {
     fn new(quotes: Quotes) -> Self {
         Self {
             quotes,
-            has_inner_quote: false,
-            in_quotation: false,
-            brackets: 0,
+            seen: Seen::default(),
             has_control: false,
             has_unknown_escape: false,
             has_known_escape: false,
@@ -42,7 +34,7 @@ impl LooseString {
     }
 
     pub fn has_inner_quote(&self) -> bool {
-        self.has_inner_quote
+        self.seen.has_inner_quote
     }
 }
 
@@ -53,6 +45,7 @@ impl Default for LooseString {
 }
 
 impl Grammar {
+    /// Starts a key or a string at its opening mark `c`, which is no standard quote.
     pub(crate) fn open_loose_string(
         &mut self,
         at: Cursor<'_>,
@@ -60,10 +53,10 @@ impl Grammar {
         quotes: Quotes,
         state: State,
     ) -> Step {
-        let repair = if quotes == Quotes::Single {
-            RepairKind::SingleQuotes
-        } else {
-            RepairKind::CurlyQuotes
+        let repair = match quotes {
+            Quotes::Single => RepairKind::SingleQuotes,
+            Quotes::Backtick => RepairKind::Backticks,
+            _ => RepairKind::CurlyQuotes,
         };
         self.repairs.push((repair, at.pos));
         self.loose = LooseString::new(quotes);
@@ -72,11 +65,25 @@ impl Grammar {
         Ok(())
     }
 
+    /// Takes the second and third of the marks that open a string.
+    fn open_triple_quotes(&mut self, mark: char) -> Step {
+        let start = self.string_at - 1;
+        self.repairs.pop_if(|(_, at)| *at == start);
+        self.repairs.push((RepairKind::TripleQuotes, start));
+        self.loose = LooseString::new(Quotes::Triple(mark));
+        self.string_at += 2;
+        self.pos = self.string_at;
+        Ok(())
+    }
+
     /// A standard string has stopped at a quote, a backslash or a control character.
     pub(crate) fn leave_standard_string(&mut self, at: Cursor<'_>) -> Step {
         let c = at.current()?;
         let strict_fault = match c {
-            '"' if self.options.strict || self.depth == 0 => return self.end_string(at.past(c)),
+            '"' if self.options.strict || self.depth == 0 => {
+                self.loose = LooseString::default();
+                return self.end_string(at.past(c));
+            }
             '\\' => match escape::read(at.rest().as_bytes()) {
                 Escape::Incomplete => return Err(Halt::Wait),
                 Escape::LoneSurrogate => Syntax::LoneSurrogate,
@@ -88,6 +95,7 @@ impl Grammar {
             return Err(Halt::Syntax(strict_fault, at.pos));
         }
         self.loose = LooseString::default();
+        self.loose.seen.in_code = at.before()[self.string_at..].matches('`').count() % 2 == 1;
         for escape in at.text[self.string_at..at.pos].split('\\').skip(1) {
             let is_quote = escape.starts_with('"');
             self.loose.has_escaped_quote |= is_quote;
@@ -108,7 +116,12 @@ impl Grammar {
             self.state = State::BeforeColon;
         } else {
             self.tape.end_scalar();
-            self.evidence += ENOUGH;
+            // ``[`Vec`]`` is a link in prose.
+            self.evidence += if self.loose.quotes == Quotes::Backtick {
+                0
+            } else {
+                ENOUGH
+            };
             self.state = State::AfterValue;
         }
         Ok(())
@@ -119,11 +132,15 @@ impl Grammar {
         let loose = &mut self.loose;
         let plain = at.rest().find(|c: char| {
             match c {
-                '{' | '[' if loose.has_inner_quote => loose.brackets += 1,
-                '}' | ']' => loose.brackets = loose.brackets.saturating_sub(1),
+                '{' | '[' if loose.seen.has_inner_quote => loose.seen.brackets += 1,
+                '}' | ']' => loose.seen.brackets = loose.seen.brackets.saturating_sub(1),
+                '`' => loose.seen.in_code ^= true,
+                '\n' => loose.seen.in_code = false,
                 _ => {}
             }
-            c == '\\' || (c < ' ' && !loose.has_control) || loose.quotes.has(c)
+            c == '\\'
+                || (c < ' ' && !loose.has_control && loose.quotes.is_for_one_line())
+                || loose.quotes.has(c)
         });
         let plain = &at.rest()[..plain.unwrap_or(at.rest().len())];
         self.tape.push_str(plain);
@@ -219,131 +236,40 @@ impl Grammar {
     }
 
     fn quote(&mut self, at: Cursor<'_>, c: char) -> Step {
-        let after = at.past(c);
-        let (previous, next) = (
-            at.previous().filter(|_| at.pos > self.string_at),
-            after.peek()?,
-        );
-        let is_apostrophe = matches!(self.loose.quotes, Quotes::Single | Quotes::CurlySingle)
-            && previous.is_some_and(char::is_alphanumeric)
-            && next.is_some_and(char::is_alphabetic);
-        if is_apostrophe {
-            return self.keep(RepairKind::InnerQuote, c, c.len_utf8());
+        let within = match self.state {
+            _ if self.depth == 0 => Within::Nothing,
+            State::InLooseKey => Within::Nothing,
+            _ if self.frame.is_object() => Within::Object,
+            _ => Within::List(self.closer()),
+        };
+        let LooseString { quotes, seen, .. } = self.loose;
+        let may_triple =
+            matches!(quotes, Quotes::Straight | Quotes::Single) && within != Within::Nothing;
+        if may_triple && at.pos == self.string_at && at.past(c).peek()? == Some(c) {
+            return self.open_triple_quotes(c);
         }
-        if self.state == State::InLooseKey || self.depth == 0 {
-            return self.end_string(after);
-        }
-        let unclear = Err(Halt::Syntax(Syntax::UnclearQuote, at.pos));
-        // Inside brackets that the text itself opened, the quotes are those of embedded code.
-        let embedded = self.loose.brackets > 0 && self.loose.in_quotation;
-        if !embedded && self.can_end(after)? {
-            return if self.loose.in_quotation {
-                unclear
-            } else {
-                self.end_string(after)
-            };
-        }
-        let after_sign = previous.is_some_and(|previous| matches!(previous, '=' | '(' | '{' | '['));
-        let doubled = previous.is_some_and(|previous| self.loose.quotes.has(previous));
-        if self.loose.in_quotation {
-            // `"key":` shows a member swallowed by a string that was never closed.
-            let swallowed = !embedded && { after }
-                .skip_space()
-                .map(|gap| after.rest()[gap.len()..].starts_with([':', '：']))?;
-            let is_empty_argument = doubled && at.back().before().ends_with(['=', '(']);
-            // In `"red, "green, "blue"` the quotes open strings, and close nothing.
-            let opens_again = !embedded
-                && previous.is_some_and(char::is_whitespace)
-                && next.is_some_and(char::is_alphanumeric);
-            if swallowed || opens_again || (doubled && !is_empty_argument) {
-                return unclear;
+        let meaning = QuoteRule::decide(&Quote::new(at, self.string_at, quotes, seen, within)?)?;
+        let seen = &mut self.loose.seen;
+        match meaning.unwrap_or(Meaning::Unclear) {
+            Meaning::End if matches!(quotes, Quotes::Triple(_)) => {
+                return self.end_string(at.past(c).past(c).past(c));
             }
-            self.loose.in_quotation = false;
-        } else if doubled {
-            return unclear;
-        } else if after_sign || opens_quotation(previous, next) {
-            self.loose.in_quotation = true;
-        } else {
-            let is_inch_mark = previous.is_some_and(|previous| previous.is_ascii_digit());
-            if !(is_inch_mark || closes_curly(&at.before()[self.string_at..]))
-                || next.map(narrow) == Some(':')
-            {
-                return unclear;
+            Meaning::End => return self.end_string(at.past(c)),
+            Meaning::Unclear => return Err(Halt::Syntax(Syntax::UnclearQuote, at.pos)),
+            Meaning::Plain => {
+                self.tape.push_char(c);
+                self.pos += c.len_utf8();
+                return Ok(());
             }
+            Meaning::Apostrophe => return self.keep(RepairKind::InnerQuote, c, c.len_utf8()),
+            Meaning::Text => {}
+            Meaning::OpensQuotation => seen.in_quotation = true,
+            Meaning::ClosesQuotation => seen.in_quotation = false,
         }
-        if !self.loose.has_inner_quote && matches!(previous, Some('{' | '[')) {
-            self.loose.brackets = 1;
+        if !seen.has_inner_quote && matches!(at.previous(), Some('{' | '[')) {
+            seen.brackets = 1;
         }
-        self.loose.has_inner_quote = true;
+        seen.has_inner_quote = true;
         self.keep(RepairKind::InnerQuote, c, c.len_utf8())
     }
-
-    /// Whether the document can go on at `at` as it would after a string.
-    fn can_end(&self, mut at: Cursor<'_>) -> Ahead<bool> {
-        let clean = !self.loose.has_inner_quote;
-        let gap = at.skip_space()?;
-        let c = at.current()?;
-        let on_new_line = gap.contains('\n');
-        Ok(match narrow(c) {
-            _ if self.closes(c) => true,
-            ']' | '}' => clean,
-            ',' => {
-                at = at.past(c);
-                at.skip_space()?;
-                let next = at.current()?;
-                let goes_on = if self.frame.is_object() {
-                    at.at_key()?
-                } else {
-                    starts_value(at)?
-                };
-                goes_on
-                    || next == ','
-                    || self.closes(next)
-                    || at.at_comment()?
-                    || (clean && c == ',')
-            }
-            '/' | '#' => {
-                (!gap.is_empty() || !at.back().before().ends_with(['=', '(', ' ']))
-                    && at.at_comment()?
-            }
-            '`' => on_new_line,
-            '.' | '…' => on_new_line,
-            _ if self.frame.is_object() => {
-                (on_new_line || Quotes::opened_by(c).is_some()) && at.at_key()?
-            }
-            _ => {
-                (on_new_line || (clean && !gap.is_empty() && self.loose.quotes.has(c)))
-                    && starts_value(at)?
-            }
-        })
-    }
-}
-
-pub(crate) fn starts_value(at: Cursor<'_>) -> Ahead<bool> {
-    let c = at.current()?;
-    Ok(Quotes::opened_by(c).is_some()
-        || matches!(narrow(c), '{' | '[' | '(' | '-' | '0'..='9' | '.' | '…')
-        || words::literal(words::token(at)?).is_some())
-}
-
-/// Whether a quote between these two characters reads as the start of a quotation.
-fn opens_quotation(previous: Option<char>, next: Option<char>) -> bool {
-    let Some(next) = next.filter(|next| !next.is_whitespace()) else {
-        return false;
-    };
-    let after_gap = previous.is_none_or(|c| {
-        c.is_whitespace() || matches!(c, ':' | ',' | '>' | '：' | '，' | '（' | '—')
-    });
-    // Scripts without spaces put the quote straight between two letters.
-    after_gap || (next.is_alphanumeric() && previous.is_some_and(|previous| !previous.is_ascii()))
-}
-
-/// Whether `text` ends inside a quotation that a curly quote opened, as in `„Möwe"`.
-fn closes_curly(text: &str) -> bool {
-    const LONGEST_QUOTATION: usize = 200;
-    text.chars()
-        .rev()
-        .take(LONGEST_QUOTATION)
-        .find(|c| matches!(c, '„' | '“' | '”' | '"'))
-        .is_some_and(|c| matches!(c, '„' | '“'))
 }

@@ -129,7 +129,9 @@ impl Grammar {
     }
 
     fn before_value(&mut self, at: Cursor<'_>, c: char) -> Step {
-        if let Some(quotes) = Quotes::opened_by(c) {
+        // Two backticks or more are the fence after a document that was not closed.
+        let is_backtick = c == '`' && at.past(c).current()? != '`';
+        if let Some(quotes) = Quotes::opened_by(c).or(is_backtick.then_some(Quotes::Backtick)) {
             self.tape.start_scalar(Kind::String);
             return self.open_loose_string(at, c, quotes, State::InLooseString);
         }
@@ -164,14 +166,18 @@ impl Grammar {
         }
     }
 
+    /// The closer of the innermost container.
+    pub(crate) fn closer(&self) -> char {
+        match self.frame.closer {
+            DOUBLE_BRACE => '}',
+            TUPLE_END => ')',
+            closer => char::from(closer),
+        }
+    }
+
     /// Whether `c` is the closer of the innermost container, in any spelling.
     pub(crate) fn closes(&self, c: char) -> bool {
-        narrow(c)
-            == match self.frame.closer {
-                DOUBLE_BRACE => '}',
-                TUPLE_END => ')',
-                closer => char::from(closer),
-            }
+        narrow(c) == self.closer()
     }
 
     fn after_value(&mut self, at: Cursor<'_>, c: char) -> Step {
