@@ -209,6 +209,9 @@ impl Parser {
             self.stop_at_bad_byte();
         }
         self.stop_error()?;
+        if self.finder.grammar.checks_every_escape != 0 {
+            self.finder.reread_backslashes(&self.input);
+        }
         self.finder
             .choose(self.text(), judge)
             .map_err(|error| match error.partial().root() {

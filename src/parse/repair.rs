@@ -66,6 +66,8 @@ repair_kinds! {
     InnerQuote "inner_quote",
     /// An unknown escape kept its backslash, or `\'` lost it.
     UnknownEscape "unknown_escape",
+    /// A backslash that JSON would read as an escape was kept, as in `\frac` or `C:\temp`.
+    KeptBackslash "kept_backslash",
     /// An object was in doubled braces.
     DoubledBraces "doubled_braces",
     /// A closing bracket too many was skipped.

@@ -1,6 +1,7 @@
 //! The library's tests, as one program so that it is linked once.
 
 mod asking;
+mod backslashes;
 mod coercions;
 mod corpus;
 mod decoding;

@@ -43,7 +43,7 @@ pub fn cuts_change_nothing(chunks: &[&[u8]]) {
     }
 }
 
-/// Strict mode accepts what serde_json does, and tolerant mode repairs none of that.
+/// Strict mode accepts what serde_json does, and tolerant mode repairs nothing in that but backslashes.
 ///
 /// The deliberate differences: we keep a number that no `f64` holds, we allow 128 levels and not 127,
 /// and no key is special to us.
@@ -55,7 +55,22 @@ pub fn agrees_with_serde_json(bytes: &[u8]) {
     match serde_json::from_slice::<Value>(bytes) {
         _ if text.contains("$serde_json::private") => {}
         Ok(expected) => {
-            for document in [strict, parse(Options::new(), &[bytes])] {
+            // Where a backslash may be TeX's or a path's, tolerant mode keeps it or refuses.
+            let tolerant = parse(Options::new(), &[bytes]);
+            let doubts_backslash = text.contains('\\')
+                && match &tolerant {
+                    Ok(document) => document
+                        .repairs()
+                        .iter()
+                        .any(|repair| repair.kind == jsondrip::RepairKind::KeptBackslash),
+                    Err(error) => error
+                        .position()
+                        .is_some_and(|at| bytes.get(at.offset) == Some(&b'\\')),
+                };
+            for document in [strict, tolerant]
+                .into_iter()
+                .take(2 - usize::from(doubts_backslash))
+            {
                 let document = document.unwrap_or_else(|error| panic!("{error} in {text:?}"));
                 assert_eq!(document.repairs(), [], "{text:?}");
                 assert_eq!(

@@ -284,7 +284,10 @@ impl Finder {
     #[inline]
     fn with_repairs(&self, mut document: Document, sources: &[Candidate], text: &str) -> Document {
         let (first, last) = (&sources[0], &sources[sources.len() - 1]);
-        let mut repairs = self.grammar.repairs[first.repairs.start..last.repairs.end].to_vec();
+        let own = sources
+            .iter()
+            .flat_map(|source| &self.grammar.repairs[source.repairs.clone()]);
+        let mut repairs: Vec<_> = own.copied().collect();
         for gap in [0..first.span.start, last.span.end..text.len()] {
             if let Some(offset) = text[gap.clone()]
                 .bytes()

@@ -9,6 +9,7 @@ use super::prose::{BrokenRest, Found, Prose};
 use crate::parse::Options;
 use crate::parse::cursor::{Cursor, Wait};
 use crate::parse::input::Input;
+use crate::parse::json::backslashes::Signs;
 use crate::parse::json::grammar::{ENOUGH, Grammar, State};
 use crate::parse::json::syntax::{Halt, Limit, SyntaxError};
 use crate::value::Snapshot;
@@ -21,6 +22,8 @@ pub(crate) struct Candidate {
     pub anchored: bool,
     /// Its part of the grammar's list.
     pub repairs: Range<usize>,
+    /// What the reply had shown before it. `None` if it is broken, whatever its backslashes mean.
+    pub signs: Option<Signs>,
     pub fault: Option<Box<SyntaxError>>,
 }
 
@@ -56,6 +59,8 @@ pub(crate) struct Finder {
     pub start: usize,
     pub anchored: bool,
     pub first_repair: usize,
+    /// What the reply had shown before the current bracket.
+    first_signs: Signs,
     /// Bytes read as a document and then again as prose.
     rescanned: usize,
     /// Counts the times that everything so far turned out to be a draft.
@@ -81,6 +86,7 @@ impl Finder {
             start: 0,
             anchored: true,
             first_repair: 0,
+            first_signs: Signs::default(),
             rescanned: 0,
             drafts: 0,
         }
@@ -150,7 +156,7 @@ impl Finder {
         }
         let is_bracket = at.rest().starts_with(['{', '[', '｛', '［']);
         (self.start, self.anchored) = (at.pos, std::mem::take(&mut self.prose.anchored));
-        self.first_repair = self.grammar.repairs.len();
+        (self.first_repair, self.first_signs) = (self.grammar.repairs.len(), self.grammar.signs);
         self.grammar
             .start(at.pos, if is_bracket { 0 } else { SCALAR });
         if !self.anchored && self.follows_lost_opener(at.before()) {
@@ -226,6 +232,11 @@ impl Finder {
             #[cfg(feature = "schema")]
             anchored: self.anchored,
             repairs: self.first_repair..self.grammar.repairs.len(),
+            signs: (fault.is_none()
+                && deferred_error
+                    .as_ref()
+                    .is_none_or(|error| error.cause == Syntax::UnclearBackslash))
+            .then_some(self.first_signs),
             fault: deferred_error.clone().or(fault).map(Box::new),
         });
         if deferred_error.is_some() {
@@ -256,6 +267,7 @@ impl Finder {
             self.grammar.tape.withdraw();
         }
         self.grammar.repairs.truncate(self.first_repair);
+        self.grammar.note_signs(self.first_signs);
         let first = reached.text[self.start..]
             .chars()
             .next()
@@ -277,6 +289,7 @@ impl Finder {
     fn forget_drafts(&mut self) {
         self.candidates.clear();
         self.grammar.repairs.clear();
+        self.grammar.note_signs(Signs::default());
         self.grammar.tape.withdraw();
         (self.unbalanced, self.lone_list) = (None, None);
         self.drafts += 1;

@@ -3,4 +3,5 @@
 pub(crate) mod choose;
 pub(crate) mod finder;
 pub(crate) mod prose;
+mod reread;
 pub(crate) mod settle;

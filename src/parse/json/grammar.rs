@@ -1,13 +1,16 @@
 //! The resumable state machine for one document.
 //!
 //! [`Grammar::read_standard`] takes standard JSON and nothing else. Where it stops, `tolerance`
-//! takes one step or names the fault, so valid JSON pays nothing for any repair.
+//! takes one step or names the fault, so valid JSON pays nothing for any repair. Its
+//! one cost is a table look-up at each escape, for those that may be TeX or a path.
 
+use super::backslashes::Signs;
 use super::escape::{self, Escape};
 use super::keys::{KeyFilter, KeyTables};
 use super::scan;
 use super::strings::LooseString;
 use super::syntax::{Halt, SyntaxError};
+use super::tex;
 use crate::parse::Options;
 use crate::parse::RepairKind;
 use crate::parse::input::Input;
@@ -78,7 +81,12 @@ pub(crate) struct Grammar {
     pub string_at: usize,
     pub comma_at: usize,
     pub loose: LooseString,
-    /// A fault met before the bracket counted. It stands only if the bracket comes to count.
+    pub signs: Signs,
+    /// Not zero once there is a sign. It is a number, so that the standard loop needs no branch for it.
+    pub checks_every_escape: u64,
+    /// The last backslash that was kept, if it parted a path.
+    pub path_at: Option<usize>,
+    /// An error that may not stand: the bracket may be prose, or a later sign may settle a backslash.
     pub deferred_error: Option<SyntaxError>,
     pub repairs: Vec<(RepairKind, usize)>,
 }
@@ -100,6 +108,9 @@ impl Grammar {
             string_at: 0,
             comma_at: 0,
             loose: LooseString::default(),
+            signs: Signs::default(),
+            checks_every_escape: 0,
+            path_at: None,
             deferred_error: None,
             repairs: Vec::new(),
         }
@@ -109,6 +120,7 @@ impl Grammar {
         self.tape.start_document();
         self.outer.clear();
         self.tables.clear();
+        self.path_at = None;
         (self.pos, self.state, self.frame, self.depth) =
             (pos, State::BeforeValue, Frame::root(), 0);
         (self.evidence, self.container_evidence, self.deferred_error) = (evidence, ENOUGH, None);
@@ -174,8 +186,8 @@ impl Grammar {
                 }
             }
             if state == InKey {
-                if !self.string_text(input, &mut pos) {
-                    break pos;
+                if let Err(stop) = self.string_text(input, &mut pos) {
+                    break stop;
                 }
                 self.end_key();
                 (pos, state) = (pos + 1, BeforeColon);
@@ -233,8 +245,8 @@ impl Grammar {
                 }
             }
             if state == InString {
-                if !self.string_text(input, &mut pos) {
-                    break pos;
+                if let Err(stop) = self.string_text(input, &mut pos) {
+                    break stop;
                 }
                 // Only what follows a quote shows that it is the string's end.
                 let next = scan::whitespace(bytes, pos + 1);
@@ -270,24 +282,34 @@ impl Grammar {
         (stopped_at >= end && self.depth > 0).then_some(Halt::Wait)
     }
 
-    /// Copies a string's text to the tape. True if it stopped at a quote.
+    /// Copies a string's text to the tape, up to its quote. The error is the byte that stopped it sooner.
     #[inline(always)]
-    fn string_text(&mut self, input: &Input, pos: &mut usize) -> bool {
+    fn string_text(&mut self, input: &Input, pos: &mut usize) -> Result<(), usize> {
         let (text, bytes) = (input.padded(), input.padded().as_bytes());
         loop {
             let stop = scan::string_text(bytes, *pos);
             self.tape.push_range(text, *pos, stop);
             *pos = stop;
             if bytes[stop] != b'\\' {
-                return bytes[stop] == b'"';
+                return if bytes[stop] == b'"' {
+                    Ok(())
+                } else {
+                    Err(stop)
+                };
+            }
+            if tex::may_be_text(bytes, stop) | self.checks_every_escape != 0 {
+                return Err(stop
+                    + if self.options.strict {
+                        0
+                    } else {
+                        tex::LOOK_AHEAD
+                    });
             }
             if let Some(meant) = escape::short(bytes[stop + 1]) {
                 self.tape.push_ascii(meant);
                 *pos += 2;
-            } else if let Some(len) = self.long_escape(&bytes[stop..input.len()]) {
-                *pos += len;
             } else {
-                return false;
+                *pos += self.long_escape(&bytes[stop..input.len()]).ok_or(stop)?;
             }
         }
     }

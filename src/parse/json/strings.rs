@@ -1,12 +1,13 @@
-//! Strings that leave the standard: other quotes, inner quotes, raw line breaks, unknown escapes.
+//! Strings that leave the standard: other quotes, inner quotes and raw line breaks.
 
-use super::escape::{self, Escape};
+use super::backslashes::Signs;
 use super::grammar::{ENOUGH, Grammar, State};
 use super::quotes::{Meaning, Quote, QuoteRule, Seen, Within};
 use super::syntax::Halt;
 use super::tolerance::Step;
 use crate::parse::RepairKind;
-use crate::parse::cursor::{Ahead, Cursor, Quotes};
+use crate::parse::cursor::{Cursor, Quotes};
+use crate::parse::input::Input;
 use crate::parse::rules::Rule;
 use crate::problem::{Expected, Syntax};
 
@@ -16,9 +17,6 @@ pub(crate) struct LooseString {
     quotes: Quotes,
     seen: Seen,
     has_control: bool,
-    has_unknown_escape: bool,
-    has_known_escape: bool,
-    has_escaped_quote: bool,
 }
 
 impl LooseString {
@@ -27,9 +25,6 @@ impl LooseString {
             quotes,
             seen: Seen::default(),
             has_control: false,
-            has_unknown_escape: false,
-            has_known_escape: false,
-            has_escaped_quote: false,
         }
     }
 
@@ -77,30 +72,23 @@ impl Grammar {
     }
 
     /// A standard string has stopped at a quote, a backslash or a control character.
-    pub(crate) fn leave_standard_string(&mut self, at: Cursor<'_>) -> Step {
-        let c = at.current()?;
-        let strict_fault = match c {
-            '"' if self.options.strict || self.depth == 0 => {
+    pub(crate) fn leave_standard_string(&mut self, at: Cursor<'_>, input: &Input) -> Step {
+        match at.current()? {
+            '\\' => return self.backslash(at, Quotes::Straight, input),
+            c @ '"' if self.options.strict || self.depth == 0 => {
                 self.loose = LooseString::default();
                 return self.end_string(at.past(c));
             }
-            '\\' => match escape::read(at.rest().as_bytes()) {
-                Escape::Incomplete => return Err(Halt::Wait),
-                Escape::LoneSurrogate => Syntax::LoneSurrogate,
-                _ => Syntax::Expected(Expected::Escape),
-            },
-            _ => Syntax::Expected(Expected::EscapedControl),
-        };
-        if self.options.strict {
-            return Err(Halt::Syntax(strict_fault, at.pos));
+            _ if self.options.strict => {
+                return Err(Halt::Syntax(
+                    Syntax::Expected(Expected::EscapedControl),
+                    at.pos,
+                ));
+            }
+            _ => {}
         }
         self.loose = LooseString::default();
         self.loose.seen.in_code = at.before()[self.string_at..].matches('`').count() % 2 == 1;
-        for escape in at.text[self.string_at..at.pos].split('\\').skip(1) {
-            let is_quote = escape.starts_with('"');
-            self.loose.has_escaped_quote |= is_quote;
-            self.loose.has_known_escape |= !is_quote;
-        }
         self.state = if self.state == State::InKey {
             State::InLooseKey
         } else {
@@ -128,7 +116,7 @@ impl Grammar {
     }
 
     /// Copies plain text, then takes one step over whatever ends it.
-    pub(crate) fn loose_string(&mut self, mut at: Cursor<'_>, text_has_ended: bool) -> Step {
+    pub(crate) fn loose_string(&mut self, mut at: Cursor<'_>, input: &Input) -> Step {
         let loose = &mut self.loose;
         let plain = at.rest().find(|c: char| {
             match c {
@@ -147,92 +135,36 @@ impl Grammar {
         at.pos += plain.len();
         self.pos = at.pos;
         match at.current()? {
-            '\\' => self.loose_escape(at),
-            c if self.loose.quotes.has(c) => {
-                // In `"say "hi""}` no more of a key is coming, and the bracket may close the document.
-                const NEAR: usize = 300;
-                let may_close =
-                    text_has_ended && at.rest().chars().take(NEAR).any(|next| self.closes(next));
-                self.quote(
-                    Cursor {
-                        ended: at.ended || may_close,
-                        ..at
-                    },
-                    c,
-                )
-            }
+            '\\' => self.backslash(at, self.loose.quotes, input),
+            c if self.loose.quotes.has(c) => self.quote(self.near_the_end(at, input), c),
             c => {
                 self.loose.has_control = true;
+                self.note_signs(Signs {
+                    raw_text: true,
+                    ..self.signs
+                });
                 self.keep(RepairKind::ControlCharacter, c, 1)
             }
         }
     }
 
+    /// `at`, with the end of the text as an answer if the document may close before it. In
+    /// `"say "hi""}`, no more of a key is coming.
+    pub(super) fn near_the_end<'a>(&self, at: Cursor<'a>, input: &Input) -> Cursor<'a> {
+        const NEAR: usize = 500;
+        let may_close = input.ended && at.rest().chars().take(NEAR).any(|next| self.closes(next));
+        Cursor {
+            ended: at.ended || may_close,
+            ..at
+        }
+    }
+
     /// Takes `len` bytes of input as the character `c`.
-    fn keep(&mut self, repair: RepairKind, c: char, len: usize) -> Step {
+    pub(super) fn keep(&mut self, repair: RepairKind, c: char, len: usize) -> Step {
         self.repairs.push((repair, self.pos));
         self.tape.push_char(c);
         self.pos += len;
         Ok(())
-    }
-
-    fn loose_escape(&mut self, at: Cursor<'_>) -> Step {
-        let escaped = at.past('\\');
-        let next = escaped.current()?;
-        let (c, len) = match escape::read(at.rest().as_bytes()) {
-            Escape::Incomplete => return Err(Halt::Wait),
-            Escape::LoneSurrogate => return Err(Halt::Syntax(Syntax::LoneSurrogate, at.pos)),
-            Escape::Char(c, len) => (c, len),
-            Escape::Unknown if next == '\'' && self.loose.quotes.has(next) => (next, 2),
-            Escape::Unknown if next == '\'' => {
-                return self.keep(RepairKind::UnknownEscape, next, 2);
-            }
-            // `\u00e` is a damaged escape, not the start of a folder's name.
-            Escape::Unknown if next == 'u' && escaped.past(next).current()?.is_ascii_digit() => {
-                return Err(Halt::Syntax(Syntax::Expected(Expected::HexDigits), at.pos));
-            }
-            // In Python's quotes, `\xa0` and `\U0001F600` are characters, and keeping the backslash would garble them.
-            Escape::Unknown
-                if self.loose.quotes == Quotes::Single
-                    && matches!(next, 'x' | 'U')
-                    && escaped.past(next).current()?.is_ascii_hexdigit() =>
-            {
-                return Err(Halt::Syntax(Syntax::Expected(Expected::Character), at.pos));
-            }
-            Escape::Unknown if self.loose.has_known_escape => {
-                return Err(Halt::Syntax(Syntax::UnclearBackslash, at.pos));
-            }
-            Escape::Unknown => {
-                self.loose.has_unknown_escape = true;
-                return self.keep(RepairKind::UnknownEscape, '\\', 1);
-            }
-        };
-        if len == 2 && matches!(c, '"' | '\'') {
-            // Where every backslash so far was text, as in `"D:\Logs\"`, so is one before the last quote.
-            let literal = self.loose.has_unknown_escape
-                && !self.loose.has_escaped_quote
-                && self.loose.quotes.has(c);
-            if literal && self.frame.is_object() && self.next_member_follows(escaped.past(c))? {
-                return self.keep(RepairKind::UnknownEscape, '\\', 1);
-            }
-            self.loose.has_escaped_quote = true;
-        } else if self.loose.has_unknown_escape {
-            return Err(Halt::Syntax(Syntax::UnclearBackslash, at.pos));
-        } else {
-            self.loose.has_known_escape = true;
-        }
-        self.tape.push_char(c);
-        self.pos += len;
-        Ok(())
-    }
-
-    fn next_member_follows(&self, mut at: Cursor<'_>) -> Ahead<bool> {
-        if at.peek()? != Some(',') {
-            return Ok(false);
-        }
-        at = at.past(',');
-        at.skip_space()?;
-        Ok(at.peek()?.is_some_and(|c| self.loose.quotes.has(c)) && at.at_key()?)
     }
 
     fn quote(&mut self, at: Cursor<'_>, c: char) -> Step {
@@ -270,6 +202,10 @@ impl Grammar {
             seen.brackets = 1;
         }
         seen.has_inner_quote = true;
+        self.note_signs(Signs {
+            raw_text: true,
+            ..self.signs
+        });
         self.keep(RepairKind::InnerQuote, c, c.len_utf8())
     }
 }

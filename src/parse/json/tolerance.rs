@@ -22,8 +22,8 @@ impl Grammar {
             ..input.cursor(self.pos)
         };
         match self.state {
-            State::InKey | State::InString => return self.leave_standard_string(at),
-            State::InLooseKey | State::InLooseString => return self.loose_string(at, input.ended),
+            State::InKey | State::InString => return self.leave_standard_string(at, input),
+            State::InLooseKey | State::InLooseString => return self.loose_string(at, input),
             State::AfterValue if self.depth == 0 => return Err(Halt::Closed),
             _ => {}
         }
