@@ -1,6 +1,7 @@
 //! Answers that are plain text.
 
-use crate::parse::{REASONING_ENDS, REASONING_STARTS};
+use crate::parse::markers::{self, Reasoning};
+use crate::parse::{Ahead, Cursor};
 use crate::problem::{Finding, Unit};
 use crate::value::{Kind, Snapshot, Tape};
 use crate::{Document, Error, ErrorKind, Fault, Problem};
@@ -14,7 +15,8 @@ pub(super) struct TextLimits {
 /// A reply's text as one growing string, without the reasoning that opens it or the whitespace at its ends.
 pub(super) struct PlainText {
     place: Place,
-    /// What may still become the tag that is awaited.
+    has_reasoned: bool,
+    /// What may still become a marker.
     held: String,
     tape: Tape,
     limits: TextLimits,
@@ -29,8 +31,9 @@ pub(super) struct PlainText {
 #[derive(Clone, Copy)]
 enum Place {
     Opening,
-    /// Up to this tag.
-    Reasoning(&'static str),
+    Reasoning(&'static Reasoning),
+    /// The chat template may have opened reasoning, so that this is a draft.
+    AnswerOrDraft,
     Answer,
 }
 
@@ -40,6 +43,7 @@ impl PlainText {
         tape.start_scalar(Kind::String);
         Self {
             place: Place::Opening,
+            has_reasoned: false,
             held: String::new(),
             tape,
             limits,
@@ -54,46 +58,89 @@ impl PlainText {
     /// True if this text passes a limit for the first time.
     pub fn push(&mut self, text: &str) -> bool {
         let had_fault = self.fault.is_some();
-        for c in text.chars() {
-            self.bytes += c.len_utf8();
-            match self.place {
-                Place::Answer => self.write(c),
-                Place::Opening if self.held.is_empty() && c.is_whitespace() => {}
-                Place::Opening => {
-                    self.held.push(c);
-                    match REASONING_STARTS
-                        .iter()
-                        .position(|tag| tag.starts_with(&self.held))
-                    {
-                        Some(tag) if REASONING_STARTS[tag] == self.held => {
-                            self.place = Place::Reasoning(REASONING_ENDS[tag])
-                        }
-                        Some(_) => {}
-                        None => self.start_answer(),
-                    }
-                }
-                Place::Reasoning(end) => {
-                    self.held.push(c);
-                    if self.held == end {
-                        (self.place, self.held) = (Place::Opening, String::new());
-                    } else if !end.starts_with(&self.held) {
-                        self.held
-                            .replace_range(..self.held.len() - c.len_utf8(), "");
-                    }
-                }
-            }
-        }
+        self.held.push_str(text);
+        self.read(false);
         if self.words > 0 {
             self.tape.publish(true);
         }
         !had_fault && self.fault.is_some()
     }
 
-    fn start_answer(&mut self) {
-        self.place = Place::Answer;
-        std::mem::take(&mut self.held)
-            .chars()
-            .for_each(|c| self.write(c));
+    fn read(&mut self, ended: bool) {
+        let mut held = std::mem::take(&mut self.held);
+        let mut at = Cursor {
+            text: &held,
+            pos: 0,
+            ended,
+        };
+        loop {
+            let start = at.pos;
+            let step = self.step(&mut at);
+            self.bytes += at.pos - start;
+            if step.is_err() {
+                break;
+            }
+        }
+        held.drain(..at.pos);
+        self.held = held;
+    }
+
+    /// Takes one marker or character, or as much reasoning as has come.
+    fn step(&mut self, at: &mut Cursor<'_>) -> Ahead<()> {
+        let (c, mut after) = (at.current()?, *at);
+        match self.place {
+            Place::Reasoning(reasoning) => {
+                reasoning.skip(at)?;
+                (self.place, self.has_reasoned) = (Place::Opening, true);
+                return Ok(());
+            }
+            Place::Opening if c.is_whitespace() => after = at.past(c),
+            Place::Opening => match markers::eat_start(&mut after, self.bytes == 0)? {
+                Some(reasoning) => self.place = Place::Reasoning(reasoning),
+                None if markers::eat_answer_token(&mut after)? => {}
+                None => {
+                    self.place = if self.has_reasoned {
+                        Place::Answer
+                    } else {
+                        Place::AnswerOrDraft
+                    }
+                }
+            },
+            // An answer that is about the markers names their start too.
+            Place::AnswerOrDraft
+                if markers::may_start_with(c)
+                    && markers::eat_start(&mut { after }, false)?.is_some() =>
+            {
+                self.place = Place::Answer
+            }
+            Place::AnswerOrDraft
+                if markers::may_start_with(c)
+                    && markers::eat_lone_end(&mut after)?
+                    && after.peek()? == Some('\n') =>
+            {
+                self.forget_draft()
+            }
+            Place::AnswerOrDraft | Place::Answer => {
+                self.write(c);
+                after = at.past(c);
+            }
+        }
+        *at = after;
+        Ok(())
+    }
+
+    fn forget_draft(&mut self) {
+        self.tape.withdraw();
+        self.tape.start_document();
+        self.tape.start_scalar(Kind::String);
+        self.gap.clear();
+        (
+            self.place,
+            self.has_reasoned,
+            self.words,
+            self.chars,
+            self.fault,
+        ) = (Place::Opening, true, 0, 0, None);
     }
 
     fn write(&mut self, c: char) {
@@ -107,7 +154,7 @@ impl PlainText {
         self.gap.clear();
         if self.fault.is_none() {
             self.fault = Some(Fault {
-                at: self.bytes,
+                at: self.bytes + c.len_utf8(),
                 problems: self.problems(),
             })
             .filter(|fault| !fault.problems.is_empty());
@@ -132,13 +179,14 @@ impl PlainText {
     }
 
     pub fn conclude(&mut self) -> Result<Document, Error> {
+        self.read(true);
         if let Place::Reasoning(_) = self.place {
             return Err(
                 Error::new(ErrorKind::Truncated, "the reply ends inside its reasoning")
                     .with_finding(Finding::NoText),
             );
         }
-        self.start_answer();
+
         if self.words == 0 {
             return Err(
                 Error::new(ErrorKind::Invalid, "the reply is empty").with_finding(Finding::NoText)

@@ -183,6 +183,16 @@ impl Judge for Unwrapping<'_> {
         self.0.resembles(value.get(WRAPPER).unwrap_or(value))
     }
 
+    fn declares(&self, key: &str) -> Option<bool> {
+        self.0
+            .declares(key)
+            .map(|is_declared| is_declared || key == WRAPPER)
+    }
+
+    fn member(&self, text: &str) -> Option<Document> {
+        self.0.member(text)
+    }
+
     fn join(&self, lines: &mut dyn Iterator<Item = &Snapshot>) -> Option<Snapshot> {
         self.0.join(lines)
     }

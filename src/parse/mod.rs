@@ -17,8 +17,10 @@ pub use parser::{Parser, parse_partial};
 pub use repair::{Place, Repair, RepairKind};
 #[cfg(feature = "schema")]
 pub(crate) use {
-    find::choose::{AnyDocument, Judge, ambiguous},
-    find::prose::{REASONING_ENDS, REASONING_STARTS},
+    cursor::{Ahead, Cursor},
+    find::candidate::{AnyDocument, Judge},
+    find::choose::ambiguous,
+    find::markers,
     input::{Piece, Utf8},
     json::scan::is_number,
     json::syntax::too_long,

@@ -1,6 +1,6 @@
 //! The public face of the parser.
 
-use super::find::choose::{AnyDocument, Judge};
+use super::find::candidate::{AnyDocument, Judge};
 use super::find::finder::{Finder, Phase, Stop};
 use super::input::{Chunk, Input, Piece, Utf8};
 use super::json::syntax::{Limit, SyntaxError};
@@ -112,11 +112,7 @@ impl Parser {
     }
 
     fn stop_at_bad_byte(&mut self) {
-        let fault = SyntaxError {
-            cause: Syntax::NotUtf8,
-            at: self.input.len(),
-            path: String::new(),
-        };
+        let fault = SyntaxError::outside(Syntax::NotUtf8, self.input.len());
         self.stop(Stop::Syntax(Box::new(fault)));
     }
 
@@ -201,7 +197,7 @@ impl Parser {
     }
 
     /// Ends the reply, and lets `judge` say which of its documents are acceptable.
-    pub(crate) fn conclude(&mut self, judge: &impl Judge) -> Result<Document, Error> {
+    pub(crate) fn conclude(&mut self, judge: &dyn Judge) -> Result<Document, Error> {
         self.input.ended = true;
         self.catch_up();
         // A character that was cut off with the reply is no worse than the cut itself.
@@ -233,8 +229,8 @@ impl Parser {
             .last()
             .filter(|last| last.value.document_id() == current)
         {
-            Some(ended) => (ended.span.start, ended.anchored),
-            None => (self.finder.start, self.finder.anchored),
+            Some(ended) => (ended.span.start, ended.setting.is_anchored),
+            None => (self.finder.start, self.finder.setting.is_anchored),
         }
     }
 
@@ -277,7 +273,7 @@ impl Parser {
     ) -> impl DoubleEndedIterator<Item = (&Snapshot, bool)> {
         self.finder.candidates[first..]
             .iter()
-            .map(|candidate| (&candidate.value, candidate.fault.is_none()))
+            .map(|candidate| (&candidate.value, candidate.error.is_none()))
     }
 
     /// Why the document that ended last is broken.
@@ -286,7 +282,7 @@ impl Parser {
             self.finder
                 .candidates
                 .last()?
-                .fault
+                .error
                 .as_ref()?
                 .to_error(self.text()),
         )
@@ -295,6 +291,22 @@ impl Parser {
     /// How many times everything so far has turned out to be reasoning.
     pub(crate) fn drafts(&self) -> usize {
         self.finder.drafts
+    }
+}
+
+#[cfg(test)]
+impl Parser {
+    /// A parser that has read all of `text`.
+    pub(super) fn ended(text: &str) -> Self {
+        let mut parser = Self::new();
+        let _ = parser
+            .push(text)
+            .and_then(|()| parser.conclude(&AnyDocument));
+        parser
+    }
+
+    pub(super) fn candidates(&self) -> &[super::find::candidate::Candidate] {
+        &self.finder.candidates
     }
 }
 
@@ -327,7 +339,7 @@ pub fn parse_partial(text: impl Chunk) -> Snapshot {
     // Past a limit, the snapshot holds what came before it.
     let _ = parser.push(text);
     let finder = &mut parser.finder;
-    let is_all_so_far = finder.anchored
+    let is_all_so_far = finder.setting.is_anchored
         && finder.grammar.deferred_error.is_none()
         && finder.grammar.container_evidence > 0;
     if matches!(finder.phase, Phase::Document) && finder.grammar.depth > 0 {

@@ -96,6 +96,8 @@ repair_kinds! {
     CallEnvelope "call_envelope",
     /// Several objects in a row were read as a list.
     JsonLines "json_lines",
+    /// The whole reply was a member of an enum, and no JSON.
+    BareMember "bare_member",
 }
 
 impl fmt::Display for RepairKind {

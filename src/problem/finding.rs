@@ -29,6 +29,7 @@ pub(crate) enum Finding<'a> {
     EndlessWhitespace,
     EndlessKeys,
     Echo,
+    Placeholder,
     TextTooLong(usize, Unit),
 
     Missing,
@@ -79,6 +80,7 @@ pub(crate) enum Syntax {
     UnclearQuote,
     ClosedEarly,
     Fragment,
+    XmlParameter,
     NotUtf8,
 }
 
@@ -145,6 +147,7 @@ impl Finding<'_> {
             | Self::Misspelled(_) => ProblemKind::Ambiguous,
             Self::EndlessWhitespace | Self::EndlessKeys => ProblemKind::Runaway,
             Self::Echo => ProblemKind::Echo,
+            Self::Placeholder => ProblemKind::Placeholder,
             Self::Missing => ProblemKind::Missing,
             Self::Unexpected | Self::UnexpectedKey(_) => ProblemKind::Unexpected,
             Self::NotOneOf { .. } | Self::NoDeclaredKey(_) | Self::NoBranchKey(_) => {

@@ -76,6 +76,7 @@ impl Finding<'_> {
             }
             Self::EndlessKeys => format!("Write each key of {name} only once."),
             Self::Echo => "Write the values themselves, not the schema.".into(),
+            Self::Placeholder => format!("Fill in {name} with real content, not placeholders."),
             Self::TextTooLong(most, unit) => format!(
                 "Shorten the answer to at most {}.",
                 count(most as u64, unit)
@@ -187,6 +188,9 @@ fn advice(cause: Syntax) -> &'static str {
         Syntax::ClosedEarly => "the JSON closed before this, so check its brackets and quotes",
         Syntax::Fragment => {
             "this is only a part of an object or list, so write the whole of it with its brackets"
+        }
+        Syntax::XmlParameter => {
+            "write all the arguments as one JSON object, with no tags around them"
         }
         Syntax::NotUtf8 => "the text is not UTF-8",
     }

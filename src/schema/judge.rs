@@ -191,6 +191,12 @@ impl SchemaJudge {
         if let Some(property) = clash {
             diagnosis.add(Finding::Misspelled(property).into());
         }
+        if let Some(blank) = self
+            .unfilled(document.root())
+            .filter(|blank| blank.is_done())
+        {
+            diagnosis.add(Finding::Placeholder.about(blank));
+        }
         let parts = self.compiled().sources(self.shape);
         for schema in parts.filter_map(|part| Subschema::new(self.compiled(), part.clone())) {
             diagnosis.check(document.root(), &schema);
@@ -214,9 +220,61 @@ impl SchemaJudge {
             && self.root_shape().is_unrelated(node)
     }
 
-    /// Whether an object has a key that `shape` declares, or `shape` takes objects and declares none.
-    fn shares_a_key(shape: &ValueShape, node: Node<'_>) -> bool {
-        shape.types.has(Kind::Object) && !shape.is_unrelated(node)
+    /// Whether `node` is plainly meant for the place `id`, valid or not.
+    fn is_meant_for(&self, node: Node<'_>, id: ShapeId) -> bool {
+        let shape = self.shape_at(id);
+        let mut items = shape.branches_for(Kind::Array).map(|list| list.item(0));
+        let first = node.children().next();
+        match node.kind() {
+            Kind::Array if shape.types.has(Kind::Array) => {
+                first.is_none_or(|first| items.any(|item| self.is_meant_for(first, item)))
+            }
+            Kind::Array => first
+                .is_some_and(|first| first.kind() == Kind::Object && self.is_meant_for(first, id)),
+            Kind::Object if shape.types.has(Kind::Object) && !shape.is_unrelated(node) => true,
+            Kind::Object => {
+                let is_row = |item: ShapeId| {
+                    self.shape_at(item).types.has(Kind::Object)
+                        && !self.shape_at(item).is_unrelated(node)
+                };
+                let inner = self
+                    .compiled()
+                    .written_call(node, id)
+                    .or(first.filter(|_| node.len() == 1));
+                items.any(is_row)
+                    || inner.is_some_and(|inner| {
+                        inner.kind().is_container()
+                            && !inner.is_empty()
+                            && self.is_meant_for(inner, id)
+                    })
+            }
+            // A number, a boolean or a name may come as a string.
+            Kind::String => [Kind::String, Kind::Number, Kind::Bool]
+                .iter()
+                .any(|&kind| shape.types.has(kind)),
+            kind => shape.types.has(kind),
+        }
+    }
+
+    /// The first declared member that is still the blank of a template.
+    #[inline]
+    fn unfilled<'a>(&self, root: Node<'a>) -> Option<Node<'a>> {
+        let is_blank =
+            |text: &str| text.starts_with("___") && text.bytes().all(|byte| byte == b'_');
+        let is_free = |key: &str| {
+            self.root_shape().branches_for(Kind::Object).any(|branch| {
+                branch.declares(key)
+                    && self
+                        .shape_at(branch.member(key))
+                        .free_types
+                        .has(Kind::String)
+            })
+        };
+        let members = root.children().take_while(|_| {
+            self.parent == Parent::None && root.kind() == Kind::Object && !self.rules.options.strict
+        });
+        { members }
+            .find(|member| member.as_str().is_some_and(is_blank) && is_free(member.key_text()))
     }
 }
 
@@ -231,7 +289,8 @@ impl Judge for SchemaJudge {
             return None;
         };
         (self.compiled().is_valid(self.shape, document.root())
-            && !self.is_unrelated(document.root()))
+            && !self.is_unrelated(document.root())
+            && self.unfilled(document.root()).is_none())
         .then_some(document)
     }
 
@@ -246,18 +305,26 @@ impl Judge for SchemaJudge {
 
     fn resembles(&self, value: Node<'_>) -> Option<bool> {
         let shape = self.root_shape();
-        if shape.types == Types::ALL && !shape.is_record {
-            return None;
-        }
-        if value.kind() != Kind::Object {
-            return Some(shape.types.has(value.kind()));
-        }
-        let mut items = shape
-            .branches_for(Kind::Array)
-            .map(|list| &self.compiled().shapes[list.item(0) as usize]);
-        Some(
-            Self::shares_a_key(shape, value)
-                || (self.wants_list() && items.any(|item| Self::shares_a_key(item, value))),
+        let says_nothing = shape.types == Types::ALL && !shape.is_record;
+        (!says_nothing).then(|| self.is_meant_for(value, self.shape) && !self.is_echo(value))
+    }
+
+    fn declares(&self, key: &str) -> Option<bool> {
+        let shape = self.root_shape();
+        let has_rows = || {
+            shape
+                .branches_for(Kind::Array)
+                .any(|list| self.shape_at(list.item(0)).is_record)
+        };
+        (shape.is_record || has_rows()).then(|| self.compiled().declares_at_top(self.shape, key))
+    }
+
+    fn member(&self, text: &str) -> Option<Document> {
+        self.root_shape().names_like(text).next()?;
+        self.accept(
+            &Edited::Scalar(Kind::String, text.into())
+                .to_document()
+                .value,
         )
     }
 

@@ -32,49 +32,46 @@ fn outcome(case: &Value) -> Result<Value, ErrorKind> {
     whole
 }
 
-/// Checks each case, and counts the open ones that gave their value and those that did not.
-fn check(lines: &str) -> (usize, usize) {
-    let (mut given, mut declined) = (0, 0);
-    for case in cases(lines) {
+/// Checks each case, and gives the id and the error's kind of each that is refused.
+fn check(lines: &str) -> String {
+    let mut refusals = String::new();
+    for case in cases(lines).filter(|case| case.get("expect").is_some()) {
         let (id, (expectation, expected)) = (
-            &case["id"],
+            case["id"].as_str().unwrap(),
             case["expect"].as_object().unwrap().iter().next().unwrap(),
         );
         match (expectation.as_str(), outcome(&case)) {
-            ("value" | "value_or_error", Ok(value)) => {
-                assert!(
-                    jsonschema::is_valid(&json!({"const": expected}), &value),
-                    "{id} gave {value}"
-                );
-                given += usize::from(expectation != "value");
-            }
-            ("value_or_error", Err(_)) => declined += 1,
-            ("error", Err(kind)) => assert!(
-                expected != "truncated" || kind == ErrorKind::Truncated,
-                "{id} is {kind}"
+            ("value" | "value_or_error", Ok(value)) => assert!(
+                jsonschema::is_valid(&json!({"const": expected}), &value),
+                "{id} gave {value}"
             ),
+            ("value_or_error", Err(kind)) => refusals += &format!("{id}: declined, {kind}\n"),
+            ("error", Err(kind)) => {
+                assert!(
+                    expected != "truncated" || kind == ErrorKind::Truncated,
+                    "{id} is {kind}"
+                );
+                refusals += &format!("{id}: {kind}\n");
+            }
             (_, outcome) => panic!("{id} gave {outcome:?}"),
         }
     }
-    (given, declined)
+    refusals
 }
+
+// The snapshots pin which open cases are declined, and the kind of every error.
 
 #[test]
 fn hard_replies_give_the_right_value_or_none() {
-    let (given, declined) = check(include_str!("../data/replies.jsonl"));
-    assert!(
-        given >= declined && given > 0,
-        "{given} given, {declined} declined"
-    );
+    insta::assert_snapshot!("replies", check(include_str!("../data/replies.jsonl")));
+}
+
+#[test]
+fn reported_replies_give_the_right_value_or_none() {
+    insta::assert_snapshot!("reports", check(include_str!("../data/reports.jsonl")));
 }
 
 #[test]
 fn a_real_models_replies_give_the_right_value_or_none() {
-    let lines = include_str!("../data/model-replies.jsonl");
-    let labelled: Vec<&str> = lines
-        .lines()
-        .filter(|line| line.contains(r#""expect""#))
-        .collect();
-    assert!(!labelled.is_empty());
-    check(&labelled.join("\n"));
+    insta::assert_snapshot!("model", check(include_str!("../data/model-replies.jsonl")));
 }

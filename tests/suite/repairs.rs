@@ -34,10 +34,10 @@ fn every_row_of_the_manual_holds() {
                 .replace('⏎', "\n")
                 .replace('ˋ', "`")
                 .replace('␣', "\u{A0}");
-            let reader = reader(if kind == "json_lines" {
-                json!({"type": "array", "items": schema})
-            } else {
-                schema.clone()
+            let reader = reader(match kind {
+                "json_lines" => json!({"type": "array", "items": schema}),
+                "bare_member" => schema["properties"]["order_state"].clone(),
+                _ => schema.clone(),
             });
             match reader.read_document(&reply) {
                 Ok((_, document)) => {

@@ -84,7 +84,7 @@ fn what_may_still_be_accepted_raises_no_fault() {
         r#"Given {"user": 7} and [1, 2], I say {"kind": "bug"}"#,
         r#"<think>{"kind": "feature"}</think>{"kind": "bug"}"#,
         r#"{"kind": "feature"} No, wait.</think>{"kind": "bug"}"#,
-        r#"{"kind": "feature"} I mean {"kind": "bug"}"#,
+        r#"{"count": 1} I mean {"kind": "bug", "count": 1}"#,
     ] {
         assert_eq!(reader(ticket()).read_str(reply).unwrap()["kind"], "bug");
         assert_eq!(fault_at(&ticket(), reply), None, "{reply}");

@@ -1,292 +1,321 @@
 //! Choosing the answer among a finished reply's candidates.
 
-use crate::problem::{Finding, Syntax};
-use smallvec::SmallVec;
-
-use super::finder::{Candidate, Finder, Phase};
-use crate::parse::Document;
-use crate::parse::Place;
-use crate::parse::Repair;
-use crate::parse::RepairKind;
-use crate::parse::cursor::is_space;
-use crate::parse::json::grammar::State;
-use crate::parse::json::words::is_ellipsis;
+use super::candidate::{Candidate, Judge, no_json};
+use super::finder::{Finder, Phase};
+use super::objections::{Objection, ObjectionRule, Placed};
+use super::rivals::{Pair, RivalRule, Standing, is_try};
+use crate::parse::cursor::{Cursor, is_space};
+use crate::parse::json::syntax::SyntaxError;
 use crate::parse::parser::parse_whole;
-use crate::value::{Kind, Node, Snapshot};
+use crate::parse::rules::Rule;
+use crate::parse::{Document, Place, Repair, RepairKind};
+use crate::problem::{Finding, Syntax};
+use crate::value::Kind;
 use crate::{Error, ErrorKind, Position};
 
-/// Says which documents are acceptable. The parser itself knows no schema.
-pub(crate) trait Judge {
-    /// The value to give for this document, with its coercions, if it is acceptable.
-    fn accept(&self, value: &Snapshot) -> Option<Document>;
+/// How many other documents may be compared with the answer, which keeps the work linear.
+const MAX_COMPARED: usize = 16;
 
-    /// Why [`Judge::accept`] turned this document down, with the value that the problems are about.
-    fn reject(&self, value: &Snapshot) -> Error;
-
-    /// Whether this document looks like a try at the answer. `None` if the judge cannot tell.
-    fn resembles(&self, value: Node<'_>) -> Option<bool>;
-
-    /// The list that these objects in a row make, if a list is wanted.
-    fn join(&self, lines: &mut dyn Iterator<Item = &Snapshot>) -> Option<Snapshot>;
-}
-
-/// Accepts any document.
-pub(crate) struct AnyDocument;
-
-impl Judge for AnyDocument {
-    fn accept(&self, value: &Snapshot) -> Option<Document> {
-        Some(Document::new(value.clone()))
-    }
-
-    fn reject(&self, _: &Snapshot) -> Error {
-        no_json()
-    }
-
-    fn resembles(&self, _: Node<'_>) -> Option<bool> {
-        None
-    }
-
-    fn join(&self, _: &mut dyn Iterator<Item = &Snapshot>) -> Option<Snapshot> {
-        None
-    }
-}
-
-fn no_json() -> Error {
-    Error::new(ErrorKind::NoJson, "the reply holds no JSON").with_finding(Finding::NoJson)
-}
-
-pub(crate) fn ambiguous(message: &str, finding: Finding<'_>) -> Error {
-    Error::new(ErrorKind::Ambiguous, message).with_finding(finding)
+struct Chooser<'a> {
+    finder: &'a Finder,
+    text: &'a str,
+    judge: &'a dyn Judge,
 }
 
 impl Finder {
     /// The answer in `text`, all of which has been read.
-    pub(crate) fn choose(&self, text: &str, judge: &impl Judge) -> Result<Document, Error> {
-        if let Some(error) = self.unfinished(text) {
-            return Err(error);
-        }
-        if let Some(unbalanced) = &self.unbalanced {
-            let first = self
-                .candidates
-                .iter()
-                .find_map(|candidate| candidate.fault.as_ref());
-            return Err(first.unwrap_or(unbalanced).to_error(text));
-        }
-        if let Some(list) = self.json_lines(text, judge) {
+    #[inline]
+    pub(crate) fn choose(&self, text: &str, judge: &dyn Judge) -> Result<Document, Error> {
+        let chooser = Chooser {
+            finder: self,
+            text,
+            judge,
+        };
+        chooser
+            .choose()
+            .or_else(|error| chooser.bare_member().ok_or(error))
+    }
+}
+
+impl Chooser<'_> {
+    fn candidates(&self) -> &[Candidate] {
+        &self.finder.candidates
+    }
+
+    fn choose(&self) -> Result<Document, Error> {
+        self.check_ending()?;
+        if let Some(list) = self.json_lines() {
             return list;
         }
-        let mut accepted = SmallVec::<[usize; 1]>::new();
-        let (mut answer, mut latest): (Option<Document>, Option<Snapshot>) = (None, None);
-        for (index, candidate) in self
-            .candidates
-            .iter()
-            .enumerate()
-            .filter(|(_, candidate)| candidate.fault.is_none())
-        {
-            let Some(document) = judge.accept(&candidate.value) else {
-                continue;
-            };
-            accepted.push(index);
-            let Some(first) = &answer else {
-                answer = Some(document);
-                continue;
-            };
-            // Comparing each with the first would read a long first one many times.
-            if *latest.as_ref().unwrap_or(&first.value) != document.value {
-                return Err(several_answers());
-            }
-            latest = Some(document.value);
-        }
-        let Some(answer) = answer else {
-            return Err(self.refusal(text, judge));
-        };
-        let chosen = &self.candidates[accepted[0]..=accepted[0]];
-        match self.rival(&accepted, &answer, text, judge) {
-            Some(rival) if rival.fault.is_some() => Err(explain(rival, text, judge)),
-            None if self.lone_list_differs(&answer, text, judge) => Err(several_answers()),
-            None if !is_wrapped(&answer) || !has_lost_rows(chosen, text) => {
-                Ok(self.with_repairs(answer, chosen, text))
-            }
-            _ => Err(separate_items()),
-        }
+        let (answer, document) = self.last_acceptable()?;
+        self.check_rivals(answer, &document)?;
+        self.check_short_list(&document)?;
+        Ok(self.with_repairs(document, std::slice::from_ref(answer)))
     }
 
-    /// The error for a reply that ends inside something.
-    fn unfinished(&self, text: &str) -> Option<Error> {
-        let grammar = &self.grammar;
-        let inside = match &self.phase {
-            Phase::Prose if self.prose.in_reasoning() => "its reasoning",
-            Phase::Document if text.trim().is_empty() => return None,
-            Phase::Document => "its JSON",
-            Phase::Broken(_) => {
-                return self
-                    .candidates
-                    .last()?
-                    .fault
-                    .as_ref()
-                    .map(|fault| fault.to_error(text));
+    /// Refuses a reply that ends inside something, or whose brackets do not add up.
+    fn check_ending(&self) -> Result<(), Error> {
+        let Finder {
+            grammar,
+            phase,
+            prose,
+            unbalanced_at,
+            ..
+        } = self.finder;
+        let (inside, path) = match phase {
+            Phase::Prose if prose.in_reasoning() => ("its reasoning", String::new()),
+            Phase::Document if !self.text.trim().is_empty() => {
+                ("its JSON", grammar.tape.open_path())
             }
-            _ => return None,
+            Phase::Broken(_) => {
+                return Err(self
+                    .candidates()
+                    .last()
+                    .map_or_else(no_json, |last| last.explain(self.text, self.judge)));
+            }
+            _ => {
+                let Some(at) = *unbalanced_at else {
+                    return Ok(());
+                };
+                let broken = self
+                    .candidates()
+                    .iter()
+                    .find(|candidate| candidate.error.is_some());
+                return Err(broken.map_or_else(
+                    || self.syntax_error(Syntax::ClosedEarly, at),
+                    |broken| broken.explain(self.text, self.judge),
+                ));
+            }
         };
-        let position = Position::START.advance(text, text.len());
-        let has_inner_quote =
-            grammar.state == State::InLooseString && grammar.loose.has_inner_quote();
-        let path = if matches!(self.phase, Phase::Document) {
-            grammar.tape.open_path()
-        } else {
-            String::new()
+        let position = Position::START.advance(self.text, self.text.len());
+        let finding = Finding::Unfinished {
+            has_inner_quote: grammar.has_inner_quote(),
         };
-        let mut error = Error::new(
+        let error = Error::new(
             ErrorKind::Truncated,
             format!("the reply ends inside {inside}, at {position}"),
-        )
-        .with_problems([Finding::Unfinished { has_inner_quote }.at(None, path)]);
-        error.0.position = Some(position);
-        Some(error)
+        );
+        Err(error
+            .with_problems([finding.at(None, path)])
+            .with_position(position))
     }
 
-    fn json_lines(&self, text: &str, judge: &impl Judge) -> Option<Result<Document, Error>> {
-        let lines = &self.candidates[..];
-        let is_object = |line: &Candidate| {
-            line.fault.is_none()
-                && line
-                    .value
-                    .root()
-                    .is_some_and(|root| root.kind() == Kind::Object)
-        };
-        let in_a_row = |pair: &[Candidate]| {
-            text[pair[0].span.end..pair[1].span.start]
+    fn syntax_error(&self, cause: Syntax, at: usize) -> Error {
+        SyntaxError::outside(cause, at).to_error(self.text)
+    }
+
+    /// The list that objects in a row make, if the reply is such and a list is wanted.
+    fn json_lines(&self) -> Option<Result<Document, Error>> {
+        let (rows, judge) = (self.candidates(), self.judge);
+        let is_object = |row: &Candidate| row.error.is_none() && row.root().kind() == Kind::Object;
+        let are_adjacent = |pair: &[Candidate]| {
+            self.text[pair[0].span.end..pair[1].span.start]
                 .chars()
                 .all(|c| is_space(c) || c == ',')
         };
-        if lines.len() < 2 || !lines.iter().all(is_object) || !lines.windows(2).all(in_a_row) {
+        if rows.len() < 2 || !rows.iter().all(is_object) || !rows.windows(2).all(are_adjacent) {
             return None;
         }
-        let list = judge.join(&mut lines.iter().map(|line| &line.value))?;
-        let all_same = lines.windows(2).all(|pair| pair[0].value == pair[1].value);
-        Some(match judge.accept(&list) {
-            // The lines may be whole answers, such as `{"items": [..]}` twice.
-            None if lines.iter().any(|line| {
-                judge
-                    .accept(&line.value)
-                    .is_some_and(|answer| !is_wrapped(&answer))
-            }) =>
-            {
-                return None;
-            }
-            None => Err(judge.reject(&list)),
-            Some(_) if has_lost_rows(lines, text) => Err(separate_items()),
-            Some(_) if all_same => Err(ambiguous(
+        let list = judge.join(&mut rows.iter().map(|row| &row.value))?;
+        let Some(mut document) = judge.accept(&list) else {
+            // The rows may be whole answers, such as `{"items": [..]}` twice.
+            let is_whole = |row: &Candidate| {
+                row.accepted(judge)
+                    .is_some_and(|answer| !is_one_row(&answer))
+            };
+            return (!rows.iter().any(is_whole)).then(|| Err(judge.reject(&list)));
+        };
+        if let Some(objection) = self.objection(rows, true) {
+            return Some(Err(self.explain(objection, &rows[0])));
+        } else if rows.windows(2).all(|pair| pair[0].value == pair[1].value) {
+            return Some(Err(ambiguous(
                 "the reply repeats one item",
                 Finding::SeparateItems,
-            )),
-            Some(mut document) => {
-                document.repairs.insert(
-                    0,
-                    Repair {
-                        kind: RepairKind::JsonLines,
-                        place: Place::Path(String::new()),
-                    },
-                );
-                Ok(self.with_repairs(document, lines, text))
-            }
-        })
-    }
-
-    /// Another candidate that may be the real answer, or a part of it, so that `chosen` cannot stand.
-    fn rival(
-        &self,
-        accepted: &[usize],
-        answer: &Document,
-        text: &str,
-        judge: &impl Judge,
-    ) -> Option<&Candidate> {
-        if accepted.len() == self.candidates.len() {
-            return None;
+            )));
         }
-        let (chosen, is_wrapped, start) =
-            (accepted[0], is_wrapped(answer), start_of(answer.root()));
-        let rivals = self
-            .candidates
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| accepted.binary_search(index).is_err());
-        rivals.into_iter().find_map(|(index, other)| {
-            let root = other.value.root()?;
-            let is_rival = match &other.fault {
-                // The answer closed too early, and this is the rest of it.
-                _ if index == chosen + 1 && self.goes_with(chosen, root, text, judge) => true,
-                None => is_wrapped && judge.resembles(root) == Some(true),
-                Some(_) if is_wrapped && index > chosen => judge.resembles(root) != Some(false),
-                // An echo of the format that was asked for.
-                Some(fault)
-                    if fault.cause == Syntax::Placeholder
-                        && (index < chosen || root.is_empty()) =>
-                {
-                    false
-                }
-                Some(_) if is_wrapped || index > chosen => judge.resembles(root) != Some(false),
-                // An earlier try that the model has since made afresh.
-                Some(_) => {
-                    judge.resembles(root).is_none() && (start.is_none() || start != start_of(root))
-                }
+        document.repairs.insert(
+            0,
+            Repair {
+                kind: RepairKind::JsonLines,
+                place: Place::Path(String::new()),
+            },
+        );
+        Some(Ok(self.with_repairs(document, rows)))
+    }
+
+    /// The last document that could be the answer. An argument of a call in the prose is the last resort.
+    fn last_acceptable(&self) -> Result<(&Candidate, Document), Error> {
+        let of_kind = |is_argument| {
+            self.candidates()
+                .iter()
+                .rev()
+                .filter(move |candidate| candidate.setting.is_argument == is_argument)
+        };
+        let mut dismissed = None;
+        for candidate in of_kind(false).chain(of_kind(true)) {
+            let Some(document) = candidate.accepted(self.judge) else {
+                continue;
             };
-            is_rival.then_some(other)
-        })
-    }
-
-    /// Whether `next`, the document after the one at `index`, is joined to it by a comma or is one more row of its list.
-    fn goes_with(&self, index: usize, next: Node<'_>, text: &str, judge: &impl Judge) -> bool {
-        let gap =
-            text[self.candidates[index].span.end..self.candidates[index + 1].span.start].trim();
-        let is_list = self.candidates[index]
-            .value
-            .root()
-            .is_some_and(|root| root.kind() == Kind::Array);
-        gap == ","
-            || (gap.is_empty()
-                && is_list
-                && next.kind() == Kind::Object
-                && judge.resembles(next) == Some(true))
-    }
-
-    /// Whether a short list on a line of its own fits the schema too, so that `answer` may be only an aside.
-    fn lone_list_differs(&self, answer: &Document, text: &str, judge: &impl Judge) -> bool {
-        let Some(span) = self
-            .lone_list
-            .clone()
-            .filter(|_| judge.resembles(answer.root()).is_some())
-        else {
-            return false;
+            match self.objection(std::slice::from_ref(candidate), is_one_row(&document)) {
+                None => return Ok((candidate, document)),
+                Some(objection @ (Objection::Template | Objection::Prose)) => {
+                    dismissed = Some((objection, candidate))
+                }
+                Some(objection) => return Err(self.explain(objection, candidate)),
+            }
+        }
+        // The reason is told of the document that came closest.
+        let refused = || {
+            self.candidates()
+                .iter()
+                .rev()
+                .filter(|candidate| dismissed.is_none() || candidate.accepted(self.judge).is_none())
         };
-        let other = parse_whole(&text[span], self.grammar.options)
-            .and_then(|list| judge.accept(&list.value));
-        other.is_some_and(|other| other.value != answer.value)
+        Err(
+            match (
+                refused().find(|candidate| is_try(candidate, self.text, self.judge) == Some(true)),
+                dismissed,
+            ) {
+                (Some(closest), _) => closest.explain(self.text, self.judge),
+                (None, Some((objection, candidate))) => self.explain(objection, candidate),
+                (None, None) => self
+                    .candidates()
+                    .last()
+                    .map_or_else(no_json, |last| last.explain(self.text, self.judge)),
+            },
+        )
     }
 
-    /// Why no candidate is the answer, told of the one that came closest.
-    fn refusal(&self, text: &str, judge: &impl Judge) -> Error {
-        let resembles = |candidate: &&Candidate| {
-            candidate
-                .value
-                .root()
-                .is_some_and(|root| judge.resembles(root) == Some(true))
+    fn objection(&self, documents: &[Candidate], is_rows: bool) -> Option<Objection> {
+        let (candidate, end) = (&documents[0], documents[documents.len() - 1].span.end);
+        let start = candidate.span.start;
+        let placed = Placed {
+            judge: self.judge,
+            before: &self.text[self.finder.prose.start.min(start)..start],
+            written: &self.text[start..end],
+            after: Cursor {
+                text: self.text,
+                pos: end,
+                ended: true,
+            },
+            candidate,
+            is_rows,
         };
-        let closest = self
-            .candidates
+        // With no schema, a reply that is nothing but JSON means what it says.
+        let is_bare = end - start == self.text.len() && self.judge.declares("").is_none();
+        if is_bare || self.finder.grammar.options.strict {
+            None
+        } else {
+            ObjectionRule::decide(&placed).ok()?
+        }
+    }
+
+    fn explain(&self, objection: Objection, candidate: &Candidate) -> Error {
+        let error = match objection {
+            Objection::Prose => return no_json(),
+            Objection::Template => Error::new(ErrorKind::Invalid, "the JSON is only a template")
+                .with_finding(Finding::Placeholder),
+            Objection::Parameter => self.syntax_error(Syntax::XmlParameter, candidate.span.start),
+            Objection::MembersLeftOut => self.syntax_error(Syntax::ClosedEarly, candidate.span.end),
+            Objection::ItemsLeftOut => ambiguous(
+                "the reply holds items outside its list",
+                Finding::SeparateItems,
+            ),
+        };
+        error.with_partial(candidate.value.clone())
+    }
+
+    fn check_rivals(&self, answer: &Candidate, document: &Document) -> Result<(), Error> {
+        // Each repeat stands in for the answer, so that a long answer is not read many times.
+        let (mut latest_repeat, mut compared) = (None, 0);
+        let (is_one_row, next) = (
+            is_one_row(document),
+            self.candidates()
+                .iter()
+                .find(|other| other.span.start > answer.span.start),
+        );
+        for other in self
+            .candidates()
             .iter()
-            .rfind(resembles)
-            .or(self.candidates.last());
-        closest.map_or_else(no_json, |candidate| explain(candidate, text, judge))
+            .rev()
+            .filter(|&other| !std::ptr::eq(other, answer))
+        {
+            let accepted = other.accepted(self.judge);
+            let is_try = is_try(other, self.text, self.judge);
+            let pair = Pair {
+                text: self.text,
+                answer,
+                value: latest_repeat.as_ref().unwrap_or(document).snapshot(),
+                is_one_row,
+                is_next: next.is_some_and(|next| std::ptr::eq(next, other)),
+                other,
+                other_value: accepted.as_ref().map(Document::snapshot),
+                is_try,
+                may_compare: compared < MAX_COMPARED,
+            };
+            let standing = RivalRule::decide(&pair).ok().flatten();
+            match (standing.unwrap_or(Standing::Rival), accepted) {
+                (Standing::Harmless, _) => compared += usize::from(is_try != Some(false)),
+                (Standing::Repeat, repeat) => latest_repeat = repeat,
+                (Standing::Rival, Some(_)) if is_one_row => return Err(separate_items()),
+                (Standing::Rival, Some(_)) => return Err(several_answers()),
+                (Standing::Rival, None) => {
+                    return Err(other
+                        .explain(self.text, self.judge)
+                        .with_finding(Finding::SeveralAnswers));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses an answer that may be only an aside, since a short list on a line of its own fits the schema too.
+    fn check_short_list(&self, answer: &Document) -> Result<(), Error> {
+        let span = self
+            .finder
+            .short_list
+            .clone()
+            .filter(|_| self.judge.resembles(answer.root()).is_some());
+        let list = span.and_then(|span| parse_whole(&self.text[span], self.finder.grammar.options));
+        match list.and_then(|list| self.judge.accept(&list.value)) {
+            Some(other) if other.value != answer.value => Err(several_answers()),
+            _ => Ok(()),
+        }
+    }
+
+    /// The answer in a reply that is only the name of one of the schema's members, as a word or a sentence.
+    #[cold]
+    fn bare_member(&self) -> Option<Document> {
+        let Finder { grammar, prose, .. } = self.finder;
+        let reply = Some(self.text[prose.start..].trim())
+            .filter(|_| !grammar.options.strict && !prose.in_reasoning())?;
+        let unmarked = |text| {
+            ["**", "*", "`", "\"", "'"]
+                .iter()
+                .find_map(|mark| str::strip_prefix(text, mark)?.strip_suffix(mark))
+                .unwrap_or(text)
+        };
+        let unstopped = |text| str::strip_suffix(text, ['.', '。', '!', '।']).unwrap_or(text);
+        let mut document = [reply, unstopped(unmarked(unstopped(reply)))]
+            .into_iter()
+            .find_map(|text| self.judge.member(text))?;
+        document.repairs.insert(
+            0,
+            Repair {
+                kind: RepairKind::BareMember,
+                place: Place::Path(String::new()),
+            },
+        );
+        Some(document)
     }
 
     /// Puts the syntax repairs of `sources` before the document's coercions.
     #[inline]
-    fn with_repairs(&self, mut document: Document, sources: &[Candidate], text: &str) -> Document {
-        let (first, last) = (&sources[0], &sources[sources.len() - 1]);
+    fn with_repairs(&self, mut document: Document, sources: &[Candidate]) -> Document {
+        let (text, first, last) = (self.text, &sources[0], &sources[sources.len() - 1]);
         let own = sources
             .iter()
-            .flat_map(|source| &self.grammar.repairs[source.repairs.clone()]);
+            .flat_map(|source| &self.finder.grammar.repairs[source.repairs.clone()]);
         let mut repairs: Vec<_> = own.copied().collect();
         for gap in [0..first.span.start, last.span.end..text.len()] {
             if let Some(offset) = text[gap.clone()]
@@ -318,15 +347,8 @@ impl Finder {
     }
 }
 
-fn explain(candidate: &Candidate, text: &str, judge: &impl Judge) -> Error {
-    match &candidate.fault {
-        Some(fault) => fault.to_error(text).with_partial(candidate.value.clone()),
-        None => judge.reject(&candidate.value),
-    }
-}
-
 /// Whether the whole answer is one item that was put in a list.
-fn is_wrapped(answer: &Document) -> bool {
+fn is_one_row(answer: &Document) -> bool {
     let at_root = |place: &Place| matches!(place, Place::Path(path) if path.is_empty());
     answer
         .repairs
@@ -334,36 +356,8 @@ fn is_wrapped(answer: &Document) -> bool {
         .any(|repair| repair.kind == RepairKind::OneItemList && at_root(&repair.place))
 }
 
-/// The first key, which two tries at one document share.
-fn start_of(document: Node<'_>) -> Option<&str> {
-    document.members().next().map(|(key, _)| key)
-}
-
-/// Whether dots, or a row too broken to count as a document, stand next to these rows.
-fn has_lost_rows(rows: &[Candidate], text: &str) -> bool {
-    let is_gap = |c: char| is_space(c) || c == ',';
-    let is_bullet = |c: char| c.is_ascii_digit() || matches!(c, '-' | '*' | '.' | ')');
-    let start = text[..rows[0].span.start]
-        .trim_end_matches(' ')
-        .trim_end_matches(is_bullet);
-    let before = start
-        .trim_end_matches(is_gap)
-        .lines()
-        .next_back()
-        .unwrap_or_default();
-    let after = &text[rows[rows.len() - 1].span.end..];
-    let next = after
-        .trim_start_matches(is_gap)
-        .lines()
-        .next()
-        .unwrap_or_default();
-    let is_lost = |line: &str| {
-        let line = line.trim_start_matches(|c| is_gap(c) || matches!(c, '/' | '*' | '#'));
-        let has_dots = is_ellipsis(line)
-            || (line.starts_with(['(', '[']) && (line.contains("...") || line.contains('…')));
-        has_dots || line.starts_with('{') || line.contains("{\"") || line.contains("{'")
-    };
-    after.trim() == "," || is_lost(before) || is_lost(next)
+pub(crate) fn ambiguous(message: &str, finding: Finding<'_>) -> Error {
+    Error::new(ErrorKind::Ambiguous, message).with_finding(finding)
 }
 
 fn several_answers() -> Error {

@@ -1,31 +1,22 @@
 //! Splitting a reply into prose and candidate documents, as it arrives.
 
-use crate::problem::Syntax;
 use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::prose::{BrokenRest, Found, Prose};
-use crate::parse::Options;
-use crate::parse::cursor::{Cursor, Wait};
+use super::broken::BrokenRest;
+use super::candidate::Candidate;
+use super::ending::{Closed, Ending, EndingRule};
+use super::opening::Setting;
+use super::prose::{Found, Prose};
+use crate::parse::cursor::{Ahead, Cursor, Wait};
 use crate::parse::input::Input;
 use crate::parse::json::backslashes::Signs;
 use crate::parse::json::grammar::{ENOUGH, Grammar, State};
 use crate::parse::json::syntax::{Halt, Limit, SyntaxError};
-use crate::value::Snapshot;
-
-/// A document that counted, whole or broken.
-pub(crate) struct Candidate {
-    pub value: Snapshot,
-    pub span: Range<usize>,
-    #[cfg(feature = "schema")]
-    pub anchored: bool,
-    /// Its part of the grammar's list.
-    pub repairs: Range<usize>,
-    /// What the reply had shown before it. `None` if it is broken, whatever its backslashes mean.
-    pub signs: Option<Signs>,
-    pub fault: Option<Box<SyntaxError>>,
-}
+use crate::parse::rules::Rule;
+use crate::parse::{Options, RepairKind};
+use crate::problem::{Expected, Syntax};
 
 pub(crate) enum Phase {
     Prose,
@@ -51,15 +42,14 @@ pub(crate) struct Finder {
     pub phase: Phase,
     pub prose: Prose,
     pub candidates: SmallVec<[Candidate; 1]>,
-    /// Brackets did not add up after a document, so no document of this reply can be trusted.
-    pub unbalanced: Option<Box<SyntaxError>>,
-    /// The first list that did not count although it has a line to itself, such as `[]` or `[7]`.
-    pub lone_list: Option<Range<usize>>,
-    /// Where the current bracket is, and whether the prose was anchored there.
+    /// Where brackets did not add up after a document, so that no document of this reply can be trusted.
+    pub(super) unbalanced_at: Option<usize>,
+    /// The first list that has a line to itself and too little content to be a document, such as `[]` or `[7]`.
+    pub(super) short_list: Option<Range<usize>>,
+    /// Where the current bracket is, what stands before it, and what the grammar held there.
     pub start: usize,
-    pub anchored: bool,
-    pub first_repair: usize,
-    /// What the reply had shown before the current bracket.
+    pub setting: Setting,
+    first_repair: usize,
     first_signs: Signs,
     /// Bytes read as a document and then again as prose.
     rescanned: usize,
@@ -81,10 +71,13 @@ impl Finder {
             },
             prose: Prose::starting_at(0),
             candidates: SmallVec::new(),
-            unbalanced: None,
-            lone_list: None,
+            unbalanced_at: None,
+            short_list: None,
             start: 0,
-            anchored: true,
+            setting: Setting {
+                is_anchored: true,
+                ..Setting::default()
+            },
             first_repair: 0,
             first_signs: Signs::default(),
             rescanned: 0,
@@ -99,8 +92,8 @@ impl Finder {
             if matches!(self.phase, Phase::Document) {
                 match self.grammar.read(input) {
                     Halt::Wait => {
-                        if (self.grammar.counts() && self.grammar.deferred_error.is_none())
-                            || self.shows_early()
+                        if (self.grammar.counts() || self.shows_early())
+                            && self.grammar.deferred_error.is_none()
                         {
                             self.grammar.publish();
                         }
@@ -127,7 +120,9 @@ impl Finder {
                 Phase::Document => return None,
                 Phase::Stopped(_) => return Some(input.len()),
                 Phase::Prose => match self.prose.search(input.cursor(0)) {
-                    Ok(Found::Opener) => self.start_document(input.cursor(self.prose.pos)),
+                    Ok(Found::Opener(setting, cause)) => {
+                        self.start_document(input.cursor(self.prose.pos), setting, cause)
+                    }
                     Ok(Found::StrayCloser) => {
                         self.note_unbalanced(input.text().floor_char_boundary(self.prose.pos - 1))
                     }
@@ -139,15 +134,20 @@ impl Finder {
                         return Some(self.grammar.pos);
                     }
                 }
-                Phase::Broken(rest) => match rest.pass(input.cursor(0)) {
-                    Ok(()) => (self.prose.pos, self.phase) = (rest.pos, Phase::Prose),
-                    Err(Wait) => return Some(rest.pos),
-                },
+                Phase::Broken(rest) => {
+                    let Ok(end) = rest.pass(input.cursor(0)) else {
+                        return Some(rest.pos);
+                    };
+                    if let Some(broken) = self.candidates.last_mut() {
+                        broken.span.end = end.max(broken.span.start);
+                    }
+                    (self.prose.pos, self.phase) = (rest.pos, Phase::Prose);
+                }
             }
         }
     }
 
-    fn start_document(&mut self, at: Cursor<'_>) {
+    fn start_document(&mut self, at: Cursor<'_>, setting: Setting, cause: Option<Syntax>) {
         // A candidate takes far more memory than the two bytes that can make one.
         const MAX_DOCUMENTS: usize = 2_000_000;
         if self.candidates.len() >= MAX_DOCUMENTS {
@@ -155,39 +155,12 @@ impl Finder {
             return;
         }
         let is_bracket = at.rest().starts_with(['{', '[', '｛', '［']);
-        (self.start, self.anchored) = (at.pos, std::mem::take(&mut self.prose.anchored));
+        (self.start, self.setting, self.prose.is_anchored) = (at.pos, setting, false);
         (self.first_repair, self.first_signs) = (self.grammar.repairs.len(), self.grammar.signs);
         self.grammar
             .start(at.pos, if is_bracket { 0 } else { SCALAR });
-        if !self.anchored && self.follows_lost_opener(at.before()) {
-            self.grammar.deferred_error = Some(SyntaxError {
-                cause: Syntax::Fragment,
-                at: at.pos,
-                path: String::new(),
-            });
-        }
+        self.grammar.deferred_error = cause.map(|cause| SyntaxError::outside(cause, at.pos));
         self.phase = Phase::Document;
-    }
-
-    /// Whether a bracket after `before` is a member or an item of something that was not recognised.
-    fn follows_lost_opener(&self, before: &str) -> bool {
-        const LONGEST_LINE: usize = 128;
-        let before = before
-            [before.floor_char_boundary(before.len().saturating_sub(LONGEST_LINE))..]
-            .trim_end();
-        let line = before.rsplit('\n').next().unwrap_or_default().trim_start();
-        let is_first_member = line.starts_with('"') && line.matches('"').count() == 2;
-        let is_later_member = line
-            .rsplitn(3, '"')
-            .nth(2)
-            .is_some_and(|start| start.trim_end().ends_with(',') && start.contains("\":"));
-        let after_key = before.ends_with("\":") || before.ends_with("':");
-        let in_brackets = self.prose.braces + self.prose.squares > 0 || line.contains("{\"");
-        let is_argument = before.ends_with('=')
-            && (self.prose.braces > 0 || (line.contains('(') && line.matches('=').count() > 1));
-        is_argument
-            || (after_key && (in_brackets || is_first_member || is_later_member))
-            || (before.ends_with(',') && self.prose.squares > 0)
     }
 
     #[inline(never)]
@@ -206,7 +179,7 @@ impl Finder {
             }
             Halt::Syntax(cause, at) if grammar.options.strict => {
                 grammar.publish();
-                self.phase = Phase::Stopped(Stop::Syntax(Box::new(grammar.fault(cause, at))));
+                self.phase = Phase::Stopped(Stop::Syntax(Box::new(grammar.error(cause, at))));
             }
             Halt::Syntax(cause, at) if grammar.counts() => {
                 let in_text = grammar.in_string()
@@ -216,38 +189,116 @@ impl Finder {
                 } else {
                     grammar.pos
                 };
-                let (fault, depth) = (grammar.fault(cause, at), grammar.depth);
-                self.break_document(fault, input.cursor(from), depth);
+                let (error, depth) = (grammar.error(cause, at), grammar.depth);
+                self.break_document(error, input.cursor(from), depth);
             }
             Halt::Syntax(_, at) => self.reread_as_prose(input.cursor(at)),
         }
     }
 
-    pub(crate) fn add_candidate(&mut self, end: usize, fault: Option<SyntaxError>) {
-        let deferred_error = self.grammar.deferred_error.take();
+    /// Decides what the value that has just closed was, from the text after it.
+    fn settle(&mut self, end: Cursor<'_>) -> Ahead<()> {
+        if self.grammar.options.strict {
+            return self.settle_strictly(end);
+        }
+        let ((before, written), (gap, next)) =
+            (end.before().split_at(self.start), Closed::gap_at(end)?);
+        let is_bare = |(kind, _): &(RepairKind, usize)| {
+            matches!(kind, RepairKind::BareWord | RepairKind::Backticks)
+        };
+        let has_content = self.grammar.counts();
+        let value = Closed {
+            before,
+            written,
+            gap,
+            next,
+            has_content,
+            setting: self.setting,
+            open: self.prose.open,
+            is_in_fence: self.prose.is_in_fence,
+            has_bare_word: !has_content
+                && self.grammar.repairs[self.first_repair..]
+                    .iter()
+                    .any(is_bare),
+            previous_end: self.candidates.last().map(|last| last.span.end),
+        };
+        match EndingRule::decide(&value)?.unwrap_or(Ending::Whole) {
+            Ending::Whole => self.take_closers(end, gap),
+            Ending::Prose => self.reread_as_prose(end),
+            Ending::ShortList => {
+                self.short_list.get_or_insert(self.start..end.pos);
+                self.reread_as_prose(end);
+            }
+            Ending::Broken(cause) => {
+                self.add_candidate(end.pos, Some(SyntaxError::outside(cause, next.pos)))
+            }
+            Ending::LostBrace => {
+                self.break_document(SyntaxError::outside(Syntax::Fragment, self.start), end, 1)
+            }
+            Ending::Piece => {
+                self.break_document(SyntaxError::outside(Syntax::Fragment, self.start), next, 0);
+                self.note_unbalanced(self.start);
+            }
+            Ending::ClosedEarly => {
+                self.break_document(SyntaxError::outside(Syntax::ClosedEarly, next.pos), next, 1);
+                self.note_unbalanced(next.pos);
+            }
+        }
+        Ok(())
+    }
+
+    fn settle_strictly(&mut self, mut end: Cursor<'_>) -> Ahead<()> {
+        end.pos += end.rest().len() - end.rest().trim_start_matches([' ', '\n', '\r', '\t']).len();
+        self.grammar.pos = end.pos;
+        if end.peek()?.is_some() {
+            let error = SyntaxError::outside(Syntax::Expected(Expected::End), end.pos);
+            self.phase = Phase::Stopped(Stop::Syntax(Box::new(error)));
+        } else {
+            self.add_candidate(end.pos, None);
+        }
+        Ok(())
+    }
+
+    /// Ends a whole document, with any closers in the `gap` after it that close nothing in the prose.
+    fn take_closers(&mut self, end: Cursor<'_>, gap: &str) {
+        let mut span_end = end.pos;
+        for (offset, closer) in gap.match_indices(['}', ']']) {
+            if !self.prose.open.pass(char::from(closer.as_bytes()[0])) {
+                self.grammar
+                    .repairs
+                    .push((RepairKind::StrayCloser, end.pos + offset));
+                span_end = end.pos + offset + 1;
+            }
+        }
+        self.add_candidate(span_end, None);
+        self.prose.pos = end.pos + gap.len();
+    }
+
+    fn add_candidate(&mut self, end: usize, error: Option<SyntaxError>) {
+        let deferred = self.grammar.deferred_error.take();
+        let may_be_whole = error.is_none()
+            && deferred
+                .as_ref()
+                .is_none_or(|error| error.cause == Syntax::UnclearBackslash);
         self.grammar.publish();
-        self.candidates.push(Candidate {
-            value: self.grammar.tape.snapshot().clone(),
-            span: self.start..end,
-            #[cfg(feature = "schema")]
-            anchored: self.anchored,
-            repairs: self.first_repair..self.grammar.repairs.len(),
-            signs: (fault.is_none()
-                && deferred_error
-                    .as_ref()
-                    .is_none_or(|error| error.cause == Syntax::UnclearBackslash))
-            .then_some(self.first_signs),
-            fault: deferred_error.clone().or(fault).map(Box::new),
-        });
-        if deferred_error.is_some() {
-            // Its refused words were read as values, only to find its end.
+        let value = self.grammar.tape.snapshot().clone();
+        if deferred.is_some() {
+            // What was refused was read as values, only to find the document's end.
             self.grammar.tape.withdraw();
         }
+        self.candidates.push(Candidate {
+            value,
+            span: self.start..end,
+            setting: self.setting,
+            repairs: self.first_repair..self.grammar.repairs.len(),
+            signs: may_be_whole.then_some(self.first_signs),
+            error: deferred.or(error).map(Box::new),
+        });
         (self.prose.pos, self.phase) = (end, Phase::Prose);
     }
 
-    pub(crate) fn break_document(&mut self, fault: SyntaxError, rest: Cursor<'_>, depth: usize) {
-        self.add_candidate(rest.pos, Some(fault));
+    fn break_document(&mut self, error: SyntaxError, rest: Cursor<'_>, depth: usize) {
+        self.add_candidate(rest.pos, Some(error));
         self.phase = Phase::Broken(Box::new(BrokenRest::new(
             rest.pos,
             depth,
@@ -255,8 +306,8 @@ impl Finder {
         )));
     }
 
-    /// The bracket did not count. `reached` is how far that took to find out.
-    pub(crate) fn reread_as_prose(&mut self, reached: Cursor<'_>) {
+    /// The bracket was no document. `reached` is how far that took to find out.
+    fn reread_as_prose(&mut self, reached: Cursor<'_>) {
         const FREE_RESCANS: usize = 1 << 16;
         self.rescanned += reached.pos - self.start;
         if self.rescanned > FREE_RESCANS + 8 * reached.pos {
@@ -272,17 +323,13 @@ impl Finder {
             .chars()
             .next()
             .expect("a document starts with a character");
-        self.prose.pass(first);
+        self.prose.open.pass(first);
         (self.prose.pos, self.phase) = (self.start + first.len_utf8(), Phase::Prose);
     }
 
-    pub(crate) fn note_unbalanced(&mut self, at: usize) {
-        if !self.candidates.is_empty() && self.unbalanced.is_none() {
-            self.unbalanced = Some(Box::new(SyntaxError {
-                cause: Syntax::ClosedEarly,
-                at,
-                path: String::new(),
-            }));
+    fn note_unbalanced(&mut self, at: usize) {
+        if !self.candidates.is_empty() {
+            self.unbalanced_at.get_or_insert(at);
         }
     }
 
@@ -291,7 +338,7 @@ impl Finder {
         self.grammar.repairs.clear();
         self.grammar.note_signs(Signs::default());
         self.grammar.tape.withdraw();
-        (self.unbalanced, self.lone_list) = (None, None);
+        (self.unbalanced_at, self.short_list) = (None, None);
         self.drafts += 1;
     }
 }

@@ -1,27 +1,21 @@
-//! The text around documents: where one may start, and what the brackets between them say.
+//! Searching the text between documents: reasoning, fences, tags and loose brackets.
 
-use crate::parse::cursor::{Ahead, Cursor, Wait, is_space, narrow};
+use super::brackets::Brackets;
+use super::markers::{self, Reasoning};
+use super::opening::{Opener, Opening, OpeningRule, Setting, is_mentioned};
+use crate::parse::cursor::{Ahead, Cursor, is_space, narrow};
+use crate::parse::rules::Rule;
+use crate::problem::Syntax;
 
-pub(crate) const REASONING_STARTS: &[&str] = &[
-    "<think>",
-    "<thinking>",
-    "<thought>",
-    "<reasoning>",
-    "[think]",
-];
-pub(crate) const REASONING_ENDS: &[&str] = &[
-    "</think>",
-    "</thinking>",
-    "</thought>",
-    "</reasoning>",
-    "[/think]",
-];
-const ANSWER_TAGS: &[&str] = &["<json>", "<answer>", "<output>", "<result>", "<response>"];
+/// Elements that hold a whole answer.
+pub(super) const ANSWER_TAGS: &[&str] = &["json", "answer", "output", "result", "response"];
+/// Elements that hold one argument of a call, with or without a namespace.
+const PARAMETER_TAGS: &[&str] = &["parameter", "param", "arg_value", "argument", "arg"];
 
 /// What a search of prose stops at.
-pub(crate) enum Found {
-    /// A bracket, or a scalar in a place where one could be the whole answer.
-    Opener,
+pub(super) enum Found {
+    /// A bracket, or a scalar in a place where one could be the whole answer. It cannot be the answer if it has a cause.
+    Opener(Setting, Option<Syntax>),
     /// A closing bracket that nothing in the prose opened.
     StrayCloser,
     /// The end of reasoning that no tag opened. Everything so far was a draft.
@@ -31,26 +25,25 @@ pub(crate) enum Found {
 pub(crate) struct Prose {
     pub pos: usize,
     /// Only space stands between here and the start of the reply, a fence or an answer tag.
-    pub anchored: bool,
-    pub in_fence: bool,
-    /// Which of [`REASONING_ENDS`] is awaited.
-    reasoning: Option<usize>,
-    /// Brackets that prose has opened and not closed.
-    pub braces: usize,
-    pub squares: usize,
-    rounds: usize,
+    pub(super) is_anchored: bool,
+    pub(super) is_in_fence: bool,
+    is_in_parameter: bool,
+    reasoning: Option<&'static Reasoning>,
+    /// Where the text after the reasoning that opens the reply starts.
+    pub(super) start: usize,
+    pub(super) open: Brackets,
 }
 
 impl Prose {
-    pub fn starting_at(pos: usize) -> Self {
+    pub(super) fn starting_at(pos: usize) -> Self {
         Self {
             pos,
-            anchored: true,
-            in_fence: false,
+            is_anchored: true,
+            is_in_fence: false,
+            is_in_parameter: false,
             reasoning: None,
-            braces: 0,
-            squares: 0,
-            rounds: 0,
+            start: pos,
+            open: Brackets::default(),
         }
     }
 
@@ -59,108 +52,132 @@ impl Prose {
     }
 
     /// Moves to the next thing of interest.
-    pub fn search(&mut self, text: Cursor<'_>) -> Ahead<Found> {
+    pub(super) fn search(&mut self, text: Cursor<'_>) -> Ahead<Found> {
         loop {
             let mut at = Cursor {
                 pos: self.pos,
                 ..text
             };
-            if let Some(end) = self.reasoning {
-                self.skip_reasoning(at, REASONING_ENDS[end])?;
+            if let Some(reasoning) = self.reasoning {
+                let (is_first, skipped) = (self.start == self.pos, reasoning.skip(&mut at));
+                self.step_over_marker(at, is_first);
+                skipped?;
+                self.reasoning = None;
                 continue;
             }
-            if !self.anchored {
-                // 0xEF starts the full-width brackets.
-                let is_marker = |byte: u8| {
+            if !self.is_anchored {
+                // 0xEF starts the full-width brackets, and 0xE2 one of the markers.
+                let is_sign = |byte: u8| {
                     matches!(
                         byte,
-                        b'{' | b'[' | b'(' | b'}' | b']' | b')' | b'<' | b'`' | b'~' | 0xEF
+                        b'{' | b'[' | b'(' | b'}' | b']' | b')' | b'<' | b'`' | b'~' | 0xEF | 0xE2
                     )
                 };
                 at.pos += at
                     .rest()
                     .bytes()
-                    .position(is_marker)
+                    .position(is_sign)
                     .unwrap_or(at.rest().len());
                 self.pos = at.pos;
             }
             let c = at.current()?;
-            // Of the tags, only `[think]` and `[/think]` open like a list.
-            if c == '<'
-                || (c == '['
-                    && at
-                        .past(c)
-                        .peek()?
-                        .is_some_and(|next| matches!(next, 't' | 'T' | '/')))
-            {
-                if at.eat_any(REASONING_ENDS)?.is_some() {
+            // Of the markers, only `[think]` and `[/think]` open like a list.
+            let may_be_marker = match c {
+                '[' => matches!(at.past(c).peek()?, Some('t' | 'T' | '/')),
+                c => markers::may_start_with(c) || (c == 'a' && at.pos == 0),
+            };
+            if may_be_marker {
+                if markers::eat_lone_end(&mut at)? {
                     *self = Self::starting_at(at.pos);
                     return Ok(Found::EndOfDraft);
-                }
-                self.reasoning = at.eat_any(REASONING_STARTS)?;
-                if self.in_reasoning() || at.eat_any(ANSWER_TAGS)?.is_some() {
-                    (self.pos, self.anchored) = (at.pos, self.anchored || !self.in_reasoning());
+                } else if self.marker(at)? {
                     continue;
                 }
             }
-            match narrow(c) {
-                '`' | '~' if c.is_ascii() => self.fence(at, c)?,
-                '{' | '[' if is_markup(at, c)? => {
-                    self.rounds += 1;
-                    (self.pos, self.anchored) = (at.past(c).pos, false);
-                }
-                '{' | '[' if !is_mentioned(at, c)? && (self.anchored || !is_aside(at, c)?) => {
-                    return Ok(Found::Opener);
-                }
-                '"' | '\'' | '-' | '0'..='9' | 't' | 'f' | 'n' | 'T' | 'F' | 'N'
-                    if self.anchored =>
-                {
-                    return Ok(Found::Opener);
-                }
-                _ if is_space(c) => self.pos = at.past(c).pos,
-                _ => {
-                    // Nothing may be counted before the last wait, since the step is then taken again.
-                    let is_loose = matches!(narrow(c), '}' | ']')
-                        && !is_mentioned(at, c)?
-                        && !is_harmless(at, c)?;
-                    let is_stray = !self.pass(c) && is_loose;
-                    (self.pos, self.anchored) = (at.past(c).pos, false);
-                    if is_stray {
-                        return Ok(Found::StrayCloser);
+            if let Some(found) = self.sign(at, c)? {
+                return Ok(found);
+            }
+        }
+    }
+
+    fn step_over_marker(&mut self, after: Cursor<'_>, is_first: bool) {
+        self.pos = after.pos;
+        if is_first {
+            self.start = after.pos;
+        }
+    }
+
+    /// Takes the marker or tag at `at`. False if the text there is left to be read as prose.
+    fn marker(&mut self, at: Cursor<'_>) -> Ahead<bool> {
+        let mut after = at;
+        let is_first = self.is_anchored && at.before()[self.start..].chars().rev().all(is_space);
+        self.reasoning = markers::eat_start(&mut after, at.pos == 0)?;
+        if self.in_reasoning() || markers::eat_answer_token(&mut after)? {
+            self.is_anchored |= !self.in_reasoning();
+            self.step_over_marker(after, is_first);
+            return Ok(true);
+        }
+        let Some(is_closing) = after.eat_any(&["</", "<"])?.map(|index| index == 0) else {
+            return Ok(false);
+        };
+        let name = after.take_at_most(40, |c| {
+            c.is_alphanumeric() || matches!(c, '_' | ':' | '|' | '｜')
+        })?;
+        let is_among =
+            |tags: &[&str], name: &str| tags.iter().any(|tag| tag.eq_ignore_ascii_case(name));
+        let next = after.peek()?;
+        if is_among(
+            PARAMETER_TAGS,
+            name.rsplit([':', '|', '｜']).next().unwrap_or(name),
+        ) && matches!(next, Some('>' | '=' | ' '))
+        {
+            self.is_in_parameter = !is_closing;
+        } else if is_among(ANSWER_TAGS, name) && !is_closing && next == Some('>') {
+            (self.pos, self.is_anchored) = (after.past('>').pos, true);
+            return Ok(true);
+        }
+        Ok(false)
+    }
+
+    /// Takes the character `c` at `at`, unless a document starts there.
+    fn sign(&mut self, at: Cursor<'_>, c: char) -> Ahead<Option<Found>> {
+        // Nothing may be counted before the last wait, since the step is then taken again.
+        let mut is_loose_closer = false;
+        match narrow(c) {
+            '`' | '~' if c.is_ascii() => return self.fence(at, c).map(|()| None),
+            '{' | '[' => {
+                let opener = Opener::new(at, c, self.open, self.is_anchored, self.is_in_parameter);
+                match OpeningRule::decide(&opener)? {
+                    None => return Ok(Some(Found::Opener(opener.setting(), None))),
+                    Some(Opening::Piece(cause)) => {
+                        return Ok(Some(Found::Opener(opener.setting(), Some(cause))));
+                    }
+                    Some(Opening::Prose) => {}
+                    Some(Opening::Markup) => {
+                        self.open.rounds += 1;
+                        (self.pos, self.is_anchored) = (at.past(c).pos, false);
+                        return Ok(None);
                     }
                 }
             }
-        }
-    }
-
-    /// Counts `c` as prose. False if it is a closing brace or square bracket with nothing to close.
-    pub fn pass(&mut self, c: char) -> bool {
-        let close = |open: &mut usize| open.checked_sub(1).map(|rest| *open = rest).is_some();
-        match narrow(c) {
-            '{' => self.braces += 1,
-            '[' => self.squares += 1,
-            '(' => self.rounds += 1,
-            '}' => return close(&mut self.braces) || close(&mut self.rounds),
-            // Intervals mix their brackets: `(0, 1]`.
-            ']' => return close(&mut self.squares) || close(&mut self.rounds),
-            ')' => _ = close(&mut self.rounds) || close(&mut self.squares),
+            '"' | '\'' | '-' | '0'..='9' | 't' | 'f' | 'n' | 'T' | 'F' | 'N'
+                if self.is_anchored =>
+            {
+                let cause = self.is_in_parameter.then_some(Syntax::XmlParameter);
+                return Ok(Some(Found::Opener(
+                    Setting {
+                        is_anchored: true,
+                        ..Setting::default()
+                    },
+                    cause,
+                )));
+            }
+            '}' | ']' => is_loose_closer = !is_mentioned(at, c)? && !is_harmless(at, c)?,
             _ => {}
         }
-        true
-    }
-
-    fn skip_reasoning(&mut self, mut at: Cursor<'_>, end: &str) -> Ahead<()> {
-        loop {
-            let found = memchr::memchr(end.as_bytes()[0], at.rest().as_bytes());
-            at.pos += found.unwrap_or(at.rest().len());
-            self.pos = at.pos;
-            found.ok_or(Wait)?;
-            if at.starts_with(end)? {
-                (self.pos, self.reasoning) = (at.pos + end.len(), None);
-                return Ok(());
-            }
-            at.pos += 1;
-        }
+        let is_stray = !self.open.pass(c) && is_loose_closer;
+        (self.pos, self.is_anchored) = (at.past(c).pos, self.is_anchored && is_space(c));
+        Ok(is_stray.then_some(Found::StrayCloser))
     }
 
     fn fence(&mut self, mut at: Cursor<'_>, mark: char) -> Ahead<()> {
@@ -168,7 +185,7 @@ impl Prose {
         // Two backticks are a slip for three, but two tildes strike text out.
         let is_fence = marks >= if mark == '`' { 2 } else { 3 };
         let mut anchored = false;
-        if is_fence && !self.in_fence {
+        if is_fence && !self.is_in_fence {
             let mut after = at;
             after.take_while(|c| c == ' ')?;
             let language = after
@@ -185,27 +202,10 @@ impl Prose {
                     || (language.starts_with("py") && matches!(after.peek()?, Some('[' | '{')));
             }
         }
-        self.in_fence ^= is_fence;
-        (self.pos, self.anchored) = (at.pos, anchored);
+        self.is_in_fence ^= is_fence;
+        (self.pos, self.is_anchored) = (at.pos, anchored);
         Ok(())
     }
-
-    /// Whether only space stands between `at` and the end of the reply, the fence or the tag.
-    pub fn ends_at(&self, mut at: Cursor<'_>) -> Ahead<bool> {
-        at.skip_space()?;
-        Ok(at.peek()?.is_none()
-            || at.starts_with("</")?
-            || (self.in_fence && at.eat_any(&["``", "~~~"])?.is_some()))
-    }
-}
-
-/// `${x}`, `\boxed{x}` and `\[ x \]` belong to a shell and to TeX.
-fn is_markup(at: Cursor<'_>, c: char) -> Ahead<bool> {
-    Ok(match (at.previous(), c) {
-        (Some('$'), '{') => at.past(c).peek()? != Some('"'),
-        (Some('\\'), '[') => true,
-        _ => c == '{' && at.before().ends_with("\\boxed"),
-    })
 }
 
 /// Whether the closer `c` is a smile, or a word in a sentence.
@@ -218,148 +218,4 @@ fn is_harmless(at: Cursor<'_>, c: char) -> Ahead<bool> {
         || (after_word
             && after.peek()? == Some(' ')
             && after.past(' ').peek()?.is_some_and(char::is_alphabetic)))
-}
-
-/// Whether the bracket `c` stands alone in quotes.
-fn is_mentioned(at: Cursor<'_>, c: char) -> Ahead<bool> {
-    let Some(quote) = at
-        .previous()
-        .filter(|quote| matches!(quote, '"' | '\'' | '`'))
-    else {
-        return Ok(false);
-    };
-    let after = at.past(c);
-    if after.peek()? != Some(quote) {
-        return Ok(false);
-    }
-    // In `"{"key": 1}"` the second quote opens a key.
-    Ok(after
-        .past(quote)
-        .peek()?
-        .is_none_or(|next| next.is_whitespace() || matches!(next, '.' | ',' | ')' | ';')))
-}
-
-/// Whether the bracket `c` starts an interval such as `[0, 1)`, or a word such as `['90s]` or `[/*.json]`.
-/// Read as a list, either would stay open and swallow what follows.
-fn is_aside(at: Cursor<'_>, c: char) -> Ahead<bool> {
-    const LONGEST: usize = 64;
-    let (mut end, mut room, mut commas) = (at.past(c), LONGEST, 0);
-    let mut has_room = || {
-        room -= 1;
-        room > 0
-    };
-    match end.peek()?.filter(|_| c == '[') {
-        Some(first @ ('\'' | '/')) => {
-            end = end.past(first);
-            end.take_while(|c| {
-                has_room() && !is_space(c) && !matches!(c, '\'' | '"' | '{' | '[' | ']')
-            })?;
-            Ok(end.peek()? == Some(']'))
-        }
-        Some('-' | '0'..='9') => {
-            end.take_while(|c| {
-                commas += usize::from(c == ',');
-                has_room()
-                    && commas < 2
-                    && (c.is_alphanumeric() || matches!(c, ',' | ' ' | '.' | '-' | '∞'))
-            })?;
-            Ok(commas == 1 && end.peek()? == Some(')'))
-        }
-        _ => Ok(false),
-    }
-}
-
-/// Passes over the rest of a broken document, so that no piece of it is taken for an answer.
-///
-/// Its quotes cannot be trusted, so brackets are counted both with and without regard to them, and
-/// both counts must come to nothing.
-pub(crate) struct BrokenRest {
-    pub pos: usize,
-    all_brackets: isize,
-    unquoted_brackets: isize,
-    in_string: bool,
-    /// How the document began. A line that begins the same way after a sentence starts it afresh.
-    opening: String,
-}
-
-impl BrokenRest {
-    pub fn new(pos: usize, depth: usize, document: &str) -> Self {
-        const LONGEST_OPENING: usize = 64;
-        let colon = document
-            .bytes()
-            .take(LONGEST_OPENING)
-            .position(|byte| byte == b':');
-        let opening = colon.map_or("", |colon| &document[..colon]).into();
-        Self {
-            pos,
-            all_brackets: depth as isize,
-            unquoted_brackets: depth as isize,
-            in_string: false,
-            opening,
-        }
-    }
-
-    /// Moves to where prose resumes.
-    pub fn pass(&mut self, text: Cursor<'_>) -> Ahead<()> {
-        while self.all_brackets > 0 || self.unquoted_brackets > 0 {
-            let at = Cursor {
-                pos: self.pos,
-                ..text
-            };
-            let c = at.current()?;
-            let step = match narrow(c) {
-                '<' | '[' if { at }.eat_any(REASONING_ENDS)?.is_some() => break,
-                '`' if !self.in_string && starts_line(at) && at.starts_with("```")? => {
-                    // A fence inside a string with raw line breaks has a quote still to come.
-                    if is_last_of_block(at)? {
-                        break;
-                    }
-                    0
-                }
-                '{' | '[' if self.starts_afresh(at)? => break,
-                '{' | '[' => 1,
-                '}' | ']' => -1,
-                '"' if at.previous() != Some('\\') => {
-                    self.in_string = !self.in_string;
-                    0
-                }
-                '\n' => {
-                    self.in_string = false;
-                    0
-                }
-                _ => 0,
-            };
-            self.all_brackets += step;
-            self.unquoted_brackets += if self.in_string { 0 } else { step };
-            self.pos = at.past(c).pos;
-        }
-        Ok(())
-    }
-
-    fn starts_afresh(&self, at: Cursor<'_>) -> Ahead<bool> {
-        if self.opening.is_empty() || at.previous() != Some('\n') {
-            return Ok(false);
-        }
-        let line = at
-            .before()
-            .trim_end()
-            .rsplit('\n')
-            .next()
-            .unwrap_or_default();
-        let is_sentence = line.ends_with(['.', ':', '!'])
-            && line.trim().contains(' ')
-            && !line.contains(['"', '{', '[', '/'])
-            && !line.ends_with("..");
-        Ok(is_sentence && at.starts_with(&self.opening)?)
-    }
-}
-
-fn starts_line(at: Cursor<'_>) -> bool {
-    at.before().trim_end_matches([' ', '\t']).ends_with('\n')
-}
-
-/// Whether the fence at `at` has its line to itself, as a closing one does.
-fn is_last_of_block(mut at: Cursor<'_>) -> Ahead<bool> {
-    at.take_while(|c| matches!(c, '`' | ' ' | '\r'))?;
-    Ok(matches!(at.peek()?, None | Some('\n')))
 }

@@ -24,8 +24,8 @@ impl Finder {
             let is_closed =
                 matches!(again.read(input), Halt::Closed) && again.pos <= candidate.span.end;
             again.publish();
-            let unclear = (!is_closed).then(|| again.fault(Syntax::UnclearBackslash, again.pos));
-            candidate.fault = again.deferred_error.take().or(unclear).map(Box::new);
+            let unclear = (!is_closed).then(|| again.error(Syntax::UnclearBackslash, again.pos));
+            candidate.error = again.deferred_error.take().or(unclear).map(Box::new);
             if *again.tape.snapshot() != candidate.value {
                 candidate.value = again.tape.snapshot().clone();
                 let repairs = &mut self.grammar.repairs;

@@ -141,7 +141,7 @@ impl Grammar {
         self.tape.publish(self.in_string());
     }
 
-    pub fn fault(&self, cause: Syntax, at: usize) -> SyntaxError {
+    pub fn error(&self, cause: Syntax, at: usize) -> SyntaxError {
         SyntaxError {
             cause,
             at,

@@ -27,10 +27,6 @@ impl LooseString {
             has_control: false,
         }
     }
-
-    pub fn has_inner_quote(&self) -> bool {
-        self.seen.has_inner_quote
-    }
 }
 
 impl Default for LooseString {
@@ -40,6 +36,11 @@ impl Default for LooseString {
 }
 
 impl Grammar {
+    /// Whether reading stopped in a string that holds an unescaped quote.
+    pub(crate) fn has_inner_quote(&self) -> bool {
+        self.state == State::InLooseString && self.loose.seen.has_inner_quote
+    }
+
     /// Starts a key or a string at its opening mark `c`, which is no standard quote.
     pub(crate) fn open_loose_string(
         &mut self,

@@ -31,6 +31,15 @@ pub(crate) struct SyntaxError {
 }
 
 impl SyntaxError {
+    /// An error that is in no container.
+    pub fn outside(cause: Syntax, at: usize) -> Self {
+        Self {
+            cause,
+            at,
+            path: String::new(),
+        }
+    }
+
     pub fn to_error(&self, text: &str) -> Error {
         let position = Position::START.advance(text, self.at);
         let finding = Finding::Syntax {

@@ -85,7 +85,7 @@ impl Grammar {
             return Err(Halt::Syntax(cause, at));
         }
         if self.deferred_error.is_none() {
-            self.deferred_error = Some(self.fault(cause, at));
+            self.deferred_error = Some(self.error(cause, at));
         }
         self.container_evidence = 0;
         Ok(())

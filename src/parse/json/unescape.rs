@@ -75,7 +75,7 @@ impl Grammar {
             (reading @ (Reading::Escape | Reading::Unclear), Some((c, len))) => {
                 // A later sign may still settle it, so reading goes on, out of sight.
                 if matches!(reading, Reading::Unclear) && self.deferred_error.is_none() {
-                    self.deferred_error = Some(self.fault(Syntax::UnclearBackslash, at.pos));
+                    self.deferred_error = Some(self.error(Syntax::UnclearBackslash, at.pos));
                 }
                 self.tape.push_char(c);
                 self.pos += len;

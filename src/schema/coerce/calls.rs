@@ -15,7 +15,7 @@ const MAX_KEYS: usize = 8;
 
 impl Compiled {
     /// Whether a value of this shape, or an item of it, declares `key`.
-    fn declares_at_top(&self, id: ShapeId, key: &str) -> bool {
+    pub(in crate::schema) fn declares_at_top(&self, id: ShapeId, key: &str) -> bool {
         let shape = &self.shapes[id as usize];
         shape.declares(key)
             || shape

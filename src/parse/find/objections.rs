@@ -1,0 +1,225 @@
+//! Whether the text around an acceptable document shows that it is not the whole answer.
+
+use super::candidate::{Candidate, Judge};
+use super::ending::value_follows;
+use super::prose::ANSWER_TAGS;
+use super::sketch::Sketch;
+use crate::parse::cursor::{Ahead, Cursor, is_key_char, is_space, narrow};
+use crate::parse::json::words::is_ellipsis;
+use crate::parse::rules::rules;
+use crate::value::{Kind, Node};
+
+/// One acceptable document, or several rows of a list, and the text to either side.
+pub(super) struct Placed<'a> {
+    pub judge: &'a dyn Judge,
+    /// From the end of the reasoning that opens the reply.
+    pub before: &'a str,
+    pub written: &'a str,
+    pub after: Cursor<'a>,
+    pub candidate: &'a Candidate,
+    /// It is rows that were not written as a list.
+    pub is_rows: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Objection {
+    /// It is no answer, though another document may be.
+    Template,
+    /// Likewise.
+    Prose,
+    /// It is one argument of a call.
+    Parameter,
+    ItemsLeftOut,
+    MembersLeftOut,
+}
+
+rules! {
+    /// Why an acceptable document is not the answer.
+    ObjectionRule(placed: Placed) -> Objection {
+        /// `{"working": "___", "result": "___"}`
+        Template if placed.is_template() => Objection::Template,
+        /// `see [1, 2]`, where strings are wanted.
+        Citation if placed.candidate.setting.is_in_sentence && placed.judge.resembles(placed.root()) == Some(false) && placed.root().kind() == Kind::Array => Objection::Prose,
+        /// `<path>a.json</path><content>{..}</content>`
+        InElement if placed.is_in_member_element() => Objection::Parameter,
+        /// Dots, or a row too broken to be a document, stand next to rows that are in no list.
+        LostRow if placed.is_rows && placed.has_lost_row() => Objection::ItemsLeftOut,
+        /// `[..]`, and then `... and 48 more`.
+        DotsFollow if placed.has_dots_after_list() => Objection::ItemsLeftOut,
+        /// `{"a": 1}`, and then `b: 2`.
+        MemberFollows if placed.has_member_outside()? => Objection::MembersLeftOut,
+    }
+}
+
+fn is_gap(c: char) -> bool {
+    is_space(c) || c == ','
+}
+
+/// Whether a line stands for more items, as `...`, `// ... more` and `(and 40 more...)` do.
+fn is_dots(line: &str) -> bool {
+    let line = line.trim_start_matches(|c| is_gap(c) || matches!(c, '/' | '*' | '#'));
+    is_ellipsis(line)
+        || (line.starts_with(['(', '[']) && (line.contains("...") || line.contains('…')))
+}
+
+/// The name in the tag that `text` ends with, and the text before that tag.
+fn last_tag(text: &str) -> Option<(&str, &str)> {
+    let inside = text.trim_end().strip_suffix('>')?;
+    let before = inside.trim_end_matches(|c| is_key_char(c) || c == '/');
+    Some((before.strip_suffix('<')?, &inside[before.len()..]))
+}
+
+impl Placed<'_> {
+    fn root(&self) -> Node<'_> {
+        self.candidate.root()
+    }
+
+    /// A reply that is nothing but JSON may mean `"string"` or `"<b>"`, so that takes more to be a template.
+    fn is_template(&self) -> bool {
+        let Some(sketch) = Sketch::of(self.written).filter(|_| self.root().kind().is_container())
+        else {
+            return false;
+        };
+        let before = self.before.trim_end();
+        let fenced = before
+            .trim_end_matches(|c: char| c.is_ascii_alphanumeric())
+            .strip_suffix("```");
+        let after = self.after.rest().trim_start().trim_start_matches('`');
+        if !fenced.unwrap_or(before).trim_end().is_empty() || !after.trim_start().is_empty() {
+            return sketch.blanks > 0 || sketch.type_names > 1;
+        }
+        sketch.blanks > 1
+            && self
+                .root()
+                .members()
+                .any(|(key, _)| self.judge.declares(key) == Some(true))
+    }
+
+    fn is_in_member_element(&self) -> bool {
+        let Some((before, name)) = last_tag(self.before)
+            .filter(|(_, name)| !ANSWER_TAGS.contains(name) && !name.starts_with('/'))
+        else {
+            return false;
+        };
+        let is_declared = |name: &str| self.judge.declares(name) == Some(true);
+        let is_whole_call = matches!(name, "arguments" | "parameters");
+        last_tag(before).is_some_and(|(_, earlier)| {
+            is_declared(name)
+                || (!is_whole_call && earlier.strip_prefix('/').is_some_and(is_declared))
+        })
+    }
+
+    fn has_lost_row(&self) -> bool {
+        let is_bullet = |c: char| c.is_ascii_digit() || matches!(c, '-' | '*' | '.' | ')');
+        let start = self
+            .before
+            .trim_end_matches(' ')
+            .trim_end_matches(is_bullet);
+        let previous = start.trim_end_matches(is_gap).lines().next_back();
+        let next = self.after.rest().trim_start_matches(is_gap).lines().next();
+        let is_lost = |line: &str| {
+            is_dots(line)
+                || line.trim_start().starts_with('{')
+                || line.contains("{\"")
+                || line.contains("{'")
+        };
+        self.after.rest().trim() == "," || previous.into_iter().chain(next).any(is_lost)
+    }
+
+    fn has_dots_after_list(&self) -> bool {
+        let rest = self.after.rest().trim_start_matches(is_gap);
+        let next = rest.trim_start_matches('`').trim_start().lines().next();
+        let ends_with_list = self
+            .written
+            .trim_end_matches(|c| is_space(c) || c == '}')
+            .ends_with(']');
+        ends_with_list && next.is_some_and(is_dots)
+    }
+
+    /// `Note: ..` and `Answer: 42` are prose, so a key without quotes must be one that the answer lacks.
+    fn has_member_outside(&self) -> Ahead<bool> {
+        let mut at = self.after;
+        at.skip_space()?;
+        if self.root().kind() != Kind::Object || self.is_rows || !at.at_key()? {
+            return Ok(false);
+        }
+        let key = { at }.take_while(|c| narrow(c) != ':')?.trim();
+        let name = key.trim_matches(['"', '\'']);
+        let is_given = self
+            .root()
+            .members()
+            .any(|(own, _)| own.to_lowercase() == name.to_lowercase());
+        Ok(match self.judge.declares(name) {
+            Some(true) if !is_given => true,
+            _ if name != key => value_follows(at)?,
+            None => !is_given && name.starts_with(char::is_lowercase) && value_follows(at)?,
+            Some(_) => false,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::ObjectionRule::*;
+    use super::*;
+    use crate::parse::rules::{Rule, check_table};
+
+    /// Declares `a` and `b`, and wants no numbers in a list.
+    struct Declares;
+
+    impl Judge for Declares {
+        fn resembles(&self, value: Node<'_>) -> Option<bool> {
+            Some(value.at(0).is_none_or(|first| first.kind() != Kind::Number))
+        }
+
+        fn declares(&self, key: &str) -> Option<bool> {
+            Some(matches!(key, "a" | "A" | "b"))
+        }
+    }
+
+    /// The mark is at the document. A row that starts with `Row` wants a list of such.
+    #[test]
+    fn each_rule_has_its_case() {
+        let rows = [
+            (r#"Use this form: ‸{"a": "<name>"}"#, Some(Template)),
+            (r#"‸{"a": "...", "b": "..."}"#, Some(Template)),
+            (r#"‸{"a": "string", "b": "string"}"#, None),
+            ("Nothing, see ‸[1, 2].", Some(Citation)),
+            (
+                r#"<save><a>x</a><content>‸{"a": 1}</content>"#,
+                Some(InElement),
+            ),
+            (
+                r#"<call><name>x</name><arguments>‸{"a": 1}</arguments>"#,
+                None,
+            ),
+            ("Row\n{\"a\" 0}\n‸{\"a\": 1}", Some(LostRow)),
+            (
+                "```\n‸{\"a\": [1, 2]}\n```\n… und 48 weitere",
+                Some(DotsFollow),
+            ),
+            (r#"‸{"a": 1}... hope that helps"#, None),
+            ("‸{\"a\": 1}\nb: two", Some(MemberFollows)),
+            ("‸{\"a\": 1}\n\n\"c\": 2", Some(MemberFollows)),
+            ("‸{\"a\": 1}\n\nA: 1\n", None),
+            ("‸{\"a\": 1}\n\nconfidence: 0.9", None),
+        ];
+        check_table(&rows, |at| {
+            let parser = crate::parse::Parser::ended(at.text);
+            let [candidate] = parser.candidates() else {
+                panic!("{} has not one document", at.text)
+            };
+            ObjectionRule::first(&Placed {
+                judge: &Declares,
+                before: at.before(),
+                written: &at.text[candidate.span.clone()],
+                after: Cursor {
+                    pos: candidate.span.end,
+                    ..at
+                },
+                candidate,
+                is_rows: at.text.starts_with("Row"),
+            })
+        });
+    }
+}

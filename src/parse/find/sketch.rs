@@ -1,0 +1,100 @@
+//! Telling a document that shows the form of an answer from one that gives it.
+
+const TYPE_NAMES: &[&str] = &[
+    "string", "str", "number", "integer", "int", "float", "boolean", "bool", "array", "list",
+    "object", "any", "null",
+];
+/// A longer value is no placeholder.
+const LONGEST: usize = 80;
+
+/// A document in which every value stands for one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Sketch {
+    /// Values such as `___`, `...` and `<name>`.
+    pub blanks: usize,
+    /// Values such as `string`, which an answer may also hold.
+    pub type_names: usize,
+}
+
+impl Sketch {
+    /// Reads the text and not the value, since a sketch is seldom valid JSON.
+    pub fn of(mut text: &str) -> Option<Self> {
+        let mut sketch = Self::default();
+        while !text.is_empty() {
+            let mut in_angles = false;
+            let mut ends = text.bytes().take(2 * LONGEST).map(|byte| {
+                in_angles = byte == b'<' || (in_angles && byte != b'>');
+                !in_angles && matches!(byte, b'{' | b'}' | b'[' | b']' | b',' | b'\n')
+            });
+            let len = ends
+                .position(|ends| ends)
+                .or((text.len() <= LONGEST).then_some(text.len()))?;
+            let piece = text[..len].split("//").next().unwrap_or_default();
+            let is_in_angles = |colon: &(&str, &str)| colon.0.contains('<');
+            let value = piece
+                .split_once(':')
+                .filter(|colon| !is_in_angles(colon))
+                .map_or(piece, |(_, value)| value);
+            match value.trim().trim_matches(['"', '\'']) {
+                "null" => {}
+                "" if !value.contains("\"\"") => {}
+                value if is_blank(value) => sketch.blanks += 1,
+                value if is_type(value) => sketch.type_names += 1,
+                _ => return None,
+            }
+            text = text.get(len + 1..).unwrap_or_default();
+        }
+        (sketch != Self::default()).then_some(sketch)
+    }
+}
+
+fn is_blank(value: &str) -> bool {
+    let is_run = value.chars().count() >= 3 && value.chars().all(|c| matches!(c, '_' | '.' | '?'));
+    let name = value
+        .strip_prefix('<')
+        .and_then(|rest| rest.strip_suffix('>'));
+    is_run
+        || matches!(value, "…" | "……")
+        || name.is_some_and(|name| !name.starts_with('/') && !name.contains(['<', '@', '=']))
+}
+
+/// `string`, `int | null`, `string (at most 5)`, or a choice such as `"a" | "b"`.
+fn is_type(value: &str) -> bool {
+    let is_name = |name: &str| {
+        TYPE_NAMES
+            .iter()
+            .any(|known| known.eq_ignore_ascii_case(name.trim().trim_end_matches('?')))
+    };
+    let name = value.split(" (").next().unwrap_or(value);
+    name.split('|').all(is_name) || name.split(" or ").all(is_name) || value.contains("\" | \"")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Sketch;
+
+    #[test]
+    fn a_sketch_has_only_placeholders() {
+        for (text, counts) in [
+            (r#"{"a": "___", "b": ["...", ...]}"#, Some((3, 0))),
+            (
+                "{\n  \"Ort\": <Name, oder: nichts>, // wo\n  \"n\": int | null\n}",
+                Some((1, 1)),
+            ),
+            (
+                r#"{"a": "string (at most 5)", "b": "x" | "y", "c": null}"#,
+                Some((0, 2)),
+            ),
+            (r#"{"a": "Heat", "b": <unknown>}"#, None),
+            (r#"{"a": "", "b": "string"}"#, None),
+            (r#"["</s>", "<a@example.com>"]"#, None),
+            (r#"{"a": [], "b": null}"#, None),
+        ] {
+            assert_eq!(
+                Sketch::of(text).map(|sketch| (sketch.blanks, sketch.type_names)),
+                counts,
+                "{text}"
+            );
+        }
+    }
+}
