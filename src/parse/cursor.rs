@@ -117,7 +117,12 @@ impl<'a> Cursor<'a> {
         };
         if let Some(quotes) = Quotes::opened_by(first) {
             self = self.past(first);
-            self.take_at_most(LONGEST_KEY, |c| c != '\n' && !quotes.has(c))?;
+            let mut is_escaped = false;
+            self.take_at_most(LONGEST_KEY, |c| {
+                let is_text = c != '\n' && (is_escaped || !quotes.has(c));
+                is_escaped = c == '\\' && !is_escaped;
+                is_text
+            })?;
             match self.peek()? {
                 Some(last) if quotes.has(last) => self = self.past(last),
                 _ => return Ok(false),

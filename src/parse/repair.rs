@@ -64,6 +64,8 @@ repair_kinds! {
     ControlCharacter "control_character",
     /// A quote inside a string was not escaped.
     InnerQuote "inner_quote",
+    /// A string of several lines had no closing quote before the next key.
+    MissingQuote "missing_quote",
     /// An unknown escape kept its backslash, or `\'` lost it.
     UnknownEscape "unknown_escape",
     /// A backslash that JSON would read as an escape was kept, as in `\frac` or `C:\temp`.

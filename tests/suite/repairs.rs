@@ -48,8 +48,8 @@ fn every_row_of_the_manual_holds() {
                         .map(|repair| repair.kind.as_str())
                         .collect();
                     kinds.dedup();
-                    assert_eq!(kinds, [kind], "{row}");
-                    shown.push(kind);
+                    assert_eq!(kinds.join("`, `"), kind, "{row}");
+                    shown.extend(kinds);
                     let strictly = reader
                         .options(Options::new().strict(true))
                         .read_document(&reply);

@@ -199,3 +199,21 @@ fn ordinary_prose_does_not_lose_the_answer() {
         );
     }
 }
+
+#[test]
+fn a_string_ends_at_a_line_with_a_key_only_if_it_was_never_closed() {
+    let expected = json!({"why": "One.\nTwo.", "n": "2"});
+    assert_eq!(
+        read(&json!(true), "{\"why\": \"One.\nTwo.\n\n  \"n\": \"2\"\n}"),
+        Some(expected)
+    );
+    assert_refused(
+        json!(true),
+        &[
+            "{\"why\": \"Use:\n\"n\": 2\"}",
+            "{\"why\": \"Use:\n\"n\": \"2\"\nthere\"}",
+            "{\"why\": \"Use {\n\"n\": \"2\"\n}",
+            "{\"why\": \"One',\n\"n\": \"2\"\n}",
+        ],
+    );
+}

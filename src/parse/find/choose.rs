@@ -4,6 +4,7 @@ use super::candidate::{Candidate, Judge, no_json};
 use super::finder::{Finder, Phase};
 use super::objections::{Objection, ObjectionRule, Placed};
 use super::rivals::{Pair, RivalRule, Standing, is_try};
+use super::sketch::Sketch;
 use crate::parse::cursor::{Cursor, is_space};
 use crate::parse::json::syntax::SyntaxError;
 use crate::parse::parser::parse_whole;
@@ -165,25 +166,19 @@ impl Chooser<'_> {
             }
         }
         // The reason is told of the document that came closest.
-        let refused = || {
-            self.candidates()
-                .iter()
-                .rev()
-                .filter(|candidate| dismissed.is_none() || candidate.accepted(self.judge).is_none())
+        let is_real_try = |candidate: &&Candidate| {
+            is_try(candidate, self.text, self.judge) == Some(true)
+                && Sketch::of(&self.text[candidate.span.clone()]).is_none()
         };
-        Err(
-            match (
-                refused().find(|candidate| is_try(candidate, self.text, self.judge) == Some(true)),
-                dismissed,
-            ) {
-                (Some(closest), _) => closest.explain(self.text, self.judge),
-                (None, Some((objection, candidate))) => self.explain(objection, candidate),
-                (None, None) => self
-                    .candidates()
-                    .last()
-                    .map_or_else(no_json, |last| last.explain(self.text, self.judge)),
-            },
-        )
+        let closest = self.candidates().iter().rfind(is_real_try);
+        Err(match (closest, dismissed) {
+            (Some(closest), _) => closest.explain(self.text, self.judge),
+            (None, Some((objection, candidate))) => self.explain(objection, candidate),
+            (None, None) => self
+                .candidates()
+                .last()
+                .map_or_else(no_json, |last| last.explain(self.text, self.judge)),
+        })
     }
 
     fn objection(&self, documents: &[Candidate], is_rows: bool) -> Option<Objection> {

@@ -85,9 +85,9 @@ rules! {
         /// `"say "hi" now"`
         Opening if quote.looks_like_opening() => Meaning::OpensQuotation,
         /// `"a 6" pipe"`
-        InchMark if quote.previous.is_some_and(|c| c.is_ascii_digit()) && quote.next.map(narrow) != Some(':') => Meaning::Text,
+        InchMark if quote.previous.is_some_and(|c| c.is_ascii_digit()) && quote.is_mid_line() => Meaning::Text,
         /// `"das Boot „Möwe" ist alt"`
-        ClosesCurly if quote.closes_curly() && quote.next.map(narrow) != Some(':') => Meaning::Text,
+        ClosesCurly if quote.closes_curly() && quote.is_mid_line() => Meaning::Text,
     }
 }
 
@@ -179,6 +179,11 @@ impl<'a> Quote<'a> {
         let is_between_letters =
             next.is_alphanumeric() && self.previous.is_some_and(|c| !c.is_ascii());
         self.previous.is_none_or(is_gap) || self.text.ends_with("\\n") || is_between_letters
+    }
+
+    /// A quote with no partner that ends its line, or a key, is more likely the end of the string.
+    fn is_mid_line(&self) -> bool {
+        !matches!(self.next.map(narrow), Some(':' | '\n' | '\r'))
     }
 
     fn closes_curly(&self) -> bool {

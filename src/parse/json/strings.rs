@@ -6,7 +6,7 @@ use super::quotes::{Meaning, Quote, QuoteRule, Seen, Within};
 use super::syntax::Halt;
 use super::tolerance::Step;
 use crate::parse::RepairKind;
-use crate::parse::cursor::{Cursor, Quotes};
+use crate::parse::cursor::{Ahead, Cursor, Quotes};
 use crate::parse::input::Input;
 use crate::parse::rules::Rule;
 use crate::problem::{Expected, Syntax};
@@ -17,6 +17,8 @@ pub(crate) struct LooseString {
     quotes: Quotes,
     seen: Seen,
     has_control: bool,
+    /// A line of it starts like a member.
+    has_key_line: bool,
 }
 
 impl LooseString {
@@ -25,6 +27,7 @@ impl LooseString {
             quotes,
             seen: Seen::default(),
             has_control: false,
+            has_key_line: false,
         }
     }
 }
@@ -118,6 +121,9 @@ impl Grammar {
 
     /// Copies plain text, then takes one step over whatever ends it.
     pub(crate) fn loose_string(&mut self, mut at: Cursor<'_>, input: &Input) -> Step {
+        let may_lack_quote = self.state == State::InLooseString
+            && self.frame.is_object()
+            && self.loose.quotes == Quotes::Straight;
         let loose = &mut self.loose;
         let plain = at.rest().find(|c: char| {
             match c {
@@ -128,6 +134,7 @@ impl Grammar {
                 _ => {}
             }
             c == '\\'
+                || (c == '\n' && may_lack_quote)
                 || (c < ' ' && !loose.has_control && loose.quotes.is_for_one_line())
                 || loose.quotes.has(c)
         });
@@ -138,6 +145,15 @@ impl Grammar {
         match at.current()? {
             '\\' => self.backslash(at, self.loose.quotes, input),
             c if self.loose.quotes.has(c) => self.quote(self.near_the_end(at, input), c),
+            '\n' if may_lack_quote && self.lacks_quote(at)? => {
+                self.repairs.push((RepairKind::MissingQuote, at.pos));
+                self.end_string(at)
+            }
+            c if self.loose.has_control => {
+                self.tape.push_char(c);
+                self.pos += 1;
+                Ok(())
+            }
             c => {
                 self.loose.has_control = true;
                 self.note_signs(Signs {
@@ -147,6 +163,26 @@ impl Grammar {
                 self.keep(RepairKind::ControlCharacter, c, 1)
             }
         }
+    }
+
+    /// Whether the line break at `at` ends a string that was never closed, since the next line starts with a key.
+    fn lacks_quote(&mut self, at: Cursor<'_>) -> Ahead<bool> {
+        let (text, mut next) = (&at.before()[self.string_at..], at);
+        // Only the first break of a blank stretch is tried, and a string only once.
+        if text.trim_end_matches([' ', '\r']).ends_with('\n') || self.loose.has_key_line {
+            return Ok(false);
+        }
+        next.skip_space()?;
+        if next.current()? != '"' || !next.at_key()? {
+            return Ok(false);
+        }
+        self.loose.has_key_line = true;
+        // An open brace makes the key a part of the text, and a comma may be the text's or the document's.
+        let is_balanced = text.matches('{').count() == text.matches('}').count();
+        Ok(is_balanced
+            && !self.loose.seen.in_quotation
+            && !text.trim_end().ends_with([',', '\\', '\'', '”'])
+            && !text.trim().is_empty())
     }
 
     /// `at`, with the end of the text as an answer if the document may close before it. In
