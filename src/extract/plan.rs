@@ -77,6 +77,52 @@ impl Plan {
         }
     }
 
+    /// The answer in the text of a reply that was to make a call. Some servers pass a call on as text,
+    /// and some ignore the functions, so that the model writes only the arguments.
+    pub fn conclude_written_calls(&self, parser: &mut Parser) -> Result<Document, Error> {
+        let as_answer = self.conclude(parser, false);
+        let offered = |name: &str| self.tools.iter().any(|function| function.name == name);
+        if !parser.words_around_calls().all(offered) {
+            let names: Vec<&str> = self
+                .tools
+                .iter()
+                .map(|function| function.name.as_str())
+                .collect();
+            let error = Error::new(ErrorKind::NoJson, "the reply makes no call")
+                .with_finding(Finding::NoCall(&names));
+            return Err(as_answer.err().unwrap_or(error));
+        }
+        let mut names = parser.words_around_calls();
+        let documents = parser
+            .ended_documents(0)
+            .map(|(value, is_whole)| value.root().filter(|_| is_whole));
+        let calls: Option<Vec<Vec<ToolCall>>> = documents
+            .map(|document| match (document?, names.next()) {
+                (arguments, Some(name)) => Some(vec![call_of(name, arguments)?]),
+                (list, None) if list.kind() == Kind::Array => list
+                    .children()
+                    .map(|call| self.written_call(call))
+                    .collect(),
+                (call, None) => Some(vec![self.written_call(call)?]),
+            })
+            .collect();
+        let is_cut = as_answer
+            .as_ref()
+            .is_err_and(|error| error.kind() == ErrorKind::Truncated);
+        match calls
+            .map(|calls| calls.concat())
+            .filter(|calls| !calls.is_empty() && !is_cut)
+        {
+            Some(calls) => self.conclude_calls(&calls),
+            None => as_answer,
+        }
+    }
+
+    fn written_call(&self, node: Node<'_>) -> Option<ToolCall> {
+        let arguments = self.judge.as_ref()?.call_arguments(node)?;
+        call_of(arguments.parent()?.get("name")?.as_str()?, arguments)
+    }
+
     /// The answer in a reply's calls.
     pub fn conclude_calls(&self, calls: &[ToolCall]) -> Result<Document, Error> {
         let mut values = calls
@@ -152,6 +198,18 @@ impl Plan {
             Variant::Unit(name) => Edited::Scalar(Kind::String, name.into()).to_document(),
         })
     }
+}
+
+fn call_of(name: &str, arguments: Node<'_>) -> Option<ToolCall> {
+    let json = arguments
+        .as_str()
+        .map_or_else(|| arguments.to_string(), str::to_owned);
+    // Writing the arguments out would hide a repeated key.
+    arguments
+        .conflicts()
+        .next()
+        .is_none()
+        .then(|| ToolCall::new("", name, json))
 }
 
 /// The value inside the wrapper. A server that ignored the schema gives it bare.

@@ -250,6 +250,9 @@ impl Tracker {
     pub fn conclude(&mut self, reply: &Reply) -> Result<Document, Error> {
         match &mut self.plain {
             Some(plain) => plain.conclude(),
+            None if reply.tool_calls.is_empty() && !self.plan.tools.is_empty() => {
+                self.plan.conclude_written_calls(&mut self.parser)
+            }
             None if reply.tool_calls.is_empty() => {
                 self.plan.conclude(&mut self.parser, self.is_wrapped)
             }

@@ -288,6 +288,11 @@ impl Parser {
         )
     }
 
+    /// The words around the documents that no chat template puts around a call.
+    pub(crate) fn words_around_calls(&self) -> impl Iterator<Item = &str> {
+        self.finder.words_around_calls(self.text())
+    }
+
     /// How many times everything so far has turned out to be reasoning.
     pub(crate) fn drafts(&self) -> usize {
         self.finder.drafts

@@ -22,6 +22,8 @@ pub(crate) enum Finding<'a> {
     SeveralAnswers,
     SeparateItems,
     SeveralCalls,
+    /// These functions were offered, and the reply is prose.
+    NoCall(&'a [&'a str]),
     /// These functions were offered, and another was called.
     UnknownFunction(&'a [&'a str]),
     /// The provider itself turned the output down, with this message.
@@ -131,9 +133,11 @@ pub(crate) enum JsonType {
 impl Finding<'_> {
     pub(super) fn kind(self) -> ProblemKind {
         match self {
-            Self::NoJson | Self::NoText | Self::UnknownFunction(_) | Self::TurnedDown(_) => {
-                ProblemKind::NoAnswer
-            }
+            Self::NoJson
+            | Self::NoText
+            | Self::NoCall(_)
+            | Self::UnknownFunction(_)
+            | Self::TurnedDown(_) => ProblemKind::NoAnswer,
             Self::Unfinished { .. } => ProblemKind::Unfinished,
             Self::Syntax {
                 cause: Syntax::Placeholder,

@@ -65,6 +65,9 @@ impl Finding<'_> {
             Self::SeveralAnswers => "Give exactly one JSON value.".into(),
             Self::SeparateItems => "Put all items in one JSON list, each written out.".into(),
             Self::SeveralCalls => "Make exactly one call.".into(),
+            Self::NoCall(names) => {
+                format!("Call {}, and write nothing else.", quoted(names, " or "))
+            }
             Self::UnknownFunction(names) => {
                 format!("Call {}, and no other function.", quoted(names, " or "))
             }

@@ -111,6 +111,11 @@ impl SchemaJudge {
         (document.unwrap_or_else(same), coercer.clash)
     }
 
+    /// The arguments, if `node` is a call that is written as JSON.
+    pub fn call_arguments<'a>(&self, node: Node<'a>) -> Option<Node<'a>> {
+        self.compiled().written_call(node, self.shape)
+    }
+
     /// Whether `node` is inside what is, or may still become, a call written as text.
     pub(super) fn may_be_in_call(&self, node: Node<'_>) -> bool {
         let root = node.root();

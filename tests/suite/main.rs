@@ -2,6 +2,7 @@
 
 mod asking;
 mod backslashes;
+mod calls;
 mod coercions;
 mod corpus;
 mod decoding;

@@ -12,6 +12,8 @@
 
 mod brackets;
 mod broken;
+#[cfg(feature = "schema")]
+mod calls;
 pub(crate) mod candidate;
 pub(crate) mod choose;
 mod ending;
