@@ -55,6 +55,17 @@ impl<'a, T> Live<'a, T> {
                 ErrorKind::Usage,
                 "the path of a list is empty, or starts with /",
             )),
+            _ if self
+                .plan
+                .judge
+                .as_ref()
+                .is_some_and(|judge| !judge.may_have_list_at(path)) =>
+            {
+                Err(Error::new(
+                    ErrorKind::Usage,
+                    format!("the schema has no list at {path:?}"),
+                ))
+            }
             Some(judge) => Ok(judge),
             None => Schema::of::<U>().map(|schema| SchemaJudge::new(schema, rules).into_item()),
         };

@@ -58,6 +58,33 @@ impl SchemaJudge {
         types.has(Kind::Array) && !types.has(Kind::Object)
     }
 
+    /// False if the schema has no list at this JSON Pointer.
+    pub fn may_have_list_at(&self, path: &str) -> bool {
+        let mut places = vec![self.shape];
+        for segment in crate::value::pointer::segments(path).into_iter().flatten() {
+            let index = crate::value::pointer::index(&segment);
+            let mut below = Vec::new();
+            for shape in places.iter().map(|&id| self.shape_at(id)) {
+                // A record's undeclared keys are no part of the answer.
+                let objects = shape.branches_for(Kind::Object).filter(|branch| {
+                    !shape.is_record || branch.find(segment.as_bytes(), 0).is_some()
+                });
+                below.extend(objects.map(|branch| branch.member(&segment)));
+                below.extend(
+                    shape
+                        .branches_for(Kind::Array)
+                        .filter_map(|branch| Some(branch.item(index?))),
+                );
+            }
+            below.sort_unstable();
+            below.dedup();
+            places = below;
+        }
+        places
+            .iter()
+            .any(|&id| self.shape_at(id).types.has(Kind::Array))
+    }
+
     /// The judge for the items of the list at a JSON Pointer, if the schema has one word on them.
     pub fn for_items(&self, path: &str) -> Option<Self> {
         let shapes = &self.compiled().shapes;

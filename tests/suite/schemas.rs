@@ -162,3 +162,27 @@ fn an_object_with_no_keyword_is_no_schema() {
         assert_eq!(reader(json).read_str("[1, 2]").unwrap(), json!([1, 2]));
     }
 }
+
+#[test]
+fn items_of_a_place_where_the_schema_has_no_list_are_an_error() {
+    let schema = json!({"type": "object", "properties": {"rows": {"type": "array"}, "name": {"type": "string"}, "any": {}}});
+    let first = |path| {
+        let live = reader(schema.clone()).read_text(futures::stream::iter([
+            r#"{"rows": [1], "any": {"a": [1]}}"#,
+        ]));
+        futures::executor::block_on_stream(live.items::<u8>(path))
+            .next()
+            .unwrap()
+            .map_err(|error| error.to_string())
+    };
+    assert_eq!(
+        [first("/rows"), first("/any/a")],
+        [Ok(jsondrip::Item::Ready(1)), Ok(jsondrip::Item::Ready(1))]
+    );
+    for path in ["/row", "/name", ""] {
+        assert_eq!(
+            first(path),
+            Err(format!("the schema has no list at {path:?}"))
+        );
+    }
+}
