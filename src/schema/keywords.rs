@@ -49,7 +49,7 @@ pub(crate) fn subschemas(
 }
 
 /// The values directly inside any JSON value.
-pub(super) fn children(value: &Value) -> impl Iterator<Item = &Value> {
+pub(crate) fn children(value: &Value) -> impl Iterator<Item = &Value> {
     value
         .as_object()
         .into_iter()

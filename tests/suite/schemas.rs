@@ -186,3 +186,26 @@ fn items_of_a_place_where_the_schema_has_no_list_are_an_error() {
         );
     }
 }
+
+#[tokio::test]
+async fn the_prompt_writes_a_shared_definition_once() {
+    let level = |below: Value| json!({"type": "object", "properties": {"left": below, "right": below, "over": below}});
+    let mut definitions = json!({"L5": {"type": "integer"}});
+    for index in 0..5 {
+        definitions[format!("L{index}")] =
+            level(json!({"$ref": format!("#/$defs/L{}", index + 1)}));
+    }
+    let schema = json!({"$ref": "#/$defs/L0", "$defs": definitions});
+    let (prompt, _) = asked(&schema).await;
+    assert!(prompt.len() < schema.to_string().len(), "{prompt}");
+    assert!(
+        prompt.contains("\n- \"left\": optional, a value of type L1\n"),
+        "{prompt}"
+    );
+    assert!(
+        prompt.contains(
+            "\nHere a value of type L4 is an object with the keys \"left\" (optional, integer), "
+        ),
+        "{prompt}"
+    );
+}

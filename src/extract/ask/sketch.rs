@@ -1,14 +1,18 @@
 //! A schema in a few lines of words. A small model echoes a raw schema and copies an example, but fills this in.
 
+use std::collections::HashMap;
+
 use serde_json::{Map, Value};
 
 use crate::problem::wording::describe_format;
 use crate::provider::rewrite::merged;
-use crate::schema::refs::target;
+use crate::schema::keywords::children;
+use crate::schema::refs::{has_reference, target, target_name};
 use crate::value::Quoted;
 
 /// Past this many values, the rest of a schema is only named.
 const MAX_STEPS: usize = 2000;
+const MAX_DEPTH: usize = 64;
 
 type Keywords = Map<String, Value>;
 
@@ -16,21 +20,30 @@ type Keywords = Map<String, Value>;
 pub(super) fn sketch(schema: &Value) -> String {
     let mut sketcher = Sketcher {
         root: schema,
-        inside: vec![(schema, String::new())],
+        uses: HashMap::new(),
+        named: Vec::new(),
+        depth: 0,
         steps: 0,
     };
+    sketcher.count_uses(schema);
     let keywords = merged(schema, schema, 0);
-    let shape = match keywords
+    let has_keys = keywords
         .get("properties")
         .and_then(Value::as_object)
-        .filter(|properties| !properties.is_empty())
-    {
-        Some(_) => format!(
+        .is_some_and(|properties| !properties.is_empty());
+    let mut shape = match has_keys {
+        true => format!(
             "a JSON object with these keys:{}",
             sketcher.keys(&keywords, ["\n- ", ": ", ""])
         ),
-        None => format!("a JSON value: {}", sketcher.words(&keywords, "")),
+        false => format!("a JSON value: {}", sketcher.words(&keywords)),
     };
+    // A definition may name further ones.
+    let mut written = 0;
+    while let Some((definition, name)) = sketcher.named.get(written).cloned() {
+        shape += &format!("\nHere {name} is {}", sketcher.described(definition));
+        written += 1;
+    }
     match description(&keywords) {
         Some(description) => format!("{shape}\nIt stands for: {description}"),
         None => shape,
@@ -48,40 +61,80 @@ fn description(keywords: &Keywords) -> Option<String> {
     )
 }
 
+fn noted(words: String, description: Option<String>) -> String {
+    match description {
+        Some(description) => format!("{words} [{description}]"),
+        None => words,
+    }
+}
+
 struct Sketcher<'a> {
     root: &'a Value,
-    /// The references being followed, each with the key that led to it.
-    inside: Vec<(&'a Value, String)>,
+    /// How many references point to each subschema.
+    uses: HashMap<*const Value, usize>,
+    /// The definitions that are written once, at the end, with the name that stands for each.
+    named: Vec<(&'a Value, String)>,
+    depth: usize,
     steps: usize,
 }
 
-impl Sketcher<'_> {
-    /// A value and its description. `key` is the nearest key above it.
-    fn value(&mut self, schema: &Value, key: &str) -> String {
-        self.steps += 1;
-        let referred = target(self.root, schema);
-        match self
-            .inside
-            .iter()
-            .find(|(outer, _)| referred.is_some_and(|referred| std::ptr::eq(*outer, referred)))
-        {
-            Some((_, key)) if key.is_empty() => return "a value like the whole answer".into(),
-            Some((_, key)) => return format!("a value like the one under {}", Quoted(key)),
-            None if self.steps > MAX_STEPS || self.inside.len() > 32 => return "a value".into(),
-            None => {}
+impl<'a> Sketcher<'a> {
+    fn count_uses(&mut self, schema: &Value) {
+        if let Some(referred) = target(self.root, schema) {
+            *self.uses.entry(referred).or_default() += 1;
         }
-        let depth = self.inside.len();
-        self.inside
-            .extend(referred.map(|referred| (referred, key.to_owned())));
-        let keywords = merged(self.root, schema, 0);
-        let words = self.words(&keywords, key);
-        self.inside.truncate(depth);
-        description(&keywords).map_or(words.clone(), |description| {
-            format!("{words} [{description}]")
-        })
+        children(schema).for_each(|child| self.count_uses(child));
     }
 
-    fn words(&mut self, keywords: &Keywords, key: &str) -> String {
+    /// A value and its description, or the name of its definition if that is shared and not short.
+    fn value(&mut self, schema: &Value) -> String {
+        const SHORT: usize = 120;
+        self.steps += 1;
+        let is_shared = |referred: &&Value| {
+            self.uses.get(&std::ptr::from_ref(*referred)) > Some(&1)
+                && (has_reference(referred) || referred.to_string().len() > SHORT)
+        };
+        let name = match target(self.root, schema) {
+            Some(referred) if std::ptr::eq(referred, self.root) => {
+                "a value like the whole answer".into()
+            }
+            Some(referred) if is_shared(&referred) => {
+                self.name(referred, target_name(schema).unwrap_or_default())
+            }
+            _ if self.steps > MAX_STEPS || self.depth > MAX_DEPTH => return "a value".into(),
+            _ => return self.described(schema),
+        };
+        noted(name, schema.as_object().and_then(description))
+    }
+
+    fn name(&mut self, definition: &'a Value, mut name: String) -> String {
+        if let Some((_, name)) = self
+            .named
+            .iter()
+            .find(|(known, _)| std::ptr::eq(*known, definition))
+        {
+            return name.clone();
+        }
+        name = format!(
+            "a value of type {}",
+            name.replace(|c: char| !c.is_alphanumeric(), "_")
+        );
+        if self.named.iter().any(|(_, taken)| *taken == name) {
+            name += &self.named.len().to_string();
+        }
+        self.named.push((definition, name.clone()));
+        name
+    }
+
+    fn described(&mut self, schema: &Value) -> String {
+        let keywords = merged(self.root, schema, 0);
+        self.depth += 1;
+        let words = self.words(&keywords);
+        self.depth -= 1;
+        noted(words, description(&keywords))
+    }
+
+    fn words(&mut self, keywords: &Keywords) -> String {
         if let Some(only) = keywords.get("const") {
             return only.to_string();
         }
@@ -94,10 +147,7 @@ impl Sketcher<'_> {
             );
         }
         if let Some(branches) = keywords.get("anyOf").and_then(Value::as_array) {
-            let branches: Vec<String> = branches
-                .iter()
-                .map(|branch| self.value(branch, key))
-                .collect();
+            let branches: Vec<String> = branches.iter().map(|branch| self.value(branch)).collect();
             let is_long = branches
                 .iter()
                 .any(|branch| branch.contains("with the keys"))
@@ -114,7 +164,7 @@ impl Sketcher<'_> {
         };
         let types: Vec<String> = types
             .into_iter()
-            .map(|name| self.of_type(name, keywords, key))
+            .map(|name| self.of_type(name, keywords))
             .collect();
         if types.is_empty() {
             "any value".into()
@@ -123,7 +173,7 @@ impl Sketcher<'_> {
         }
     }
 
-    fn of_type(&mut self, name: &str, keywords: &Keywords, key: &str) -> String {
+    fn of_type(&mut self, name: &str, keywords: &Keywords) -> String {
         let range =
             |least: &str, most: &str, unit: &str| match (keywords.get(least), keywords.get(most)) {
                 (Some(least), Some(most)) if least == most => {
@@ -136,7 +186,7 @@ impl Sketcher<'_> {
                 (Some(least), None) => Some(format!("at least {least}{unit}")),
                 (None, most) => Some(format!("at most {}{unit}", most?)),
             };
-        let noted =
+        let bound =
             |words: &str, keyword: &str| Some(format!("{words} {}", keywords.get(keyword)?));
         let text = |keyword: &str| keywords.get(keyword).and_then(Value::as_str);
         let is_prose = ["minLength", "format", "pattern"]
@@ -154,7 +204,7 @@ impl Sketcher<'_> {
             );
         }
         let notes = match name {
-            "object" => return self.object(keywords, key),
+            "object" => return self.object(keywords),
             "array" => {
                 let count = range("minItems", "maxItems", " items")
                     .map(|count| format!(" of {count}"))
@@ -172,20 +222,20 @@ impl Sketcher<'_> {
                         ", in order: {}",
                         first
                             .iter()
-                            .map(|item| self.value(item, key))
+                            .map(|item| self.value(item))
                             .collect::<Vec<_>>()
                             .join(", ")
                     ),
-                    Some(each) => format!(", each {}", self.value(each, key)),
+                    Some(each) => format!(", each {}", self.value(each)),
                     None => String::new(),
                 };
                 return format!("a list{count}{unique}{items}");
             }
             "integer" | "number" => vec![
                 range("minimum", "maximum", ""),
-                noted("above", "exclusiveMinimum"),
-                noted("below", "exclusiveMaximum"),
-                noted("a multiple of", "multipleOf"),
+                bound("above", "exclusiveMinimum"),
+                bound("below", "exclusiveMaximum"),
+                bound("a multiple of", "multipleOf"),
             ],
             "string" => vec![
                 range("minLength", "maxLength", " characters"),
@@ -202,12 +252,12 @@ impl Sketcher<'_> {
         }
     }
 
-    fn object(&mut self, keywords: &Keywords, key: &str) -> String {
+    fn object(&mut self, keywords: &Keywords) -> String {
         let keys = self.keys(keywords, [", ", " (", ")"]);
         let values = keywords
             .get("additionalProperties")
             .filter(|extra| extra.is_object())
-            .map(|extra| self.value(extra, key));
+            .map(|extra| self.value(extra));
         match (keys.strip_prefix(", "), values) {
             (Some(keys), None) => format!("an object with the keys {keys}"),
             (Some(keys), Some(values)) => {
@@ -237,7 +287,7 @@ impl Sketcher<'_> {
             keys += &format!(
                 "{separator}{}{open}{optional}{}{close}",
                 Quoted(key),
-                self.value(schema, key)
+                self.value(schema)
             );
         }
         keys
