@@ -230,3 +230,17 @@ fn what_only_the_last_event_of_a_response_holds_is_not_lost() {
         ("Hi", "{\"a\":1}")
     );
 }
+
+#[test]
+fn a_number_that_vertex_sends_as_a_piece_keeps_its_digits() {
+    let pieces = r#"[{"jsonPath": "$.a[0].id", "numberValue": 123456789012345678901.50},
+        {"jsonPath": "$.b", "stringValue": "x"}, {"jsonPath": "$.b", "stringValue": "y"}]"#;
+    let part = format!(r#"{{"functionCall": {{"name": "f", "partialArgs": {pieces}}}}}"#);
+    let event = format!(r#"{{"candidates": [{{"content": {{"parts": [{part}]}}}}]}}"#);
+    let mut decoder = jsondrip::Decoder::new();
+    decoder.push(event.as_bytes()).unwrap();
+    assert_eq!(
+        decoder.finish().tool_calls[0].arguments,
+        r#"{"a":[{"id":123456789012345678901.50}],"b":"xy"}"#
+    );
+}

@@ -1,7 +1,8 @@
 //! Gemini's `generateContent`.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use super::vertex::Argument;
 use super::{
     Decode, Outcome, Pieces, count, field, first_choice, is_true, items, object, text, unless_empty,
 };
@@ -118,7 +119,7 @@ fn parts(message: &Message) -> Vec<Value> {
 #[derive(Default)]
 pub(super) struct Decoder {
     /// The call whose arguments Vertex is sending piece by piece, and those so far.
-    open_call: Option<(usize, Value)>,
+    open_call: Option<(usize, Argument)>,
 }
 
 impl Decode for Decoder {
@@ -214,7 +215,7 @@ impl Decoder {
             reply.start_part(Channel::Arguments(index), signature);
             match field(call, "args") {
                 Some(whole) => Pieces::default().add_arguments(reply, index, Some(whole)),
-                None => self.open_call = Some((index, Map::new().into())),
+                None => self.open_call = Some((index, Argument::Object(Vec::new()))),
             }
         }
         for piece in items(call, "partialArgs") {
@@ -222,7 +223,7 @@ impl Decoder {
             if self
                 .open_call
                 .as_mut()
-                .and_then(|(_, arguments)| set_argument(arguments, piece))
+                .and_then(|(_, arguments)| arguments.set(piece))
                 .is_none()
             {
                 reply.fail(Failure::new(
@@ -241,53 +242,4 @@ impl Decoder {
             reply.append(Channel::Arguments(index), &arguments.to_string());
         }
     }
-}
-
-/// Puts one of Vertex's pieces where its path, such as `$.stops[0].name`, says.
-fn set_argument(mut place: &mut Value, piece: Node<'_>) -> Option<()> {
-    const MAX_DEPTH: usize = 128;
-    let mut path = text(piece, "jsonPath")?.strip_prefix('$')?;
-    for _ in 0..MAX_DEPTH {
-        let key;
-        if let Some(rest) = path.strip_prefix('.') {
-            (key, path) = rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()));
-        } else if let Some(quote) = ["['", "[\""]
-            .into_iter()
-            .find(|quote| path.starts_with(quote))
-        {
-            (key, path) = path[2..].split_once(&format!("{}]", &quote[1..]))?;
-        } else if let Some((index, rest)) =
-            path.strip_prefix('[').and_then(|rest| rest.split_once(']'))
-        {
-            let (index, list) = (
-                index.parse::<usize>().ok()?,
-                or_empty(place, json!([])).as_array_mut()?,
-            );
-            list.extend((index == list.len()).then_some(Value::Null));
-            (place, path) = (list.get_mut(index)?, rest);
-            continue;
-        } else {
-            break;
-        }
-        place = or_empty(place, json!({}))
-            .as_object_mut()?
-            .entry(key)
-            .or_insert(Value::Null);
-    }
-    let value = ["stringValue", "numberValue", "boolValue"]
-        .iter()
-        .find_map(|key| field(piece, key));
-    match (place, value) {
-        (Value::String(earlier), Some(more)) => earlier.push_str(more.as_str()?),
-        (place, Some(value)) => *place = crate::schema::to_value(value),
-        (_, None) => {}
-    }
-    path.is_empty().then_some(())
-}
-
-fn or_empty(place: &mut Value, empty: Value) -> &mut Value {
-    if place.is_null() {
-        *place = empty;
-    }
-    place
 }

@@ -6,6 +6,7 @@ mod gemini;
 mod ollama;
 mod responses;
 mod sniff;
+mod vertex;
 
 use std::fmt;
 
