@@ -9,9 +9,9 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::live::{Live, Next};
-use super::plan::typed;
+
 use crate::partial::items::{ItemPicker, Picked};
-use crate::schema::{Rules, SchemaJudge};
+use crate::schema::{Rules, SchemaJudge, typed};
 use crate::value::{Node, pointer};
 use crate::{Answer, Error, ErrorKind, ProblemKind, Schema};
 
@@ -110,9 +110,9 @@ impl<T, U: DeserializeOwned> Stream for Items<'_, T, U> {
         while let Some(picker) = picker {
             match picker.next() {
                 Some(Picked::Void) => return Poll::Ready(Some(Ok(Item::Reset))),
-                Some(Picked::Item(node, judged)) => {
+                Some(Picked::Item(node, judge, judged)) => {
                     let item = judged
-                        .and_then(|document| typed(&document))
+                        .and_then(|document| typed(&document, Some(judge)))
                         .map_err(|error| placed(error, node));
                     return Poll::Ready(Some(item.map(Item::Ready)));
                 }

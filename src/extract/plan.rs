@@ -1,7 +1,5 @@
 //! What is wanted of a reply, and how the answer is packed in it.
 
-use serde::de::DeserializeOwned;
-
 use super::plain::TextLimits;
 use crate::parse::{AnyDocument, Judge, ambiguous};
 use crate::problem::Finding;
@@ -254,16 +252,4 @@ impl Judge for Unwrapping<'_> {
     fn join(&self, lines: &mut dyn Iterator<Item = &Snapshot>) -> Option<Snapshot> {
         self.0.join(lines)
     }
-}
-
-/// Reads an accepted document as a `T`. A schema can allow what its type cannot hold, such as a number too large.
-#[inline]
-pub(super) fn typed<T: DeserializeOwned>(document: &Document) -> Result<T, Error> {
-    document.deserialize().map_err(|error| {
-        Error::new(ErrorKind::Invalid, "the JSON does not fit its type")
-            .with_problems(
-                [Finding::Other(error.message()).at(Some(document.root()), error.path())],
-            )
-            .with_partial(document.value.clone())
-    })
 }

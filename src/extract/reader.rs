@@ -9,10 +9,10 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::live::{Live, Stage};
-use super::plan::{Plan, typed};
+use super::plan::Plan;
 use super::reading::{Ended, Reading};
 use crate::provider::source::{BodySource, DeltaSource, Source, TextSource};
-use crate::schema::Rules;
+use crate::schema::{Rules, typed};
 use crate::{Delta, Document, Error, Options, Parser, Protocol, Report, Schema, StreamItem};
 
 /// Finds, repairs, coerces and validates the `T` in a whole reply.
@@ -176,13 +176,14 @@ impl<T: DeserializeOwned> Reader<T> {
         if let Err(error) = &self.schema {
             return Live::failed(error.clone());
         }
-        let start = Instant::now();
+        let (start, plan) = (Instant::now(), self.plan.clone());
         let judge = move |Ended {
                               mut attempt,
                               outcome,
                           },
                           _| {
-            let outcome = outcome.and_then(|document| Ok((typed(&document)?, document)));
+            let outcome =
+                outcome.and_then(|document| Ok((typed(&document, plan.judge.as_ref())?, document)));
             attempt.note(outcome.as_ref().err());
             Stage::Judged(Box::new(
                 Report {
@@ -204,7 +205,7 @@ fn read_whole<T: DeserializeOwned>(plan: &Plan, reply: &str) -> Result<(T, Docum
         .push(reply)
         .and_then(|()| plan.conclude(&mut parser, false));
     document
-        .and_then(|document| Ok((typed(&document)?, document)))
+        .and_then(|document| Ok((typed(&document, plan.judge.as_ref())?, document)))
         .map_err(|mut error| {
             error.0.text = parser.text().to_owned();
             error

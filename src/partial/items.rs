@@ -6,7 +6,7 @@ use crate::{Document, Error};
 
 /// What a new snapshot means for the items.
 pub(crate) enum Picked<'a> {
-    Item(Node<'a>, Result<Document, Error>),
+    Item(Node<'a>, &'a SchemaJudge, Result<Document, Error>),
     /// The items so far are not part of the answer.
     Void,
 }
@@ -111,7 +111,7 @@ impl ItemPicker {
             .judge
             .accept(&value)
             .ok_or_else(|| self.judge.reject(&value));
-        Some(Picked::Item(item, judged))
+        Some(Picked::Item(item, &self.judge, judged))
     }
 
     pub fn path(&self) -> &str {

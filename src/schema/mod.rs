@@ -16,6 +16,7 @@ pub(crate) mod refs;
 mod shape;
 mod spelling;
 mod subschema;
+mod typed;
 mod unions;
 mod watch;
 mod wrappers;
@@ -35,6 +36,7 @@ use self::instance::{Instance, OnTape};
 pub(crate) use self::judge::{Rules, SchemaJudge};
 use self::shape::{ShapeId, ValueShape};
 use self::subschema::{Part, Parts};
+pub(crate) use self::typed::typed;
 pub use self::watch::Fault;
 pub(crate) use self::watch::Watcher;
 pub(crate) use crate::parse::Judge;
@@ -60,6 +62,16 @@ struct Compiled {
     /// The subschemas that shapes cite.
     sources: Vec<Arc<Part>>,
     parts: Parts,
+    origin: Origin,
+    /// It is a Rust type's, and that has a decimal in it.
+    has_decimals: bool,
+}
+
+/// Where a schema came from.
+#[derive(Clone, Copy)]
+enum Origin {
+    Json,
+    Type,
 }
 
 impl Schema {
@@ -72,6 +84,10 @@ impl Schema {
     /// [`ErrorKind::Usage`] with the place, if it is no valid schema or none of its keys is a keyword;
     /// [`ErrorKind::Limit`] if it is too large.
     pub fn new(json: Value) -> Result<Self, Error> {
+        Self::from_json(json, Origin::Json)
+    }
+
+    fn from_json(json: Value, origin: Origin) -> Result<Self, Error> {
         limits::check_size(&json)?;
         let wrappers::Unwrapped {
             mut json,
@@ -82,13 +98,14 @@ impl Schema {
         wrappers::check_keywords(&json)?;
         refs::link(&mut json);
         limits::check_chains(&json)?;
-        Self::compile(json, name, description)
+        Self::compile(json, name, description, origin)
     }
 
     fn compile(
         json: Value,
         name: Option<String>,
         description: Option<String>,
+        origin: Origin,
     ) -> Result<Self, Error> {
         let validator =
             limits::with_room_to_compile(&json, || validation().build(&json)).map_err(|error| {
@@ -104,6 +121,11 @@ impl Schema {
                 )
             })?;
         let (shapes, pointers) = outline::outline(&json, validator.draft());
+        let has_decimals = !matches!(origin, Origin::Json)
+            && shapes
+                .iter()
+                .flat_map(|shape| &shape.branches)
+                .any(|branch| branch.is_decimal);
         let parts = Parts::default();
         let sources = pointers
             .into_iter()
@@ -117,6 +139,8 @@ impl Schema {
             shapes,
             sources,
             parts,
+            origin,
+            has_decimals,
         })))
     }
 
@@ -134,7 +158,7 @@ impl Schema {
         {
             return Ok(schema.clone());
         }
-        let schema = Self::new(schemars::schema_for!(T).to_value())?;
+        let schema = Self::from_json(schemars::schema_for!(T).to_value(), Origin::Type)?;
         COMPILED
             .write()
             .unwrap_or_else(PoisonError::into_inner)
@@ -162,7 +186,12 @@ impl Schema {
             let message = "forbidding extra keys across $ref, allOf, anyOf or oneOf needs a $schema of 2019-09 or later";
             return Err(Error::new(ErrorKind::Usage, message));
         }
-        Self::compile(json, self.0.name.clone(), self.0.description.clone())
+        Self::compile(
+            json,
+            self.0.name.clone(),
+            self.0.description.clone(),
+            self.0.origin,
+        )
     }
 
     /// The schema as standard JSON Schema, without its wrapper.

@@ -338,6 +338,11 @@ impl<'a> Outliner<'a> {
             max_length: least("maxLength"),
             max_items: least("maxItems"),
             max_properties: least("maxProperties"),
+            format: all("format").find_map(Value::as_str).map(str::to_owned),
+            is_decimal: types != Types::ALL
+                && types.has(Kind::String)
+                && types.overlaps(Types::FRACTION)
+                && all("pattern").next().is_some(),
             restricted,
         }
     }

@@ -159,6 +159,9 @@ pub(super) struct Branch {
     pub max_properties: usize,
     /// The types that some keyword beyond the fields above restricts.
     pub restricted: Types,
+    pub format: Option<String>,
+    /// It takes a number, or a string of a pattern, as the decimal types do.
+    pub is_decimal: bool,
 }
 
 pub(super) struct Property {
@@ -318,6 +321,12 @@ impl Branch {
     pub fn member(&self, key: &str) -> ShapeId {
         self.find(key.as_bytes(), 0)
             .map_or(self.extra_shape(), |index| self.properties[index].shape)
+    }
+
+    pub fn shape_of(&self, child: Node<'_>) -> ShapeId {
+        child
+            .key()
+            .map_or_else(|| self.item(child.rank() - 1), |key| self.member(key))
     }
 
     /// Whether this is an object whose one key is the name of a variant, as serde tags an enum.

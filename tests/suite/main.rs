@@ -20,6 +20,7 @@ mod snares;
 mod streams;
 #[path = "../support/mod.rs"]
 mod support;
+mod types;
 mod views;
 mod watching;
 

@@ -13,11 +13,12 @@ use super::idle::{IdleLimit, stalled};
 use super::modes::Method;
 use super::{Extractor, Ladder};
 use crate::extract::live::Stage;
-use crate::extract::plan::typed;
+use crate::extract::plan::Plan;
 use crate::extract::reading::{Ended, Reading};
 use crate::problem::MAX_PROBLEMS;
 use crate::provider::failure::{Failure, Remedy};
 use crate::provider::secrets::Secrets;
+use crate::schema::typed;
 use crate::value::Quoted;
 use crate::{
     Attempt, Document, Error, ErrorKind, Message, Reply, Report, Request, Response, Retry,
@@ -129,7 +130,12 @@ impl<T: DeserializeOwned + Send + 'static> Run<T> {
             self.ladder.taken.fetch_max(self.rung, Relaxed);
         }
         let checked = match outcome {
-            Ok(document) => self.extractor.clone().checked(document).await,
+            Ok(document) => {
+                self.extractor
+                    .clone()
+                    .checked(document, self.method().plan.clone())
+                    .await
+            }
             Err(error) => Err(error),
         };
         match checked {
@@ -270,8 +276,8 @@ fn turned_down(failure: &Failure) -> Attempt {
 
 impl<T: DeserializeOwned + Send + 'static> Extractor<T> {
     /// The value of a valid document, if it also passes the caller's own checks.
-    async fn checked(self, document: Document) -> Result<(T, Document), Error> {
-        let value: T = typed(&document)?;
+    async fn checked(self, document: Document, plan: Arc<Plan>) -> Result<(T, Document), Error> {
+        let value: T = typed(&document, plan.judge.as_ref())?;
         let mut problems = Vec::new();
         for check in &self.0.checks {
             let verdict = check(&value);
