@@ -67,7 +67,9 @@ impl<'a, T> Live<'a, T> {
                 ))
             }
             Some(judge) => Ok(judge),
-            None => Schema::of::<U>().map(|schema| SchemaJudge::new(schema, rules).into_item()),
+            None => {
+                Schema::to_read::<U>().map(|schema| SchemaJudge::new(schema, rules).into_item())
+            }
         };
         match judge {
             Ok(judge) => Items {

@@ -30,7 +30,7 @@ use crate::{Delta, Document, Error, Options, Parser, Protocol, Report, Schema, S
 ///
 /// If the reply holds no one acceptable answer.
 pub fn from_str<T: DeserializeOwned + JsonSchema + 'static>(reply: &str) -> Result<T, Error> {
-    let plan = Plan::new(Some(&Schema::of::<T>()?), Rules::default());
+    let plan = Plan::new(Some(&Schema::to_read::<T>()?), Rules::default());
     read_whole(&plan, reply).map(|(value, _)| value)
 }
 
@@ -81,7 +81,7 @@ pub struct Reader<T> {
 impl<T: DeserializeOwned + JsonSchema + 'static> Reader<T> {
     /// Reads by the schema of `T`. `serde_json::Value` takes any JSON.
     pub fn new() -> Self {
-        Self::of(Schema::of::<T>(), Options::new(), None)
+        Self::of(Schema::to_read::<T>(), Options::new(), None)
     }
 }
 

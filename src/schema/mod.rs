@@ -1,5 +1,6 @@
 //! Schemas: coercion, the final verdict, watching a stream, and problems in words.
 
+mod aliases;
 mod coerce;
 mod diagnose;
 mod dialects;
@@ -28,6 +29,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use jsonschema::{Draft, Validator};
 use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub(crate) use self::edited::Edited;
@@ -71,7 +73,8 @@ struct Compiled {
 #[derive(Clone, Copy)]
 enum Origin {
     Json,
-    Type,
+    /// With what adds the type's aliases to its shapes.
+    Type(fn(&mut [ValueShape])),
 }
 
 impl Schema {
@@ -120,7 +123,11 @@ impl Schema {
                     ),
                 )
             })?;
-        let (shapes, pointers) = outline::outline(&json, validator.draft());
+        let (shapes, pointers) = outline::outline(&json, validator.draft(), |shapes| {
+            if let Origin::Type(add_aliases) = origin {
+                add_aliases(shapes);
+            }
+        });
         let has_decimals = !matches!(origin, Origin::Json)
             && shapes
                 .iter()
@@ -150,19 +157,34 @@ impl Schema {
     ///
     /// If the type's `JsonSchema` gives no valid schema, as with a bad regular expression.
     pub fn of<T: JsonSchema + 'static>() -> Result<Self, Error> {
+        Self::cached::<T>(TypeId::of::<T>(), |_| {})
+    }
+
+    /// As [`Schema::of`], with the aliases that only `Deserialize` knows.
+    pub(crate) fn to_read<T: DeserializeOwned + JsonSchema + 'static>() -> Result<Self, Error> {
+        Self::cached::<T>(TypeId::of::<(Self, T)>(), aliases::add::<T>)
+    }
+
+    fn cached<T: JsonSchema>(
+        key: TypeId,
+        add_aliases: fn(&mut [ValueShape]),
+    ) -> Result<Self, Error> {
         static COMPILED: RwLock<BTreeMap<TypeId, Schema>> = RwLock::new(BTreeMap::new());
         if let Some(schema) = COMPILED
             .read()
             .unwrap_or_else(PoisonError::into_inner)
-            .get(&TypeId::of::<T>())
+            .get(&key)
         {
             return Ok(schema.clone());
         }
-        let schema = Self::from_json(schemars::schema_for!(T).to_value(), Origin::Type)?;
+        let schema = Self::from_json(
+            schemars::schema_for!(T).to_value(),
+            Origin::Type(add_aliases),
+        )?;
         COMPILED
             .write()
             .unwrap_or_else(PoisonError::into_inner)
-            .insert(TypeId::of::<T>(), schema.clone());
+            .insert(key, schema.clone());
         Ok(schema)
     }
 

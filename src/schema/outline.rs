@@ -16,7 +16,11 @@ const MAX_STEPS: usize = 200_000;
 const MAX_CHAIN: usize = 64;
 
 /// The shapes of a schema, with the root's first after [`ANY`], and the JSON Pointers that they cite.
-pub(super) fn outline(schema: &Value, draft: Draft) -> (Vec<ValueShape>, Vec<String>) {
+pub(super) fn outline(
+    schema: &Value,
+    draft: Draft,
+    add_aliases: impl FnOnce(&mut [ValueShape]),
+) -> (Vec<ValueShape>, Vec<String>) {
     let mut outliner = Outliner {
         draft,
         locations: vec![(String::new(), schema)],
@@ -33,6 +37,7 @@ pub(super) fn outline(schema: &Value, draft: Draft) -> (Vec<ValueShape>, Vec<Str
     while let Some(sources) = outliner.wanted.get(shapes.len()).cloned() {
         shapes.push(outliner.shape(sources));
     }
+    add_aliases(&mut shapes);
     for id in 0..shapes.len() {
         shapes[id].union = object_union(&shapes, &shapes[id]);
     }
@@ -64,7 +69,7 @@ fn object_union(shapes: &[ValueShape], shape: &ValueShape) -> Option<ObjectUnion
                 member(branch, key)
                     .names
                     .iter()
-                    .map(move |(name, _)| (name.as_str(), index))
+                    .map(move |(_, spelling)| (spelling, index))
             });
             (key.clone(), Index::new(names))
         });
@@ -72,7 +77,8 @@ fn object_union(shapes: &[ValueShape], shape: &ValueShape) -> Option<ObjectUnion
         branch
             .properties
             .iter()
-            .map(move |property| (property.name.as_str(), index))
+            .flat_map(|property| &property.spellings)
+            .map(move |spelling| (spelling, index))
     });
     Some(ObjectUnion {
         by_key: Index::new(keys),
@@ -380,7 +386,7 @@ impl<'a> Outliner<'a> {
             let sources = sources.collect();
             Property {
                 name: name.into(),
-                spelling: Spelling::of(name),
+                spellings: vec![Spelling::of(name)],
                 shape: self.shape_id(sources),
                 required: is_required.contains(name),
             }

@@ -55,7 +55,7 @@ pub(super) fn may_become_declared(branch: &Branch, key: &str, hint: usize) -> bo
         || branch
             .properties
             .iter()
-            .any(|property| key.len() > MAX_NAME || property.spelling.may_start_with(key))
+            .any(|property| key.len() > MAX_NAME || property.may_start_with(key))
 }
 
 impl SchemaJudge {

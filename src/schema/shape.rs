@@ -166,9 +166,20 @@ pub(super) struct Branch {
 
 pub(super) struct Property {
     pub name: String,
-    pub spelling: Spelling,
+    /// That of its name, then those of its aliases.
+    pub spellings: Vec<Spelling>,
     pub shape: ShapeId,
     pub required: bool,
+}
+
+impl Property {
+    /// False only if no key that starts with `prefix` is this property.
+    #[inline]
+    pub fn may_start_with(&self, prefix: &str) -> bool {
+        self.spellings
+            .iter()
+            .any(|spelling| spelling.may_start_with(prefix))
+    }
 }
 
 /// What an undeclared key may hold.
@@ -292,15 +303,17 @@ impl Branch {
         if !self
             .properties
             .iter()
-            .any(|property| property.spelling.may_start_with(key))
+            .any(|property| property.may_start_with(key))
         {
             return None;
         }
         let spelling = Spelling::of(key);
-        let index = only(
-            (0..self.properties.len())
-                .filter(|&index| self.properties[index].spelling.matches(&spelling)),
-        )?;
+        let index = only((0..self.properties.len()).filter(|&index| {
+            self.properties[index]
+                .spellings
+                .iter()
+                .any(|own| own.matches(&spelling))
+        }))?;
         Some(index).filter(|&index| {
             self.properties[index].required || !matches!(self.extra, Extra::Data(_))
         })

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 /// A name in a form that ignores case, and which of space, `_` and `-` stands between its words.
+#[derive(Clone)]
 pub(super) struct Spelling {
     lower: String,
     /// The words in lower case, joined by `_`.
@@ -55,13 +56,13 @@ pub(super) struct Index<T> {
 }
 
 impl<T> Index<T> {
-    pub fn new<'n>(names: impl Iterator<Item = (&'n str, T)>) -> Self {
+    pub fn new<'n>(names: impl Iterator<Item = (&'n Spelling, T)>) -> Self {
         let mut by_letters = HashMap::<_, Vec<_>>::new();
         for (name, meaning) in names {
             by_letters
-                .entry(letters(name).collect())
+                .entry(letters(&name.lower).collect())
                 .or_default()
-                .push((Spelling::of(name), meaning));
+                .push((name.clone(), meaning));
         }
         Self { by_letters }
     }
@@ -90,7 +91,9 @@ fn letters(name: &str) -> impl Iterator<Item = char> {
 pub(super) fn changes_short_name(written: &str, name: &str) -> bool {
     let cased =
         |text: &str| -> String { text.chars().filter(|c| c.is_alphabetic()).take(3).collect() };
-    cased(name).chars().count() <= 2 && cased(written) != cased(name)
+    cased(name).chars().count() <= 2
+        && cased(written) != cased(name)
+        && letters(written).eq(letters(name))
 }
 
 /// The one element of `matches`, unless there are none or several.

@@ -85,7 +85,7 @@ struct Ladder {
 impl<T: DeserializeOwned + JsonSchema + Send + 'static> Extractor<T> {
     /// Asks `model` for values of `T`'s schema. For `serde_json::Value` that is any JSON.
     pub fn new(model: impl Model) -> Self {
-        Self::of_kind(model, AnswerKind::Json(Schema::of::<T>()))
+        Self::of_kind(model, AnswerKind::Json(Schema::to_read::<T>()))
     }
 }
 
