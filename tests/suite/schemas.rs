@@ -197,7 +197,7 @@ async fn the_prompt_writes_a_shared_definition_once() {
     }
     let schema = json!({"$ref": "#/$defs/L0", "$defs": definitions});
     let (prompt, _) = asked(&schema).await;
-    assert!(prompt.len() < schema.to_string().len(), "{prompt}");
+    assert_eq!(prompt.matches(r#""left""#).count(), 5, "{prompt}");
     assert!(
         prompt.contains("\n- \"left\": optional, a value of type L1\n"),
         "{prompt}"
