@@ -20,6 +20,12 @@ def runs_of_events():
             yield "".join(events[start:start + 4])
 
 
-with open(data / "replies.jsonl", encoding="utf-8") as lines:
-    write("replies", [json.loads(line)["input"] for line in lines])
+def replies():
+    for name in "replies.jsonl", "reports.jsonl":
+        with open(data / name, encoding="utf-8") as lines:
+            yield from (json.loads(line)["input"] for line in lines)
+
+
+write("replies", replies())
+
 write("bodies", [*runs_of_events(), *(root / "bodies.txt").read_text(encoding="utf-8").split("----\n")])
