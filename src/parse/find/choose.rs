@@ -27,14 +27,15 @@ impl Finder {
     /// The answer in `text`, all of which has been read.
     #[inline]
     pub(crate) fn choose(&self, text: &str, judge: &dyn Judge) -> Result<Document, Error> {
-        let chooser = Chooser {
+                let chooser = Chooser {
             finder: self,
             text,
             judge,
         };
-        chooser
-            .choose()
-            .or_else(|error| chooser.bare_member().ok_or(error))
+        match chooser.choose() {
+            Err(error) => chooser.bare_member().ok_or(error),
+            answer => answer,
+        }
     }
 }
 
@@ -44,13 +45,18 @@ impl Chooser<'_> {
     }
 
     fn choose(&self) -> Result<Document, Error> {
-        self.check_ending()?;
-        if let Some(list) = self.json_lines() {
+                self.check_ending()?;
+        let has_several = self.candidates().len() > 1;
+        if has_several && let Some(list) = self.json_lines() {
             return list;
         }
         let (answer, document) = self.last_acceptable()?;
-        self.check_rivals(answer, &document)?;
-        self.check_short_list(&document)?;
+        if has_several {
+            self.check_rivals(answer, &document)?;
+        }
+        if self.finder.short_list.is_some() {
+            self.check_short_list(&document)?;
+        }
         Ok(self.with_repairs(document, std::slice::from_ref(answer)))
     }
 
@@ -106,6 +112,7 @@ impl Chooser<'_> {
     }
 
     /// The list that objects in a row make, if the reply is such and a list is wanted.
+        #[inline(never)]
     fn json_lines(&self) -> Option<Result<Document, Error>> {
         let (rows, judge) = (self.candidates(), self.judge);
         let is_object = |row: &Candidate| row.error.is_none() && row.root().kind() == Kind::Object;
@@ -114,7 +121,7 @@ impl Chooser<'_> {
                 .chars()
                 .all(|c| is_space(c) || c == ',')
         };
-        if rows.len() < 2 || !rows.iter().all(is_object) || !rows.windows(2).all(are_adjacent) {
+        if  !rows.iter().all(is_object) || !rows.windows(2).all(are_adjacent) {
             return None;
         }
         let list = judge.join(&mut rows.iter().map(|row| &row.value))?;
@@ -196,8 +203,8 @@ impl Chooser<'_> {
             candidate,
             is_rows,
         };
-        // With no schema, a reply that is nothing but JSON means what it says.
-        let is_bare = end - start == self.text.len() && self.judge.declares("").is_none();
+                // A reply that is nothing but JSON can only be a template, and with no schema it means what it says.
+        let is_bare = end - start == self.text.len() && (!Sketch::may_be(candidate.root()) || self.judge.declares("").is_none());
         if is_bare || self.finder.grammar.options.strict {
             None
         } else {
@@ -220,6 +227,7 @@ impl Chooser<'_> {
         error.with_partial(candidate.value.clone())
     }
 
+        #[inline(never)]
     fn check_rivals(&self, answer: &Candidate, document: &Document) -> Result<(), Error> {
         // Each repeat stands in for the answer, so that a long answer is not read many times.
         let (mut latest_repeat, mut compared) = (None, 0);
@@ -265,6 +273,7 @@ impl Chooser<'_> {
     }
 
     /// Refuses an answer that may be only an aside, since a short list on a line of its own fits the schema too.
+        #[inline(never)]
     fn check_short_list(&self, answer: &Document) -> Result<(), Error> {
         let span = self
             .finder

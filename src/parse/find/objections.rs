@@ -37,7 +37,7 @@ rules! {
     /// Why an acceptable document is not the answer.
     ObjectionRule(placed: Placed) -> Objection {
         /// `{"working": "___", "result": "___"}`
-        Template if placed.is_template() => Objection::Template,
+        Template if Sketch::may_be(placed.root()) && placed.is_template() => Objection::Template,
         /// `see [1, 2]`, where strings are wanted.
         Citation if placed.candidate.setting.is_in_sentence && placed.judge.resembles(placed.root()) == Some(false) && placed.root().kind() == Kind::Array => Objection::Prose,
         /// `<path>a.json</path><content>{..}</content>`
@@ -127,13 +127,17 @@ impl Placed<'_> {
     }
 
     fn has_dots_after_list(&self) -> bool {
-        let rest = self.after.rest().trim_start_matches(is_gap);
-        let next = rest.trim_start_matches('`').trim_start().lines().next();
+                let rest = self.after.rest().trim_start_matches(is_gap);
+        let next = rest.trim_start_matches('`').trim_start();
+        if next.is_empty() || next.starts_with(char::is_alphabetic) {
+            return false;
+        }
         let ends_with_list = self
             .written
             .trim_end_matches(|c| is_space(c) || c == '}')
             .ends_with(']');
-        ends_with_list && next.is_some_and(is_dots)
+        ends_with_list && next.lines().next().is_some_and(is_dots)
+
     }
 
     /// `Note: ..` and `Answer: 42` are prose, so a key without quotes must be one that the answer lacks.

@@ -1,5 +1,7 @@
 //! Telling a document that shows the form of an answer from one that gives it.
 
+use crate::value::{Kind, Node};
+
 const TYPE_NAMES: &[&str] = &[
     "string", "str", "number", "integer", "int", "float", "boolean", "bool", "array", "list",
     "object", "any", "null",
@@ -17,6 +19,22 @@ pub(super) struct Sketch {
 }
 
 impl Sketch {
+        /// False if the first scalar in `value` is plainly no placeholder, which is so for nearly every answer.
+    #[inline]
+    pub fn may_be(value: Node<'_>) -> bool {
+        let leaf = std::iter::successors(Some(value), |node| node.children().next()).last().unwrap_or(value);
+        match leaf.kind() {
+            Kind::Number | Kind::Bool => false,
+            Kind::String => {
+                let text = leaf.text();
+                let word = &text[..text.bytes().take(8).take_while(u8::is_ascii_alphabetic).count()];
+                text.len() <= 2 * LONGEST
+                    && (text.starts_with(['_', '.', '?', '…', '<']) || is_type_name(word) || text.bytes().any(|byte| byte == b'|'))
+            }
+            _ => true,
+        }
+    }
+
     /// Reads the text and not the value, since a sketch is seldom valid JSON.
     pub fn of(mut text: &str) -> Option<Self> {
         let mut sketch = Self::default();
@@ -58,14 +76,14 @@ fn is_blank(value: &str) -> bool {
         || name.is_some_and(|name| !name.starts_with('/') && !name.contains(['<', '@', '=']))
 }
 
+fn is_type_name(word: &str) -> bool {
+    TYPE_NAMES.iter().any(|known| known.eq_ignore_ascii_case(word))
+}
+
 /// `string`, `int | null`, `string (at most 5)`, or a choice such as `"a" | "b"`.
 fn is_type(value: &str) -> bool {
-    let is_name = |name: &str| {
-        TYPE_NAMES
-            .iter()
-            .any(|known| known.eq_ignore_ascii_case(name.trim().trim_end_matches('?')))
-    };
-    let name = value.split(" (").next().unwrap_or(value);
+        let is_name = |name: &str| is_type_name(name.trim().trim_end_matches('?'));
+let name = value.split(" (").next().unwrap_or(value);
     name.split('|').all(is_name) || name.split(" or ").all(is_name) || value.contains("\" | \"")
 }
 

@@ -38,6 +38,12 @@ impl Compiled {
         node: Node<'a>,
         id: ShapeId,
     ) -> Option<Node<'a>> {
+                let holds_arguments = |(key, _): (&str, _)| matches!(key, "arguments" | "parameters" | "args" | "input" | "function");
+        // Nearly every answer is ruled out here.
+        node.members().take(MAX_KEYS).any(holds_arguments).then(|| self.arguments_of(node, id))?
+    }
+
+    fn arguments_of<'a>(&self, node: Node<'a>, id: ShapeId) -> Option<Node<'a>> {
         let shape = &self.shapes[id as usize];
         let takes_any_object = shape
             .branches_for(Kind::Object)
