@@ -28,6 +28,9 @@ impl fmt::Display for Quoted<'_> {
                 Some('\n') => f.write_str("\\n")?,
                 Some('\r') => f.write_str("\\r")?,
                 Some('\t') => f.write_str("\\t")?,
+                Some('\u{8}') => f.write_str("\\b")?,
+                Some('\u{C}') => f.write_str("\\f")?,
+
                 Some(c) if c.is_control() => write!(f, "\\u{:04x}", c as u32)?,
                 other => other.map_or(Ok(()), |c| f.write_char(c))?,
             }

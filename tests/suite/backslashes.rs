@@ -246,3 +246,20 @@ fn a_partial_never_shows_a_command_as_a_control_character() {
         (0, true)
     );
 }
+
+#[tokio::test]
+async fn tex_survives_a_provider_that_has_parsed_the_arguments() {
+    for protocol in [jsondrip::Protocol::Gemini, jsondrip::Protocol::Ollama] {
+        let body = crate::support::bodies::calls(
+            protocol,
+            &[("f", r#"{"a": "\boxed{\frac{1}{2} \times 3}"}"#)],
+        );
+        let answer = jsondrip::from_body::<Value>(futures::stream::iter(body))
+            .finish()
+            .await;
+        assert_eq!(
+            answer.unwrap().value,
+            json!({"a": r"\boxed{\frac{1}{2} \times 3}"})
+        );
+    }
+}

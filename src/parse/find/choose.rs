@@ -27,7 +27,7 @@ impl Finder {
     /// The answer in `text`, all of which has been read.
     #[inline]
     pub(crate) fn choose(&self, text: &str, judge: &dyn Judge) -> Result<Document, Error> {
-                let chooser = Chooser {
+        let chooser = Chooser {
             finder: self,
             text,
             judge,
@@ -45,7 +45,7 @@ impl Chooser<'_> {
     }
 
     fn choose(&self) -> Result<Document, Error> {
-                self.check_ending()?;
+        self.check_ending()?;
         let has_several = self.candidates().len() > 1;
         if has_several && let Some(list) = self.json_lines() {
             return list;
@@ -112,7 +112,7 @@ impl Chooser<'_> {
     }
 
     /// The list that objects in a row make, if the reply is such and a list is wanted.
-        #[inline(never)]
+    #[inline(never)]
     fn json_lines(&self) -> Option<Result<Document, Error>> {
         let (rows, judge) = (self.candidates(), self.judge);
         let is_object = |row: &Candidate| row.error.is_none() && row.root().kind() == Kind::Object;
@@ -121,7 +121,7 @@ impl Chooser<'_> {
                 .chars()
                 .all(|c| is_space(c) || c == ',')
         };
-        if  !rows.iter().all(is_object) || !rows.windows(2).all(are_adjacent) {
+        if !rows.iter().all(is_object) || !rows.windows(2).all(are_adjacent) {
             return None;
         }
         let list = judge.join(&mut rows.iter().map(|row| &row.value))?;
@@ -203,8 +203,9 @@ impl Chooser<'_> {
             candidate,
             is_rows,
         };
-                // A reply that is nothing but JSON can only be a template, and with no schema it means what it says.
-        let is_bare = end - start == self.text.len() && (!Sketch::may_be(candidate.root()) || self.judge.declares("").is_none());
+        // A reply that is nothing but JSON can only be a template, and with no schema it means what it says.
+        let is_bare = end - start == self.text.len()
+            && (!Sketch::may_be(candidate.root()) || self.judge.declares("").is_none());
         if is_bare || self.finder.grammar.options.strict {
             None
         } else {
@@ -227,7 +228,7 @@ impl Chooser<'_> {
         error.with_partial(candidate.value.clone())
     }
 
-        #[inline(never)]
+    #[inline(never)]
     fn check_rivals(&self, answer: &Candidate, document: &Document) -> Result<(), Error> {
         // Each repeat stands in for the answer, so that a long answer is not read many times.
         let (mut latest_repeat, mut compared) = (None, 0);
@@ -273,7 +274,7 @@ impl Chooser<'_> {
     }
 
     /// Refuses an answer that may be only an aside, since a short list on a line of its own fits the schema too.
-        #[inline(never)]
+    #[inline(never)]
     fn check_short_list(&self, answer: &Document) -> Result<(), Error> {
         let span = self
             .finder

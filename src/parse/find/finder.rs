@@ -199,7 +199,7 @@ impl Finder {
     /// Decides what the value that has just closed was, from the text after it.
     fn settle(&mut self, end: Cursor<'_>) -> Ahead<()> {
         if self.grammar.options.strict {
-                        return self.settle_strictly(end);
+            return self.settle_strictly(end);
         } else if self.start == 0 && self.grammar.counts() && end.peek()?.is_none() {
             // The reply is one document, so no rule has any text to look at.
             self.add_candidate(end.pos, None);

@@ -127,7 +127,7 @@ impl Placed<'_> {
     }
 
     fn has_dots_after_list(&self) -> bool {
-                let rest = self.after.rest().trim_start_matches(is_gap);
+        let rest = self.after.rest().trim_start_matches(is_gap);
         let next = rest.trim_start_matches('`').trim_start();
         if next.is_empty() || next.starts_with(char::is_alphabetic) {
             return false;
@@ -137,7 +137,6 @@ impl Placed<'_> {
             .trim_end_matches(|c| is_space(c) || c == '}')
             .ends_with(']');
         ends_with_list && next.lines().next().is_some_and(is_dots)
-
     }
 
     /// `Note: ..` and `Answer: 42` are prose, so a key without quotes must be one that the answer lacks.

@@ -145,7 +145,7 @@ impl Prose {
         let mut is_loose_closer = false;
         match narrow(c) {
             '`' | '~' if c.is_ascii() => return self.fence(at, c).map(|()| None),
-                        '{' | '[' if !self.is_anchored || self.is_in_parameter => {
+            '{' | '[' if !self.is_anchored || self.is_in_parameter => {
                 let opener = Opener::new(at, c, self.open, self.is_anchored, self.is_in_parameter);
                 match OpeningRule::decide(&opener)? {
                     None => return Ok(Some(Found::Opener(opener.setting(), None))),

@@ -19,17 +19,25 @@ pub(super) struct Sketch {
 }
 
 impl Sketch {
-        /// False if the first scalar in `value` is plainly no placeholder, which is so for nearly every answer.
+    /// False if the first scalar in `value` is plainly no placeholder, which is so for nearly every answer.
     #[inline]
     pub fn may_be(value: Node<'_>) -> bool {
-        let leaf = std::iter::successors(Some(value), |node| node.children().next()).last().unwrap_or(value);
+        let leaf = std::iter::successors(Some(value), |node| node.children().next())
+            .last()
+            .unwrap_or(value);
         match leaf.kind() {
             Kind::Number | Kind::Bool => false,
             Kind::String => {
                 let text = leaf.text();
-                let word = &text[..text.bytes().take(8).take_while(u8::is_ascii_alphabetic).count()];
+                let word = &text[..text
+                    .bytes()
+                    .take(8)
+                    .take_while(u8::is_ascii_alphabetic)
+                    .count()];
                 text.len() <= 2 * LONGEST
-                    && (text.starts_with(['_', '.', '?', '…', '<']) || is_type_name(word) || text.bytes().any(|byte| byte == b'|'))
+                    && (text.starts_with(['_', '.', '?', '…', '<'])
+                        || is_type_name(word)
+                        || text.bytes().any(|byte| byte == b'|'))
             }
             _ => true,
         }
@@ -77,13 +85,15 @@ fn is_blank(value: &str) -> bool {
 }
 
 fn is_type_name(word: &str) -> bool {
-    TYPE_NAMES.iter().any(|known| known.eq_ignore_ascii_case(word))
+    TYPE_NAMES
+        .iter()
+        .any(|known| known.eq_ignore_ascii_case(word))
 }
 
 /// `string`, `int | null`, `string (at most 5)`, or a choice such as `"a" | "b"`.
 fn is_type(value: &str) -> bool {
-        let is_name = |name: &str| is_type_name(name.trim().trim_end_matches('?'));
-let name = value.split(" (").next().unwrap_or(value);
+    let is_name = |name: &str| is_type_name(name.trim().trim_end_matches('?'));
+    let name = value.split(" (").next().unwrap_or(value);
     name.split('|').all(is_name) || name.split(" or ").all(is_name) || value.contains("\" | \"")
 }
 

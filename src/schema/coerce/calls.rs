@@ -38,9 +38,17 @@ impl Compiled {
         node: Node<'a>,
         id: ShapeId,
     ) -> Option<Node<'a>> {
-                let holds_arguments = |(key, _): (&str, _)| matches!(key, "arguments" | "parameters" | "args" | "input" | "function");
+        let holds_arguments = |(key, _): (&str, _)| {
+            matches!(
+                key,
+                "arguments" | "parameters" | "args" | "input" | "function"
+            )
+        };
         // Nearly every answer is ruled out here.
-        node.members().take(MAX_KEYS).any(holds_arguments).then(|| self.arguments_of(node, id))?
+        node.members()
+            .take(MAX_KEYS)
+            .any(holds_arguments)
+            .then(|| self.arguments_of(node, id))?
     }
 
     fn arguments_of<'a>(&self, node: Node<'a>, id: ShapeId) -> Option<Node<'a>> {
