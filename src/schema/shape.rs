@@ -279,17 +279,34 @@ impl ValueShape {
     }
 }
 
+/// `a == b`. Most keys are so short that a call of `memcmp` takes longer than comparing both ends.
+#[inline(always)]
+fn is_same_key(a: &[u8], b: &[u8]) -> bool {
+    a.len() == b.len()
+        && match a.len() {
+            2..4 => a.first_chunk::<2>() == b.first_chunk() && a.last() == b.last(),
+            4..=8 => {
+                a.first_chunk::<4>() == b.first_chunk() && a.last_chunk::<4>() == b.last_chunk()
+            }
+            9..=16 => {
+                a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk()
+            }
+            _ => a == b,
+        }
+}
+
 impl Branch {
     /// The index of the property named exactly `key`. Models keep the schema's order, so `hint` is tried first.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, key: &[u8], hint: usize) -> Option<usize> {
-        if self
-            .properties
-            .get(hint)
-            .is_some_and(|property| property.name.as_bytes() == key)
-        {
-            return Some(hint);
+        match self.properties.get(hint) {
+            Some(property) if is_same_key(property.name.as_bytes(), key) => Some(hint),
+            _ => self.search(key),
         }
+    }
+
+    #[inline(never)]
+    fn search(&self, key: &[u8]) -> Option<usize> {
         let found = self
             .by_name
             .binary_search_by(|&index| self.properties[index].name.as_bytes().cmp(key));

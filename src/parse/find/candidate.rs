@@ -49,6 +49,11 @@ pub(crate) trait Judge {
         Some(Document::new(value.clone()))
     }
 
+    /// Whether it asks anything of a document.
+    fn has_schema(&self) -> bool {
+        true
+    }
+
     /// Why [`Judge::accept`] turned this document down, with the value that the problems are about.
     fn reject(&self, _: &Snapshot) -> Error {
         no_json()
@@ -78,7 +83,11 @@ pub(crate) trait Judge {
 /// Accepts any document.
 pub(crate) struct AnyDocument;
 
-impl Judge for AnyDocument {}
+impl Judge for AnyDocument {
+    fn has_schema(&self) -> bool {
+        false
+    }
+}
 
 pub(super) fn no_json() -> Error {
     Error::new(ErrorKind::NoJson, "the reply holds no JSON").with_finding(Finding::NoJson)

@@ -45,7 +45,15 @@ impl Chooser<'_> {
     }
 
     fn choose(&self) -> Result<Document, Error> {
-        self.check_ending()?;
+        let Finder {
+            phase,
+            prose,
+            unbalanced_at,
+            ..
+        } = self.finder;
+        if !matches!(phase, Phase::Prose) || prose.in_reasoning() || unbalanced_at.is_some() {
+            self.check_ending()?;
+        }
         let has_several = self.candidates().len() > 1;
         if has_several && let Some(list) = self.json_lines() {
             return list;
@@ -61,6 +69,7 @@ impl Chooser<'_> {
     }
 
     /// Refuses a reply that ends inside something, or whose brackets do not add up.
+    #[inline(never)]
     fn check_ending(&self) -> Result<(), Error> {
         let Finder {
             grammar,
@@ -172,24 +181,44 @@ impl Chooser<'_> {
                 Some(objection) => return Err(self.explain(objection, candidate)),
             }
         }
-        // The reason is told of the document that came closest.
+        Err(self.explain_closest(dismissed))
+    }
+
+    /// Why the document that came closest is not the answer.
+    #[cold]
+    fn explain_closest(&self, dismissed: Option<(Objection, &Candidate)>) -> Error {
         let is_real_try = |candidate: &&Candidate| {
             is_try(candidate, self.text, self.judge) == Some(true)
                 && Sketch::of(&self.text[candidate.span.clone()]).is_none()
         };
         let closest = self.candidates().iter().rfind(is_real_try);
-        Err(match (closest, dismissed) {
+        match (closest, dismissed) {
             (Some(closest), _) => closest.explain(self.text, self.judge),
             (None, Some((objection, candidate))) => self.explain(objection, candidate),
             (None, None) => self
                 .candidates()
                 .last()
                 .map_or_else(no_json, |last| last.explain(self.text, self.judge)),
-        })
+        }
     }
 
+    #[inline(always)]
     fn objection(&self, documents: &[Candidate], is_rows: bool) -> Option<Objection> {
         let (candidate, end) = (&documents[0], documents[documents.len() - 1].span.end);
+        // A reply that is nothing but JSON can only be a template, and with no schema it means what it says.
+        let is_bare = end - candidate.span.start == self.text.len()
+            && (!self.judge.has_schema() || !Sketch::may_be(candidate.root()));
+        (!is_bare && !self.finder.grammar.options.strict)
+            .then(|| self.objection_around(candidate, end, is_rows))?
+    }
+
+    #[inline(never)]
+    fn objection_around(
+        &self,
+        candidate: &Candidate,
+        end: usize,
+        is_rows: bool,
+    ) -> Option<Objection> {
         let start = candidate.span.start;
         let placed = Placed {
             judge: self.judge,
@@ -203,16 +232,10 @@ impl Chooser<'_> {
             candidate,
             is_rows,
         };
-        // A reply that is nothing but JSON can only be a template, and with no schema it means what it says.
-        let is_bare = end - start == self.text.len()
-            && (!Sketch::may_be(candidate.root()) || self.judge.declares("").is_none());
-        if is_bare || self.finder.grammar.options.strict {
-            None
-        } else {
-            ObjectionRule::decide(&placed).ok()?
-        }
+        ObjectionRule::decide(&placed).ok()?
     }
 
+    #[cold]
     fn explain(&self, objection: Objection, candidate: &Candidate) -> Error {
         let error = match objection {
             Objection::Prose => return no_json(),

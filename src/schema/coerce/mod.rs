@@ -79,7 +79,7 @@ impl<'s> Coercer<'s> {
         &self.compiled.shapes[id as usize]
     }
 
-    #[inline]
+    #[inline(always)]
     fn fit<'a>(&mut self, node: Node<'a>, id: ShapeId, parent: Parent) -> Option<Edited<'a>>
     where
         's: 'a,
@@ -93,6 +93,15 @@ impl<'s> Coercer<'s> {
                 None
             };
         }
+        self.fit_closely(node, id, parent)
+    }
+
+    #[inline(never)]
+    fn fit_closely<'a>(&mut self, node: Node<'a>, id: ShapeId, parent: Parent) -> Option<Edited<'a>>
+    where
+        's: 'a,
+    {
+        let (shape, kind) = (self.shape(id), node.kind());
         self.steps = self.steps.checked_sub(1)?;
         match kind {
             Kind::Array | Kind::Object => self.fit_container(node, id, parent),
