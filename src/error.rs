@@ -1,6 +1,8 @@
 //! Why there is no answer.
 
+use std::any::Any;
 use std::fmt;
+use std::sync::Arc;
 
 use crate::Problem;
 use crate::problem::Finding;
@@ -100,11 +102,14 @@ pub(crate) struct Details {
     pub position: Option<Position>,
     pub partial: Snapshot,
     pub text: String,
-    #[cfg(feature = "schema")]
-    pub report: crate::Report,
-    #[cfg(feature = "schema")]
-    pub failure: Option<crate::provider::Failure>,
+    source: Option<Cause>,
+    /// What the layers above add, such as a report, each found by its type.
+    #[cfg_attr(not(feature = "schema"), expect(dead_code))]
+    attachments: Vec<Arc<dyn Any + Send + Sync>>,
 }
+
+/// The error of another library that led to ours.
+pub(crate) type Cause = Arc<dyn std::error::Error + Send + Sync>;
 
 impl Error {
     #[cold]
@@ -116,10 +121,8 @@ impl Error {
             position: None,
             partial: Snapshot::EMPTY,
             text: String::new(),
-            #[cfg(feature = "schema")]
-            report: crate::Report::default(),
-            #[cfg(feature = "schema")]
-            failure: None,
+            source: None,
+            attachments: Vec::new(),
         }))
     }
 
@@ -140,6 +143,28 @@ impl Error {
     pub(crate) fn with_partial(mut self, partial: Snapshot) -> Self {
         self.0.partial = partial;
         self
+    }
+
+    #[cfg(feature = "schema")]
+    pub(crate) fn with_source(mut self, source: impl Into<Option<Cause>>) -> Self {
+        self.0.source = source.into();
+        self
+    }
+
+    #[cfg(feature = "schema")]
+    pub(crate) fn attach(mut self, attachment: impl Any + Send + Sync) -> Self {
+        self.0.attachments.push(Arc::new(attachment));
+        self
+    }
+
+    /// The last attachment of this type.
+    #[cfg(feature = "schema")]
+    pub(crate) fn attached<A: Any>(&self) -> Option<&A> {
+        self.0
+            .attachments
+            .iter()
+            .rev()
+            .find_map(|attachment| attachment.downcast_ref())
     }
 
     /// What kind of failure this is.
@@ -195,7 +220,11 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.0.source.as_deref()?)
+    }
+}
 
 /// The start of `text`, for quoting in a message.
 pub(crate) fn excerpt(text: &str, max_chars: usize) -> std::borrow::Cow<'_, str> {

@@ -71,8 +71,8 @@ pub use {
         from_str, from_text,
     },
     provider::{
-        Bodies, Decoder, Delta, Finish, Message, Prompt, Protocol, Reply, Role, Sniffed,
-        StreamItem, ToolCall, Usage,
+        Bodies, Decoder, Delta, Finish, Message, Prompt, Protocol, ProviderError, Reply, Role,
+        Sniffed, StreamItem, ToolCall, Usage,
     },
     schema::{Fault, Schema},
 };

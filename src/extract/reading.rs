@@ -6,7 +6,7 @@ use std::task::{Context, Poll, ready};
 use super::plan::Plan;
 use super::tracker::Tracker;
 use crate::parse::too_long;
-use crate::provider::failure::{Failure, Remedy};
+use crate::provider::failure::ProviderError;
 use crate::provider::source::Source;
 use crate::value::Snapshot;
 use crate::{Attempt, Document, Error, ErrorKind, Finish, Reply};
@@ -143,28 +143,27 @@ fn abnormal_end(reply: &Reply) -> Error {
         .unwrap_or("no reason given");
     let failure = match (reply.failure.as_deref(), reply.finish) {
         (Some(failure), _) => failure.clone(),
-        (_, Finish::Length) => Failure::of_kind(
+        (_, Finish::Length) => ProviderError::of_kind(
             ErrorKind::Truncated,
             "the reply was cut off at the token limit; raise the limit",
         ),
         (_, Finish::Refusal) if reply.refusal.is_empty() => {
-            Failure::of_kind(ErrorKind::Refused, "the model declined")
+            ProviderError::of_kind(ErrorKind::Refused, "the model declined")
         }
-        (_, Finish::Refusal) => Failure::of_kind(
+        (_, Finish::Refusal) => ProviderError::of_kind(
             ErrorKind::Refused,
             format!("the model declined: {}", reply.refusal),
         ),
-        (_, Finish::ContentFilter) => Failure::of_kind(
+        (_, Finish::ContentFilter) => ProviderError::of_kind(
             ErrorKind::Refused,
             format!("a content filter ended the reply ({reason})"),
         ),
-        _ => Failure {
-            remedy: Remedy::Resend,
-            ..Failure::of_kind(
-                ErrorKind::Truncated,
-                "the stream stopped before the reply had ended",
-            )
-        },
+        _ => {
+            let mut stopped =
+                ProviderError::transient("the stream stopped before the reply had ended");
+            stopped.kind = ErrorKind::Truncated;
+            stopped
+        }
     };
-    failure.into_error()
+    failure.into()
 }

@@ -88,8 +88,7 @@ impl Report {
             }),
             Err(mut error) => {
                 error.0.text = self.text().to_owned();
-                error.0.report = self;
-                Err(error)
+                Err(error.attach(self))
             }
         }
     }
@@ -141,7 +140,8 @@ impl Attempt {
 impl Error {
     /// Every attempt, the usage and the history. Empty for an error that came from no stream.
     pub fn report(&self) -> &Report {
-        &self.0.report
+        static EMPTY: std::sync::LazyLock<Report> = std::sync::LazyLock::new(Report::default);
+        self.attached().unwrap_or(&EMPTY)
     }
 
     /// Each reply that was judged, in order.

@@ -1,6 +1,6 @@
 //! From the bytes of a response body to a reply.
 
-use super::failure::{Failure, Remedy};
+use super::failure::ProviderError;
 use super::framing::{Framer, TooLong};
 use super::protocol::{Decode, Outcome};
 use super::stencil::Stencil;
@@ -52,7 +52,7 @@ impl Decoder {
             self.events.read(&mut bytes, &mut self.reply);
         }
         match self.reply.failure.as_deref() {
-            Some(failure) if failure.kind == ErrorKind::Limit => Err(failure.clone().into_error()),
+            Some(failure) if failure.kind == ErrorKind::Limit => Err(failure.clone().into()),
             _ => Ok(()),
         }
     }
@@ -183,9 +183,8 @@ impl EventDecoder {
                 self.pass_limit(error.message(), reply)
             }
             // Skipping it could leave a hole in the middle of a string.
-            Err(_) => reply.fail(Failure::new(
+            Err(_) => reply.fail(ProviderError::transient(
                 "the provider sent a broken event, which is not JSON",
-                Remedy::Resend,
             )),
         }
     }
@@ -201,7 +200,7 @@ impl EventDecoder {
             .iter()
             .any(|key| event.get(key).and_then(|name| name.as_str()) == Some("error"));
         if is_flat_error || event.get("error").is_some_and(|error| !error.is_null()) {
-            reply.fail(Failure::read(event, None));
+            reply.fail(ProviderError::read(event, None));
         }
         let (protocol, decoder) = self.protocol.as_mut()?;
         if reply.protocol.is_none() {
@@ -231,7 +230,7 @@ impl EventDecoder {
 
     #[cold]
     fn pass_limit(&mut self, message: &str, reply: &mut Reply) {
-        reply.fail(Failure::of_kind(ErrorKind::Limit, message));
+        reply.fail(ProviderError::of_kind(ErrorKind::Limit, message));
         self.has_ended = true;
     }
 
@@ -268,13 +267,10 @@ impl EventDecoder {
                 .protocol
                 .as_ref()
                 .map_or("a known protocol", |(protocol, _)| protocol.as_str());
-            reply.fail(Failure::new(
-                format!(
-                    "the body is not in {wanted}: it starts with {}",
-                    crate::Quoted(opening.trim())
-                ),
-                Remedy::None,
-            ));
+            reply.fail(ProviderError::new(format!(
+                "the body is not in {wanted}: it starts with {}",
+                crate::Quoted(opening.trim())
+            )));
         }
     }
 }

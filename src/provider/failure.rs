@@ -1,8 +1,9 @@
 //! What a provider's error says, and what is worth doing about it.
 
+use std::error::Error as StdError;
 use std::time::Duration;
 
-use crate::error::excerpt;
+use crate::error::{Cause, excerpt};
 use crate::problem::Finding;
 use crate::value::Node;
 use crate::{Error, ErrorKind};
@@ -15,21 +16,38 @@ pub(crate) enum Remedy {
     None,
     /// The same request, after a wait.
     Resend,
+    /// Another request. Only the message can tell whether the mode is what is wrong with this one.
+    Change,
     /// A plainer way of asking for the shape.
     StepDown,
     /// Telling the model: the provider itself found its output wrong.
     AskAgain,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Failure {
-    pub kind: ErrorKind,
-    pub message: String,
-    pub status: Option<u16>,
-    pub remedy: Remedy,
-    pub retry_after: Option<Duration>,
+/// A failure of a provider or of the network, which says what is worth doing next.
+///
+/// A [`Model`](crate::Model) of your own turns one into an [`Error`] with `into()` or `?`.
+///
+/// ```
+/// use jsondrip::{Error, ProviderError};
+///
+/// let busy = ProviderError::from_response(429, r#"{"error": {"message": "Slow down"}}"#);
+/// let error = Error::from(busy.with_retry_after(std::time::Duration::from_secs(3)));
+/// assert_eq!(error.to_string(), "the provider answered 429: Slow down");
+/// ```
+#[derive(Clone, Debug)]
+pub struct ProviderError {
+    pub(crate) kind: ErrorKind,
+    pub(crate) message: String,
+    pub(crate) status: Option<u16>,
+    pub(crate) remedy: Remedy,
+    pub(crate) retry_after: Option<Duration>,
+    pub(crate) request_id: Option<String>,
+    /// The field of the request that the provider blames.
+    pub(crate) param: Option<String>,
     /// The output that the provider turned down.
-    pub generation: Option<String>,
+    pub(crate) generation: Option<String>,
+    source: Option<Cause>,
 }
 
 const NO_MONEY: &[&str] = &[
@@ -56,6 +74,8 @@ const PASSING: &[&str] = &[
     "api_error",
     "timeout_error",
     "overloaded_error",
+    "server_is_overloaded",
+    "service_unavailable_error",
 ];
 const BAD_OUTPUT: &[&str] = &[
     "tool_use_failed",
@@ -76,55 +96,159 @@ const UNSUPPORTED: &[&str] = &[
     "tool_choice",
 ];
 
-impl Failure {
-    pub fn new(message: impl Into<String>, remedy: Remedy) -> Self {
+impl ProviderError {
+    /// A failure that is final.
+    pub fn new(message: impl Into<String>) -> Self {
         Self {
             kind: ErrorKind::Provider,
             message: message.into(),
             status: None,
-            remedy,
+            remedy: Remedy::None,
             retry_after: None,
+            request_id: None,
+            param: None,
             generation: None,
+            source: None,
         }
     }
 
-    pub fn of_kind(kind: ErrorKind, message: impl Into<String>) -> Self {
+    /// A failure that may pass, such as a lost connection. An extractor sends the request again.
+    pub fn transient(message: impl Into<String>) -> Self {
+        Self {
+            remedy: Remedy::Resend,
+            ..Self::new(message)
+        }
+    }
+
+    /// The server does not take the request's [`Format`](crate::Format). An extractor steps down to its next mode.
+    pub fn unsupported_mode(message: impl Into<String>) -> Self {
+        Self {
+            remedy: Remedy::StepDown,
+            ..Self::new(message)
+        }
+    }
+
+    /// A response that is no success. Its body is text, or an error in any known provider's form.
+    pub fn from_response(status: u16, body: &str) -> Self {
+        let json = body
+            .trim_start()
+            .starts_with(['{', '['])
+            .then(|| crate::parse_partial(body));
+        match json.as_ref().and_then(|json| json.root()) {
+            Some(error) => Self::read(error, Some(status)),
+            None => Self {
+                status: Some(status),
+                remedy: remedy_for(status, body),
+                ..Self::new(body)
+            },
+        }
+    }
+
+    /// Sets how long the provider asks to wait before the next request.
+    pub fn with_retry_after(self, wait: Duration) -> Self {
+        Self {
+            retry_after: Some(wait),
+            ..self
+        }
+    }
+
+    /// Sets the provider's id for the request.
+    pub fn with_request_id(self, id: impl Into<String>) -> Self {
+        Self {
+            request_id: Some(id.into()),
+            ..self
+        }
+    }
+
+    /// Sets what `source()` gives.
+    pub fn with_source(self, source: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+        Self {
+            source: Some(source.into().into()),
+            ..self
+        }
+    }
+
+    /// The HTTP status, if the provider turned the request down.
+    pub fn status(&self) -> Option<u16> {
+        self.status
+    }
+
+    /// How long the provider asks to wait.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.retry_after
+    }
+
+    /// The provider's id for the request, which its support asks for.
+    pub fn request_id(&self) -> Option<&str> {
+        self.request_id.as_deref()
+    }
+
+    pub(crate) fn of_kind(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self {
             kind,
-            ..Self::new(message, Remedy::None)
+            ..Self::new(message)
         }
+    }
+
+    /// A fault of the network, with the messages of all its causes, which say what happened.
+    pub(crate) fn of_network(what: &str, cause: Box<dyn StdError + Send + Sync>) -> Self {
+        Self::transient(format!("{what}: {}", with_causes(&*cause))).with_source(cause)
+    }
+
+    /// Whether the provider names any of these lower-case words as what is wrong.
+    pub(crate) fn blames(&self, words: &[&str]) -> bool {
+        let said = format!(
+            "{} {}",
+            self.param.as_deref().unwrap_or_default(),
+            self.message
+        )
+        .to_lowercase();
+        words.iter().any(|word| said.contains(word))
     }
 
     /// A finish reason that is not a normal one, with no error to go with it.
-    pub fn ended_with(reason: &str) -> Self {
-        let remedy = if BAD_OUTPUT.contains(&reason) {
-            Remedy::AskAgain
-        } else if reason == "error" {
-            Remedy::Resend
-        } else {
-            Remedy::None
+    pub(crate) fn ended_with(reason: &str) -> Self {
+        let remedy = match reason {
+            "error" | "insufficient_system_resource" | "network_error" => Remedy::Resend,
+            _ if BAD_OUTPUT.contains(&reason) => Remedy::AskAgain,
+            _ => Remedy::None,
         };
-        Self::new(format!("the reply ended with {reason}"), remedy)
+        Self {
+            remedy,
+            ..Self::new(format!("the reply ended with {reason}"))
+        }
     }
 
     /// Reads an error in any provider's form. `status` is that of the response, unless it was 200.
-    pub fn read(body: Node<'_>, status: Option<u16>) -> Self {
-        let body = body.at(0).unwrap_or(body);
-        let error = body
-            .get("error")
-            .filter(|error| !error.is_null())
-            .unwrap_or(body);
+    pub(crate) fn read(body: Node<'_>, status: Option<u16>) -> Self {
+        let error = unwrapped(body);
         let text = |node: Option<Node<'_>>| node.and_then(Node::as_str).map(str::to_owned);
         let message = text(Some(error))
             .or_else(|| text(error.get("message")))
             .or_else(|| text(error.get("detail")));
-        let message = message.unwrap_or_else(|| error.to_string());
+        let mut message = message.unwrap_or_else(|| error.to_string());
+        // OpenRouter passes the real provider's answer on as a string.
+        let raw = error
+            .pointer("/metadata/raw")
+            .map(|raw| raw.as_str().map_or_else(|| raw.to_string(), str::to_owned));
+        let passed_on = raw
+            .as_deref()
+            .filter(|raw| raw.trim_start().starts_with(['{', '[']))
+            .map(crate::parse_partial);
+        let passed_on = passed_on
+            .as_ref()
+            .and_then(|body| body.root())
+            .map(unwrapped);
+        if let Some(real) = text(passed_on.and_then(|error| error.get("message"))).or(raw) {
+            message = format!("{message}: {real}");
+        }
 
         let details = || error.get("details").into_iter().flat_map(Node::children);
         let codes = [
             error.get("code"),
             error.get("type"),
             error.pointer("/details/error_code"),
+            passed_on.and_then(|error| error.get("code")),
         ]
         .into_iter();
         let codes: Vec<&str> = codes
@@ -148,10 +272,7 @@ impl Failure {
             }
             _ if message.contains("credit balance") => Remedy::None,
             _ if has(BAD_OUTPUT) => Remedy::AskAgain,
-            Some(404 | 500 | 501) if UNSUPPORTED.iter().any(|sign| message.contains(sign)) => {
-                Remedy::StepDown
-            }
-            Some(status) => remedy_for(status),
+            Some(status) => remedy_for(status, &message),
             None if has(PASSING) => Remedy::Resend,
             None => Remedy::None,
         };
@@ -169,61 +290,100 @@ impl Failure {
             } else {
                 ErrorKind::Provider
             },
-            message,
             status,
             remedy,
             retry_after: delay.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+            param: text(error.get("param")),
             generation: text(error.get("failed_generation")),
+            ..Self::new(message)
         }
-    }
-
-    pub fn into_error(self) -> Error {
-        let message = excerpt(self.message.trim(), MAX_MESSAGE_CHARS);
-        let mut error = match (self.remedy, self.status) {
-            (Remedy::AskAgain, _) => Error::new(
-                ErrorKind::Invalid,
-                "the provider turned the model's output down",
-            )
-            .with_finding(Finding::TurnedDown(&message)),
-            (_, Some(status)) => Error::new(
-                self.kind,
-                format!("the provider answered {status}: {message}"),
-            ),
-            (_, None) => Error::new(self.kind, message),
-        };
-        error.0.failure = Some(self);
-        error
     }
 }
 
-pub(crate) fn remedy_for(status: u16) -> Remedy {
+/// The error object in a body, which may be in a list and under `error`.
+fn unwrapped(body: Node<'_>) -> Node<'_> {
+    let body = body.at(0).unwrap_or(body);
+    body.get("error")
+        .filter(|error| !error.is_null())
+        .unwrap_or(body)
+}
+
+fn remedy_for(status: u16, message: &str) -> Remedy {
     match status {
-        400 | 422 => Remedy::StepDown,
+        404 | 500 | 501 if UNSUPPORTED.iter().any(|sign| message.contains(sign)) => {
+            Remedy::StepDown
+        }
+        400 | 422 => Remedy::Change,
         408 | 409 | 429 | 500.. => Remedy::Resend,
         _ => Remedy::None,
     }
 }
 
+impl std::fmt::Display for ProviderError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if let Some(status) = self.status {
+            write!(f, "the provider answered {status}: ")?;
+        }
+        f.write_str(&excerpt(self.message.trim(), MAX_MESSAGE_CHARS))
+    }
+}
+
+impl StdError for ProviderError {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        Some(self.source.as_deref()?)
+    }
+}
+
+/// Sources cannot be compared, and are left out.
+impl PartialEq for ProviderError {
+    fn eq(&self, other: &Self) -> bool {
+        (self.kind, self.status, self.remedy, &self.message)
+            == (other.kind, other.status, other.remedy, &other.message)
+    }
+}
+
+impl From<ProviderError> for Error {
+    fn from(failure: ProviderError) -> Self {
+        let error = match failure.remedy {
+            Remedy::AskAgain => Self::new(
+                ErrorKind::Invalid,
+                "the provider turned the model's output down",
+            )
+            .with_finding(Finding::TurnedDown(&excerpt(
+                failure.message.trim(),
+                MAX_MESSAGE_CHARS,
+            ))),
+            _ => Self::new(failure.kind, failure.to_string()),
+        };
+        error.with_source(failure.source.clone()).attach(failure)
+    }
+}
+
 impl Error {
-    /// A failure of a model's provider that is final, for a [`Model`](crate::Model) of your own.
+    /// Short for [`ProviderError::new`].
     pub fn provider(message: impl Into<String>) -> Self {
-        Failure::new(message, Remedy::None).into_error()
+        ProviderError::new(message).into()
     }
 
-    /// A failure that may pass, such as a lost connection. An extractor sends the request again.
+    /// Short for [`ProviderError::transient`].
     pub fn transient(message: impl Into<String>) -> Self {
-        Failure::new(message, Remedy::Resend).into_error()
+        ProviderError::transient(message).into()
+    }
+
+    /// What the provider or the network did, if the failure was theirs.
+    pub fn provider_error(&self) -> Option<&ProviderError> {
+        self.attached()
     }
 
     /// The HTTP status, if the provider turned the request down.
     pub fn status(&self) -> Option<u16> {
-        self.0.failure.as_ref()?.status
+        self.provider_error()?.status
     }
 }
 
 /// An error's message with those of its causes, which for a network error say what happened.
-pub(crate) fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
+pub(crate) fn with_causes(error: &(dyn StdError + 'static)) -> String {
     let messages =
-        std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string);
+        std::iter::successors(Some(error), |&error| error.source()).map(ToString::to_string);
     messages.collect::<Vec<_>>().join(": ")
 }

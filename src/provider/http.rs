@@ -11,7 +11,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
 
 use super::endpoint::{Home, Wanted};
-use super::failure::with_causes;
+use super::failure::{ProviderError, with_causes};
 use super::rejection::read_failure;
 use super::request::Settings;
 use super::secrets::Secrets;
@@ -286,14 +286,14 @@ impl Model for Provider {
             .send()
             .await;
         let response = sent.map_err(|error| {
-            Error::transient(format!(
-                "{} cannot be reached: {}",
-                link.url.origin().ascii_serialization(),
-                with_causes(&error.without_url())
-            ))
+            let what = format!(
+                "{} cannot be reached",
+                link.url.origin().ascii_serialization()
+            );
+            ProviderError::of_network(&what, error.without_url().into())
         })?;
         if !response.status().is_success() {
-            return Err(read_failure(response, &link.secrets).await.into_error());
+            return Err(read_failure(response, &link.secrets).await.into());
         }
         let kept = bodies.clone();
         let stream = response

@@ -25,7 +25,7 @@ pub(crate) mod source;
 mod stencil;
 
 pub use decoder::Decoder;
-pub(crate) use failure::Failure;
+pub use failure::ProviderError;
 pub use message::{Message, Prompt, Role};
 pub use protocol::{Protocol, Sniffed};
 pub use reply::{Bodies, Finish, Reply, ToolCall, Usage};

@@ -4,13 +4,13 @@ use std::time::{Duration, SystemTime};
 
 use futures::StreamExt;
 
-use super::failure::{Failure, Remedy, remedy_for};
+use super::failure::{ProviderError, Remedy};
 use super::secrets::Secrets;
 
 /// Only this much of an error's body is read.
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
-pub(super) async fn read_failure(response: reqwest::Response, secrets: &Secrets) -> Failure {
+pub(super) async fn read_failure(response: reqwest::Response, secrets: &Secrets) -> ProviderError {
     let (status, headers) = (response.status(), response.headers().clone());
     let (mut chunks, mut body) = (response.bytes_stream(), Vec::new());
     while let Some(Ok(chunk)) = if body.len() < MAX_ERROR_BYTES {
@@ -22,22 +22,14 @@ pub(super) async fn read_failure(response: reqwest::Response, secrets: &Secrets)
     }
     body.truncate(MAX_ERROR_BYTES);
     let text = String::from_utf8_lossy(&body);
-    let json = crate::parse_partial(&*text);
-    let mut failure = match json
-        .root()
-        .filter(|_| text.trim_start().starts_with(['{', '[']))
-    {
-        _ if status.is_redirection() => Failure::new(
-            "a redirect, which is never followed; set the base URL to its target",
-            Remedy::None,
-        ),
-        Some(error) => Failure::read(error, Some(status.as_u16())),
-        None if text.trim().is_empty() => Failure::new(
-            status.canonical_reason().unwrap_or("an error"),
-            remedy_for(status.as_u16()),
-        ),
-        None => Failure::new(text, remedy_for(status.as_u16())),
+    let text = match text.trim() {
+        _ if status.is_redirection() => {
+            "a redirect, which is never followed; set the base URL to its target"
+        }
+        "" => status.canonical_reason().unwrap_or("an error"),
+        text => text,
     };
+    let mut failure = ProviderError::from_response(status.as_u16(), text);
     secrets.redact_failure(&mut failure);
     let header = |name: &str| headers.get(name)?.to_str().ok();
     let remedy = match header("x-should-retry") {
@@ -60,10 +52,6 @@ pub(super) async fn read_failure(response: reqwest::Response, secrets: &Secrets)
     let hint = hint.or_else(|| {
         header("retry-after").and_then(|text| seconds(text, 1.0).or_else(|| until(text)))
     });
-    Failure {
-        status: Some(status.as_u16()),
-        remedy,
-        retry_after: hint.or(failure.retry_after),
-        ..failure
-    }
+    (failure.remedy, failure.retry_after) = (remedy, hint.or(failure.retry_after));
+    failure
 }

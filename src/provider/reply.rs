@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Failure, Protocol};
+use super::{Protocol, ProviderError};
 use crate::value::push_padded;
 
 /// How a reply ended.
@@ -132,7 +132,7 @@ pub struct Reply {
     pub(crate) answer_start: usize,
     /// The reply's layout, for the providers that want it sent back as it came.
     pub(crate) parts: Vec<Part>,
-    pub(crate) failure: Option<Box<Failure>>,
+    pub(crate) failure: Option<Box<ProviderError>>,
     /// Roughly how many bytes all of this holds. Keep-alives add nothing.
     pub(crate) size: usize,
 }
@@ -231,13 +231,15 @@ impl Reply {
             .or(self.provider_finish.take());
         match finish {
             _ if self.failure.is_some() => {}
-            Finish::Error => self.fail(Failure::ended_with(provider_finish.unwrap_or("error"))),
+            Finish::Error => self.fail(ProviderError::ended_with(
+                provider_finish.unwrap_or("error"),
+            )),
             Finish::Stop if !self.refusal.is_empty() => self.finish = Finish::Refusal,
             finish => self.finish = finish,
         }
     }
 
-    pub(crate) fn fail(&mut self, failure: Failure) {
+    pub(crate) fn fail(&mut self, failure: ProviderError) {
         self.finish = Finish::Error;
         self.failure.get_or_insert_with(|| Box::new(failure));
     }

@@ -15,7 +15,7 @@ impl Secrets {
         }
     }
 
-    pub fn redact_failure(&self, failure: &mut super::Failure) {
+    pub fn redact_failure(&self, failure: &mut super::ProviderError) {
         failure
             .generation
             .iter_mut()

@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use futures::Stream;
 
 use super::decoder::EventDecoder;
-use super::failure::{Failure, Remedy, with_causes};
+use super::failure::ProviderError;
 use super::reply::Channel;
 use super::{Finish, Protocol, Reply, Usage};
 use crate::parse::{Piece, Utf8};
@@ -69,14 +69,10 @@ pub(crate) trait Source: Send {
 fn break_off(reply: &mut Reply, error: Box<dyn StdError + Send + Sync>) -> bool {
     let failure = match error.downcast::<Error>() {
         Ok(ours) => ours
-            .0
-            .failure
-            .clone()
-            .unwrap_or_else(|| Failure::of_kind(ours.kind(), ours.message())),
-        Err(other) => Failure::new(
-            format!("the stream broke off: {}", with_causes(&*other)),
-            Remedy::Resend,
-        ),
+            .provider_error()
+            .cloned()
+            .unwrap_or_else(|| ProviderError::of_kind(ours.kind(), ours.message())),
+        Err(other) => ProviderError::of_network("the stream broke off", other),
     };
     reply.fail(failure);
     false
@@ -122,7 +118,7 @@ impl<S: Stream<Item: StreamItem> + Send> Source for TextSource<S> {
                     .decode(piece.as_bytes(), |text| reply.append(Channel::Text, text))
                     .is_err()
                 {
-                    reply.fail(Failure::of_kind(
+                    reply.fail(ProviderError::of_kind(
                         ErrorKind::Invalid,
                         format!("the text is not UTF-8 at byte {}", reply.text.len()),
                     ));

@@ -22,11 +22,11 @@ pub(crate) fn typed<T: DeserializeOwned>(
         .as_ref()
         .unwrap_or(document)
         .deserialize()
-        .map_err(|error| unfit(&error, document, judge))
+        .map_err(|error| unfit(error, document, judge))
 }
 
 #[cold]
-fn unfit(error: &DeserializeError, document: &Document, judge: Option<&SchemaJudge>) -> Error {
+fn unfit(error: DeserializeError, document: &Document, judge: Option<&SchemaJudge>) -> Error {
     // Of "input contains invalid characters", a model can make nothing.
     let string = document
         .root()
@@ -38,6 +38,7 @@ fn unfit(error: &DeserializeError, document: &Document, judge: Option<&SchemaJud
     let finding = format.map_or(Finding::Other(error.message()), Finding::Format);
     Error::new(ErrorKind::Invalid, "the JSON does not fit its type")
         .with_problems([finding.at(Some(document.root()), error.path())])
+        .with_source(std::sync::Arc::new(error) as crate::error::Cause)
         .with_partial(document.value.clone())
 }
 

@@ -341,3 +341,43 @@ async fn dropping_a_stream_closes_its_connection() {
     drop(live);
     server.quiet().await;
 }
+
+#[tokio::test]
+async fn an_overloaded_server_is_asked_again_however_it_says_so() {
+    for data in [
+        json!({"error": {"code": "server_is_overloaded", "message": "Busy"}}),
+        json!({"error": {"type": "service_unavailable_error", "message": "Busy"}}),
+        json!({"choices": [{"delta": {}, "finish_reason": "insufficient_system_resource"}]}),
+    ] {
+        let (answer, requests) = after(CHAT, vec![event(CHAT, data)]).await;
+        assert_eq!((answer.unwrap().value, requests), (vec![1, 2], 2));
+    }
+}
+
+#[tokio::test]
+async fn the_error_that_a_gateway_passes_on_is_shown() {
+    for raw in [
+        json!({"error": {"message": "No such region"}}).to_string(),
+        "No such region".into(),
+    ] {
+        let body = json!({"error": {"message": "Provider returned error", "code": 403, "metadata": {"raw": raw}}});
+        let error = after(CHAT, Script::failure(403, body)).await.0.unwrap_err();
+        assert_eq!(
+            error.to_string(),
+            "the provider answered 403: Provider returned error: No such region"
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_error_has_its_cause_as_its_source() {
+    use std::error::Error as _;
+    let broken = futures::stream::iter([Err::<&str, _>(std::io::Error::other("reset"))]);
+    let error = jsondrip::from_text::<u8>(broken)
+        .finish()
+        .await
+        .unwrap_err();
+    assert!(error.source().unwrap().is::<std::io::Error>());
+    let error = jsondrip::from_str::<u64>("99999999999999999999").unwrap_err();
+    assert!(error.source().unwrap().is::<jsondrip::DeserializeError>());
+}

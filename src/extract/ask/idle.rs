@@ -7,14 +7,11 @@ use std::time::Duration;
 use tokio::time::{Sleep, sleep};
 
 use crate::Reply;
-use crate::provider::failure::{Failure, Remedy};
+use crate::provider::failure::ProviderError;
 use crate::provider::source::Source;
 
-pub(super) fn stalled(timeout: Duration) -> Failure {
-    Failure::new(
-        format!("the provider sent nothing new for {timeout:?}"),
-        Remedy::Resend,
-    )
+pub(super) fn stalled(timeout: Duration) -> ProviderError {
+    ProviderError::transient(format!("the provider sent nothing new for {timeout:?}"))
 }
 
 /// Only what adds to the reply counts as progress, so keep-alives do not.

@@ -16,7 +16,7 @@ use crate::extract::live::Stage;
 use crate::extract::plan::Plan;
 use crate::extract::reading::{Ended, Reading};
 use crate::problem::MAX_PROBLEMS;
-use crate::provider::failure::{Failure, Remedy};
+use crate::provider::failure::{ProviderError, Remedy};
 use crate::provider::secrets::Secrets;
 use crate::schema::typed;
 use crate::value::Quoted;
@@ -91,7 +91,7 @@ impl<T: DeserializeOwned + Send + 'static> Run<T> {
             match tokio::time::timeout(settings.idle_timeout, settings.model.send(request)).await {
                 Ok(Ok(response)) => self.read(response),
                 Ok(Err(error)) => self.fail(error, None),
-                Err(_) => self.fail(stalled(settings.idle_timeout).into_error(), None),
+                Err(_) => self.fail(stalled(settings.idle_timeout).into(), None),
             }
         };
         Stage::Waiting(Box::pin(send.instrument(span)))
@@ -150,17 +150,16 @@ impl<T: DeserializeOwned + Send + 'static> Run<T> {
     /// Decides what follows a request or a reply that gave no answer.
     fn fail(mut self, mut error: Error, attempt: Option<Attempt>) -> Next<T> {
         let failure = error
-            .0
-            .failure
-            .clone()
-            .unwrap_or_else(|| Failure::new("", Remedy::None));
+            .provider_error()
+            .cloned()
+            .unwrap_or_else(|| ProviderError::new(""));
         let attempt =
             attempt.or_else(|| (failure.remedy == Remedy::AskAgain).then(|| turned_down(&failure)));
         let is_untouched = self.report.attempts.is_empty()
             && attempt
                 .as_ref()
                 .is_none_or(|attempt| attempt.reply.size == 0);
-        if failure.remedy == Remedy::StepDown
+        if matches!(failure.remedy, Remedy::StepDown | Remedy::Change)
             && is_untouched
             && self.rung + 1 < self.ladder.ways.len()
         {
@@ -258,17 +257,14 @@ fn redact(secrets: &Secrets, Ended { attempt, outcome }: &mut Ended) {
     if let Some(error) = outcome
         .as_mut()
         .err()
-        .filter(|error| error.0.failure.is_some())
+        .filter(|error| error.provider_error().is_some())
     {
-        *error = failure
-            .clone()
-            .into_error()
-            .with_partial(error.partial().clone());
+        *error = Error::from((**failure).clone()).with_partial(error.partial().clone());
     }
 }
 
 /// The attempt that a provider made, judged itself, and answered with an error.
-fn turned_down(failure: &Failure) -> Attempt {
+fn turned_down(failure: &ProviderError) -> Attempt {
     let mut reply = Reply::default();
     reply.fail(failure.clone());
     Attempt::new(failure.generation.clone().unwrap_or_default(), reply)

@@ -8,7 +8,7 @@ use super::{
     Decode, Outcome, Pieces, count, field, first_choice, items, note_usage, object, text,
     unless_empty,
 };
-use crate::provider::failure::{Failure, Remedy};
+use crate::provider::failure::ProviderError;
 use crate::provider::reply::{Channel, Part};
 use crate::provider::request::{Format, Request, Settings, Tool};
 use crate::provider::{Finish, Message, Protocol, Reply, Role};
@@ -153,7 +153,7 @@ impl Decode for Decoder {
             "completion_tokens",
         );
         if let Some(reason) = groq.and_then(|groq| text(groq, "error")) {
-            reply.fail(Failure::new(reason, Remedy::Resend));
+            reply.fail(ProviderError::transient(reason));
         }
         let Some(choice) = first_choice(event, "choices") else {
             return Outcome::Other;

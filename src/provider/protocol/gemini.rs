@@ -6,7 +6,7 @@ use super::vertex::Argument;
 use super::{
     Decode, Outcome, Pieces, count, field, first_choice, is_true, items, object, text, unless_empty,
 };
-use crate::provider::failure::{Failure, Remedy};
+use crate::provider::failure::ProviderError;
 use crate::provider::reply::{Channel, Part};
 use crate::provider::request::{Format, Request, Settings, Tool};
 use crate::provider::{Finish, Message, Protocol, Reply, Role, ToolCall, Usage};
@@ -226,9 +226,8 @@ impl Decoder {
                 .and_then(|(_, arguments)| arguments.set(piece))
                 .is_none()
             {
-                reply.fail(Failure::new(
+                reply.fail(ProviderError::transient(
                     "the provider sent a piece of a call that has no place",
-                    Remedy::Resend,
                 ));
             }
         }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::chat::definition;
 use super::{Decode, Outcome, Pieces, count, field, items, note_usage, object, text};
-use crate::provider::failure::Failure;
+use crate::provider::failure::ProviderError;
 use crate::provider::reply::{Channel, Part};
 use crate::provider::request::{Format, Request, Settings, Tool};
 use crate::provider::{Finish, Message, Protocol, Reply, Role};
@@ -252,7 +252,7 @@ impl Decoder {
             "output_tokens",
         );
         if field(response, "error").is_some() {
-            reply.fail(Failure::read(response, None));
+            reply.fail(ProviderError::read(response, None));
         }
         let status = text(response, "status")
             .filter(|&status| status != "in_progress")
