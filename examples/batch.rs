@@ -55,7 +55,7 @@ impl Model for StandIn {
     async fn send(&self, request: Request) -> Result<Response, Error> {
         let known = TICKETS
             .iter()
-            .find(|(ticket, _)| request.messages[0].text.contains(ticket));
+            .find(|(ticket, _)| request.messages[0].text().contains(ticket));
         let (_, replies) =
             known.ok_or_else(|| Error::provider("the stand-in has no reply to this"))?;
         Ok(Response::text(stream::iter([

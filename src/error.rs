@@ -26,6 +26,8 @@ pub enum ErrorKind {
     Limit,
     /// The provider or the network failed.
     Provider,
+    /// The time allowed for the question ran out.
+    Deadline,
     /// The schema or the settings cannot be used.
     Usage,
 }
@@ -41,6 +43,7 @@ impl ErrorKind {
             Self::Refused => "refused",
             Self::Limit => "limit",
             Self::Provider => "provider",
+            Self::Deadline => "deadline",
             Self::Usage => "usage",
         }
     }

@@ -5,6 +5,7 @@
 //! | Parse JSON as it streams, with no I/O and no runtime | [`Parser`], [`parse_partial`] |
 //! | Get a validated value out of a whole reply | [`from_str`] |
 //! | Follow someone else's stream as partial values | [`from_text`], [`from_body`], [`Reader`] |
+//! | The same with no stream: push text, bytes or deltas in | [`ReplyReader`] |
 //! | Ask a model, validate, and ask again | [`Extractor`], [`Provider`], [`Model`] |
 //! | Draw a value while it fills in | [`Streamable`], [`Live::items`], [`Snapshot::patches_since`] |
 //!
@@ -33,7 +34,8 @@
 //! | --- | --- | --- |
 //! | `derive` | yes | `#[derive(Streamable)]` |
 //! | `schema` | yes | Validation, coercion, the streams and the protocol decoders. Turns on `preserve_order` in serde_json and schemars, since the order of fields decides what a model writes first. |
-//! | `http` | yes | `Extractor`, `Provider` and throttling, on tokio and reqwest |
+//! | `ask` | yes | `Extractor` with a `Model` of your own, and throttling, on tokio's timer |
+//! | `http` | yes | `Provider`, on reqwest |
 //! | `eventsource` | no | Streams of `eventsource_stream::Event` as input |
 
 #![deny(unsafe_code)]
@@ -60,6 +62,8 @@ pub use parse::{Chunk, Document, Options, Parser, Place, Repair, RepairKind, par
 pub use partial::support as __private;
 pub use partial::{Field, Lazy, ListView, MapView, OrDefault, Partial, Patch, Streamable};
 pub use problem::{Problem, ProblemKind};
+#[cfg(feature = "http")]
+pub use provider::Provider;
 #[cfg(all(fuzzing, feature = "schema"))]
 #[doc(hidden)]
 pub use provider::framing::events as __framed_events;
@@ -67,19 +71,19 @@ pub use value::{Children, DeserializeError, Kind, Members, Node, Number, Quoted,
 #[cfg(feature = "schema")]
 pub use {
     extract::{
-        Answer, Attempt, Event, Events, Item, Items, Live, Reader, Report, Retry, from_body,
-        from_str, from_text,
+        Answer, Attempt, Event, Events, Item, Items, Live, Reader, ReplyReader, Report, Retry,
+        StepDown, from_body, from_str, from_text,
     },
     provider::{
-        Bodies, Decoder, Delta, Finish, Message, Prompt, Protocol, ProviderError, Reply, Role,
-        Sniffed, StreamItem, ToolCall, Usage,
+        Bodies, Content, Decoder, Delta, Extra, Finish, Message, Mode, Part, Prompt, Protocol,
+        ProviderError, Reply, Role, Sniffed, StreamItem, ToolCall, ToolResult, Usage,
     },
     schema::{Fault, Schema},
 };
-#[cfg(feature = "http")]
+#[cfg(feature = "ask")]
 pub use {
-    extract::{Extractor, Feedback, History, Mode, Shape, Throttled},
-    provider::{Format, Model, Provider, Request, Response, Scripted, Tool},
+    extract::{Extractor, Feedback, History, IntoProblems, Question, Shape, Throttled},
+    provider::{Format, Model, Request, Response, Scripted, Tool},
 };
 
 /// Compiles the code in the README and the manual.

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use futures::Stream;
-use futures::future::BoxFuture;
+
 use futures::stream::FusedStream;
 
-use super::plan::Plan;
-use super::reading::{Ended, Reading, Step};
+use super::packing::Plan;
+use super::reading::{Ended, Reading};
+use crate::provider::source::Source;
 use crate::value::Snapshot;
 use crate::{Answer, Error, Fault, Partial};
 
@@ -21,26 +22,35 @@ use crate::{Answer, Error, Fault, Partial};
 #[must_use = "a stream does nothing until it is polled"]
 pub struct Live<'a, T> {
     stage: Stage<'a, T>,
+    /// `None` once the outcome is known.
+    driver: Option<Box<dyn Drive<'a, T> + 'a>>,
+    /// That of the reply being read.
     pub(super) plan: Arc<Plan>,
     /// What the last reply showed last, and the last revision that any showed.
     shown: Snapshot,
     last_revision: Option<u32>,
 }
 
-/// What to do with a reply once it is over. It is given the last revision shown.
-pub(super) type Then<'a, T> = Box<dyn FnOnce(Ended, Option<u32>) -> Stage<'a, T> + Send + 'a>;
+/// Whoever supplies a [`Live`] with replies, and says what follows each.
+pub(super) trait Drive<'a, T>: Send {
+    /// Called while no reply is being read.
+    fn poll_step(&mut self, cx: &mut Context<'_>, last_revision: Option<u32>) -> Poll<Step<'a, T>>;
 
-#[cfg_attr(not(feature = "http"), expect(dead_code))]
-pub(super) enum Stage<'a, T> {
-    Reading(Box<Reading<'a>>, Then<'a, T>),
-    Waiting(BoxFuture<'a, Stage<'a, T>>),
-    /// Tells of a retry, then goes on.
-    Retrying(Box<Retry>, Box<Stage<'a, T>>),
-    /// The outcome is known, and the accepted value has still to be shown.
-    Judged(Box<Result<Answer<T>, Error>>),
+    fn reply_ended(&mut self, ended: Ended, source: Box<dyn Source + 'a>);
+}
+
+#[cfg_attr(not(feature = "ask"), expect(dead_code))]
+pub(super) enum Step<'a, T> {
+    Read(Box<Reading>, Box<dyn Source + 'a>),
+    Retry(Box<Retry>),
     Done(Box<Result<Answer<T>, Error>>),
-    /// The outcome has been handed over.
-    Spent,
+}
+
+enum Stage<'a, T> {
+    Reading(Box<Reading>, Box<dyn Source + 'a>),
+    /// The driver has the word, or with none, the outcome has been handed over.
+    Between,
+    Done(Box<Result<Answer<T>, Error>>),
 }
 
 /// Everything that a [`Live`] can tell, in the order in which it happens.
@@ -69,6 +79,13 @@ pub struct Retry {
     pub stopped_early: bool,
 }
 
+impl Retry {
+    /// The text of the reply that was rejected or broken off.
+    pub fn text(&self) -> &str {
+        self.error.text()
+    }
+}
+
 /// What the stream does next. It is kept small, since one is moved at every token.
 pub(super) enum Next {
     Partial(Snapshot),
@@ -78,17 +95,26 @@ pub(super) enum Next {
 }
 
 impl<'a, T> Live<'a, T> {
-    pub(super) fn new(stage: Stage<'a, T>, plan: Arc<Plan>) -> Self {
+    fn new(
+        stage: Stage<'a, T>,
+        driver: Option<Box<dyn Drive<'a, T> + 'a>>,
+        plan: Arc<Plan>,
+    ) -> Self {
         Self {
             stage,
+            driver,
             plan,
             shown: Snapshot::EMPTY,
             last_revision: None,
         }
     }
 
+    pub(super) fn driven(plan: Arc<Plan>, driver: impl Drive<'a, T> + 'a) -> Self {
+        Self::new(Stage::Between, Some(Box::new(driver)), plan)
+    }
+
     pub(super) fn failed(error: Error) -> Self {
-        Self::new(Stage::Done(Box::new(Err(error))), Arc::default())
+        Self::new(Stage::Done(Box::new(Err(error))), None, Arc::default())
     }
 
     /// Reads on to the end, and gives the validated value.
@@ -121,7 +147,7 @@ impl<'a, T> Live<'a, T> {
     }
 
     fn take_outcome(&mut self) -> Option<Box<Result<Answer<T>, Error>>> {
-        if let Stage::Done(outcome) = std::mem::replace(&mut self.stage, Stage::Spent) {
+        if let Stage::Done(outcome) = std::mem::replace(&mut self.stage, Stage::Between) {
             Some(outcome)
         } else {
             None
@@ -131,14 +157,16 @@ impl<'a, T> Live<'a, T> {
     #[inline]
     pub(super) fn poll_next_step(&mut self, cx: &mut Context<'_>) -> Poll<Next> {
         loop {
-            if let Stage::Reading(reading, _) = &mut self.stage {
-                match ready!(reading.poll_step(cx)) {
-                    Step::Changed(snapshot) => return Poll::Ready(Next::Partial(snapshot)),
-                    Step::Fault => match reading.tracker.fault() {
-                        Some(fault) => return Poll::Ready(Next::Fault(Box::new(fault))),
-                        None => continue,
-                    },
-                    Step::Ended => {}
+            while let Stage::Reading(reading, source) = &mut self.stage {
+                if let Some(fault) = reading.tracker.take_fault() {
+                    return Poll::Ready(Next::Fault(Box::new(fault)));
+                } else if reading.receiver.has_ended {
+                    break;
+                }
+                ready!(source.poll_step(cx, &mut reading.receiver));
+                reading.catch_up();
+                if let Some(snapshot) = reading.tracker.take_change() {
+                    return Poll::Ready(Next::Partial(snapshot));
                 }
             }
             if let Some(next) = ready!(self.poll_between_replies(cx)) {
@@ -149,28 +177,31 @@ impl<'a, T> Live<'a, T> {
 
     #[inline(never)]
     fn poll_between_replies(&mut self, cx: &mut Context<'_>) -> Poll<Option<Next>> {
-        if let Stage::Waiting(future) = &mut self.stage {
-            self.stage = ready!(future.as_mut().poll(cx));
-            return Poll::Ready(None);
+        let Some(driver) = &mut self.driver else {
+            return Poll::Ready(Some(Next::Done));
+        };
+        if let Stage::Reading(reading, source) = std::mem::replace(&mut self.stage, Stage::Between)
+        {
+            (self.shown, self.last_revision) =
+                (reading.tracker.shown(), reading.tracker.last_revision());
+            driver.reply_ended(reading.conclude(), source);
         }
-        let next;
-        (self.stage, next) = match std::mem::replace(&mut self.stage, Stage::Spent) {
-            Stage::Reading(reading, then) => {
-                (self.shown, self.last_revision) =
-                    (reading.tracker.shown(), reading.tracker.last_revision());
-                (then(reading.conclude(), self.last_revision), None)
+        Poll::Ready(match ready!(driver.poll_step(cx, self.last_revision)) {
+            Step::Read(reading, source) => {
+                self.plan.clone_from(&reading.tracker.plan);
+                self.stage = Stage::Reading(reading, source);
+                None
             }
-            Stage::Retrying(retry, stage) => (*stage, Some(Next::Retry(retry))),
-            Stage::Judged(outcome) => {
+            Step::Retry(retry) => Some(Next::Retry(retry)),
+            Step::Done(outcome) => {
                 let last = (*outcome)
                     .as_ref()
                     .ok()
                     .and_then(|answer| self.last_partial(answer.document.snapshot()));
-                (Stage::Done(outcome), last.map(Next::Partial))
+                (self.stage, self.driver) = (Stage::Done(outcome), None);
+                last.map(Next::Partial)
             }
-            stage => (stage, Some(Next::Done)),
-        };
-        Poll::Ready(next)
+        })
     }
 
     /// The accepted value as a partial, unless it is on show already.
@@ -211,7 +242,7 @@ impl<T> Stream for Live<'_, T> {
 
 impl<T> FusedStream for Live<'_, T> {
     fn is_terminated(&self) -> bool {
-        matches!(self.stage, Stage::Done(_) | Stage::Spent)
+        self.driver.is_none()
     }
 }
 

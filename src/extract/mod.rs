@@ -1,26 +1,28 @@
 //! The public streams, and the retry loop.
 
-#[cfg(feature = "http")]
+#[cfg(feature = "ask")]
 mod ask;
 mod items;
 mod live;
+mod packing;
 mod plain;
-mod plan;
+mod push;
 mod reader;
 mod reading;
 mod report;
-#[cfg(feature = "http")]
+#[cfg(feature = "ask")]
 mod throttle;
 mod tracker;
 
 pub use items::{Item, Items};
 pub use live::{Event, Events, Live, Retry};
+pub use push::ReplyReader;
 #[cfg(feature = "eventsource")]
 pub use reader::from_events;
 pub use reader::{Reader, from_body, from_str, from_text};
-pub use report::{Answer, Attempt, Report};
-#[cfg(feature = "http")]
+pub use report::{Answer, Attempt, Report, StepDown};
+#[cfg(feature = "ask")]
 pub use {
-    ask::{Extractor, Feedback, History, Mode, Shape},
+    ask::{Extractor, Feedback, History, IntoProblems, Question, Shape},
     throttle::Throttled,
 };

@@ -2,18 +2,22 @@
 
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Instant;
 
 use futures::Stream;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use super::live::{Live, Stage};
-use super::plan::Plan;
-use super::reading::{Ended, Reading};
-use crate::provider::source::{BodySource, DeltaSource, Source, TextSource};
+use super::live::{Drive, Live, Step};
+use super::packing::Plan;
+use super::reading::{Ended, Reading, Stop};
+use crate::provider::receiver::Form;
+use crate::provider::source::{self, BodySource, Source};
 use crate::schema::{Rules, typed};
-use crate::{Delta, Document, Error, Options, Parser, Protocol, Report, Schema, StreamItem};
+use crate::{
+    Delta, Document, Error, Options, Parser, Protocol, ReplyReader, Report, Schema, StreamItem,
+};
 
 /// Finds, repairs, coerces and validates the `T` in a whole reply.
 ///
@@ -141,12 +145,12 @@ impl<T: DeserializeOwned> Reader<T> {
 
     /// See [`from_text`].
     pub fn read_text<'a>(&self, pieces: impl Stream<Item: StreamItem> + Send + 'a) -> Live<'a, T> {
-        self.follow(TextSource::new(pieces))
+        self.follow(Form::Text, source::text(pieces))
     }
 
     /// See [`from_body`].
     pub fn read_body<'a>(&self, body: impl Stream<Item: StreamItem> + Send + 'a) -> Live<'a, T> {
-        self.follow(BodySource::new(body, self.protocol, self.plan.options))
+        self.follow(Form::Body(self.protocol), BodySource::new(body))
     }
 
     /// See [`from_events`].
@@ -157,44 +161,71 @@ impl<T: DeserializeOwned> Reader<T> {
         + Send
         + 'a,
     ) -> Live<'a, T> {
-        self.follow(crate::provider::source::EventSource::new(
-            events,
-            self.protocol,
-            self.plan.options,
-        ))
+        let source = source::ItemSource::new(events, |event, receiver| {
+            receiver.event(&event.map_err(|error| error.to_string())?.data);
+            Ok(())
+        });
+        self.follow(Form::Body(self.protocol), source)
     }
 
-    /// Follows the pieces from a client that has decoded its provider's protocol itself.
+    /// Follows the pieces from a client that has decoded its provider's protocol itself. One must be a [`Delta::Finish`].
     pub fn read_deltas<'a>(
         &self,
         deltas: impl Stream<Item = Result<Delta, Error>> + Send + 'a,
     ) -> Live<'a, T> {
-        self.follow(DeltaSource::new(deltas))
+        self.follow(Form::Deltas, source::deltas(deltas))
     }
 
-    fn follow<'a>(&self, source: impl Source + 'a) -> Live<'a, T> {
-        if let Err(error) = &self.schema {
-            return Live::failed(error.clone());
+    /// Starts on a reply that you push in yourself.
+    ///
+    /// # Errors
+    ///
+    /// If the schema cannot be used.
+    pub fn start(&self) -> Result<ReplyReader<T>, Error> {
+        Ok(ReplyReader::new(self.reading(Form::Text)?, self.protocol))
+    }
+
+    fn reading(&self, form: Form) -> Result<Box<Reading>, Error> {
+        self.schema.as_ref().map_err(Error::clone)?;
+        Ok(Reading::new(form, self.plan.clone(), Stop::Never, None))
+    }
+
+    fn follow<'a>(&self, form: Form, source: impl Source + 'a) -> Live<'a, T> {
+        self.reading(form).map_or_else(Live::failed, |reading| {
+            let only = OnlyReply {
+                unread: Some((reading, Box::new(source))),
+                ended: None,
+                plan: self.plan.clone(),
+                start: Instant::now(),
+            };
+            Live::driven(self.plan.clone(), only)
+        })
+    }
+}
+
+/// Drives one reply, whose verdict is final.
+struct OnlyReply<'a> {
+    unread: Option<(Box<Reading>, Box<dyn Source + 'a>)>,
+    ended: Option<Ended>,
+    plan: Arc<Plan>,
+    start: Instant,
+}
+
+impl<'a, T: DeserializeOwned> Drive<'a, T> for OnlyReply<'a> {
+    fn poll_step(&mut self, _: &mut Context<'_>, _: Option<u32>) -> Poll<Step<'a, T>> {
+        if let Some((reading, source)) = self.unread.take() {
+            return Poll::Ready(Step::Read(reading, source));
         }
-        let (start, plan) = (Instant::now(), self.plan.clone());
-        let judge = move |Ended {
-                              mut attempt,
-                              outcome,
-                          },
-                          _| {
-            let outcome =
-                outcome.and_then(|document| Ok((typed(&document, plan.judge.as_ref())?, document)));
-            attempt.note(outcome.as_ref().err());
-            Stage::Judged(Box::new(
-                Report {
-                    attempts: vec![attempt],
-                    ..Report::default()
-                }
-                .close(start, outcome),
-            ))
-        };
-        let reading = Reading::new(Box::new(source), self.plan.clone(), None, None);
-        Live::new(Stage::Reading(reading, Box::new(judge)), self.plan.clone())
+        let ended = self
+            .ended
+            .take()
+            .expect("a reply that is not being read has ended");
+        let report = Report::default().ending_now(self.start.elapsed());
+        Poll::Ready(Step::Done(Box::new(ended.into_answer(&self.plan, report))))
+    }
+
+    fn reply_ended(&mut self, ended: Ended, _: Box<dyn Source + 'a>) {
+        self.ended = Some(ended);
     }
 }
 

@@ -1,30 +1,35 @@
-//! Reading one reply from its first byte to its verdict.
+//! Reading one reply from its first byte to its verdict. It does no I/O, and knows no clock.
 
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
 
-use super::plan::Plan;
+use super::packing::Plan;
 use super::tracker::Tracker;
-use crate::parse::too_long;
-use crate::provider::failure::ProviderError;
-use crate::provider::source::Source;
-use crate::value::Snapshot;
-use crate::{Attempt, Document, Error, ErrorKind, Finish, Reply};
+use crate::problem::Finding;
+use crate::provider::receiver::{Form, Receiver};
+use crate::{Attempt, Document, Error, ErrorKind, Finish, ProviderError, RepairKind, Reply};
 
-pub(super) struct Reading<'a> {
-    source: Box<dyn Source + 'a>,
-    reply: Reply,
-    pub tracker: Tracker,
-    /// How many bytes to read past a fault before giving the reply up. `None` reads to the end.
-    grace: Option<usize>,
-    has_ended: bool,
-    stopped_early: bool,
+/// A runaway may end by itself, so a reply that has no successor gets this much room for one.
+const RUNAWAY_BYTES: usize = 8192;
+
+/// When to give up a reply that has not ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "ask"), expect(dead_code))]
+pub(super) enum Stop {
+    Never,
+    AtRunaway,
+    /// Also this many bytes past any fault.
+    AtFault {
+        grace: usize,
+    },
 }
 
-pub(super) enum Step {
-    Changed(Snapshot),
-    Fault,
-    Ended,
+pub(super) struct Reading {
+    pub receiver: Receiver,
+    pub tracker: Tracker,
+    stop: Stop,
+    /// The reply's size at which to look for a runaway next.
+    next_look: usize,
+    stopped_early: bool,
 }
 
 /// A reply that is over.
@@ -33,107 +38,106 @@ pub(super) struct Ended {
     pub outcome: Result<Document, Error>,
 }
 
-impl<'a> Reading<'a> {
-    pub fn new(
-        source: Box<dyn Source + 'a>,
-        plan: Arc<Plan>,
-        grace: Option<usize>,
-        last_revision: Option<u32>,
-    ) -> Box<Self> {
-        let tracker = Tracker::new(plan, last_revision);
+impl Reading {
+    /// `last_revision` is the last one that an earlier reply showed.
+    pub fn new(form: Form, plan: Arc<Plan>, stop: Stop, last_revision: Option<u32>) -> Box<Self> {
         Box::new(Self {
-            source,
-            reply: Reply::default(),
-            tracker,
-            grace,
-            has_ended: false,
+            receiver: Receiver::new(form, plan.options),
+            tracker: Tracker::new(plan, last_revision),
+            stop,
+            next_look: if stop == Stop::Never {
+                usize::MAX
+            } else {
+                RUNAWAY_BYTES
+            },
             stopped_early: false,
         })
     }
 
+    /// Reads what the receiver has been given since this was last called.
     #[inline]
-    pub fn poll_step(&mut self, cx: &mut Context<'_>) -> Poll<Step> {
-        loop {
-            if std::mem::take(&mut self.tracker.has_new_fault) {
-                return Poll::Ready(Step::Fault);
-            }
-            if self.has_ended {
-                return Poll::Ready(Step::Ended);
-            }
-            self.has_ended = !ready!(self.source.poll_step(cx, &mut self.reply));
-            self.tracker.feed(&self.reply);
-            let limit = self.tracker.plan.options.max_reply_bytes;
-            if self.tracker.limit.is_some() || self.reply.size > limit {
-                self.tracker.limit.get_or_insert_with(|| too_long(limit));
-                self.has_ended = true;
-            }
-            let is_doomed = self.grace.is_some_and(|grace| {
-                self.tracker
-                    .bytes_past_fault()
-                    .is_some_and(|past| past >= grace)
-            });
-            if is_doomed && !self.has_ended && self.reply.finish == Finish::Incomplete {
-                (self.has_ended, self.stopped_early) = (true, true);
-            }
-            if let Some(snapshot) = self.tracker.take_change() {
-                return Poll::Ready(Step::Changed(snapshot));
-            }
+    pub fn catch_up(&mut self) {
+        let reply = &self.receiver.reply;
+        self.tracker.feed(reply);
+        let mut is_doomed = matches!(self.stop, Stop::AtFault { grace } if self.tracker.bytes_past_fault().is_some_and(|past| past >= grace));
+        if reply.size >= self.next_look {
+            self.next_look = reply.size + RUNAWAY_BYTES;
+            is_doomed |= ends_in_whitespace(reply)
+                || (self.tracker.has_runaway()
+                    && self.tracker.bytes_past_fault() >= Some(RUNAWAY_BYTES));
         }
+        self.stopped_early |=
+            is_doomed && !self.receiver.has_ended && reply.finish == Finish::Incomplete;
+        self.receiver.has_ended |= self.stopped_early || self.tracker.limit.is_some();
     }
 
-    /// Closes the source, and judges the reply.
-    pub fn conclude(self: Box<Self>) -> Ended {
-        let Self {
-            source,
-            reply,
-            mut tracker,
-            stopped_early,
-            ..
-        } = *self;
-        drop(source);
-        let shown = tracker.shown();
-        let outcome = match tracker.limit.take() {
-            Some(limit) => Err(limit),
-            None if stopped_early => Err(tracker.explain(Error::new(
-                ErrorKind::Invalid,
-                "the reply was stopped at a fault",
-            ))),
-            None if reply.finish.is_normal() => tracker.conclude(&reply),
-            None if tracker.fault().is_some() => Err(tracker.explain(abnormal_end(&reply))),
-            None => Err(abnormal_end(&reply)),
-        };
-        let outcome = outcome.map_err(|error| {
-            if error.partial().root().is_none() {
-                error.with_partial(shown)
-            } else {
-                error
-            }
-        });
-        let turned_down = reply
-            .failure
-            .as_ref()
-            .and_then(|failure| failure.generation.clone());
-        let text = match &reply.tool_calls[..] {
-            [] => turned_down.unwrap_or_else(|| reply.text[reply.answer_start..].to_owned()),
-            calls => calls
-                .iter()
-                .map(|call| call.arguments.as_str())
-                .collect::<Vec<_>>()
-                .join("\n"),
-        };
-        let repairs = outcome
-            .as_ref()
-            .map(|document| document.repairs.clone())
-            .unwrap_or_default();
-        let fault_at = tracker.fault().map(|fault| fault.at);
+    /// Judges the reply.
+    pub fn conclude(mut self: Box<Self>) -> Ended {
+        self.receiver.close();
+        let outcome = self
+            .verdict()
+            .map_err(|error| match error.partial().root() {
+                Some(_) => error,
+                None => error.with_partial(self.tracker.shown()),
+            });
         let attempt = Attempt {
-            repairs,
-            fault_at,
-            stopped_early,
-            ..Attempt::new(text, reply)
+            repairs: outcome
+                .as_ref()
+                .map(|document| document.repairs.clone())
+                .unwrap_or_default(),
+            fault_at: self.tracker.fault().map(|fault| fault.at),
+            stopped_early: self.stopped_early,
+            ..Attempt::new(self.receiver.reply)
         };
         Ended { attempt, outcome }
     }
+
+    fn verdict(&mut self) -> Result<Document, Error> {
+        let (tracker, reply) = (&mut self.tracker, &mut self.receiver.reply);
+        tracker.feed(reply);
+        if let Some(limit) = tracker.limit.take() {
+            return Err(limit);
+        } else if self.stopped_early {
+            let stopped = Error::new(ErrorKind::Invalid, "the reply was stopped at a fault");
+            return Err(if tracker.fault().is_some() {
+                tracker.explain(stopped)
+            } else {
+                stopped.with_finding(Finding::EndlessWhitespace)
+            });
+        } else if reply.finish.is_normal() {
+            return tracker.conclude(reply);
+        }
+        // Some servers give no finish reason, but so does a gateway that has lost its own stream.
+        if reply.finish == Finish::Incomplete
+            && reply.has_end_marker
+            && let Ok(document) = tracker.conclude(reply)
+            && tracker.plan.shows_its_own_end(&document, reply)
+            && !document
+                .repairs
+                .iter()
+                .any(|repair| repair.kind == RepairKind::JsonLines)
+        {
+            reply.finish = Finish::Stop;
+            return Ok(document);
+        }
+        let error = abnormal_end(reply);
+        Err(if tracker.fault().is_some() {
+            tracker.explain(error)
+        } else {
+            error
+        })
+    }
+}
+
+fn ends_in_whitespace(reply: &Reply) -> bool {
+    let answer = reply
+        .tool_calls
+        .last()
+        .map_or(&reply.text, |call| &call.arguments)
+        .as_bytes();
+    answer
+        .last_chunk::<RUNAWAY_BYTES>()
+        .is_some_and(|end| end.iter().all(u8::is_ascii_whitespace))
 }
 
 fn abnormal_end(reply: &Reply) -> Error {

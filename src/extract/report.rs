@@ -1,8 +1,8 @@
 //! The record of how an answer, or a failure, came about.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
-use crate::{Bodies, Document, Error, ErrorKind, Message, Problem, Repair, Reply, Usage};
+use crate::{Bodies, Document, Error, ErrorKind, Message, Mode, Problem, Repair, Reply, Usage};
 
 /// An accepted value. The fields of its [`Report`] can be read directly, as in `answer.usage`.
 #[derive(Clone, Debug)]
@@ -32,8 +32,12 @@ pub struct Report {
     pub attempts: Vec<Attempt>,
     /// Each reply that the network or the provider broke off, and that was asked for again.
     pub interrupted: Vec<Attempt>,
-    /// The sum over both.
+    /// Each mode that the server turned down.
+    pub step_downs: Vec<StepDown>,
+    /// The sum over `attempts` and `interrupted`. A total is unknown if that of any reply is.
     pub usage: Usage,
+    /// The sum of the counts that did arrive, which is a lower bound.
+    pub known_usage: Usage,
     /// The conversation as it happened: our instructions, every reply and every complaint.
     pub history: Vec<Message>,
     /// The caller's own messages, then the accepted answer if there is one. Carry on from this.
@@ -51,7 +55,9 @@ impl Default for Report {
         Self {
             attempts: Vec::new(),
             interrupted: Vec::new(),
+            step_downs: Vec::new(),
             usage: Usage::default(),
+            known_usage: Usage::default(),
             history: Vec::new(),
             clean_history: Vec::new(),
             started: SystemTime::UNIX_EPOCH,
@@ -67,19 +73,29 @@ impl Report {
         self.attempts.last().map_or("", |attempt| &attempt.text)
     }
 
-    /// Ends the record of something that began at `start`, and joins it to its outcome.
+    /// Sets the times of something that took `duration`, and has just ended.
+    pub(super) fn ending_now(self, duration: Duration) -> Self {
+        let ended = SystemTime::now();
+        Self {
+            started: ended.checked_sub(duration).unwrap_or(ended),
+            ended,
+            duration,
+            ..self
+        }
+    }
+
+    /// Adds the usage up, and joins the record to its outcome.
     pub(super) fn close<T>(
         mut self,
-        start: Instant,
         outcome: Result<(T, Document), Error>,
     ) -> Result<Answer<T>, Error> {
-        (self.ended, self.duration) = (SystemTime::now(), start.elapsed());
-        self.started = self.ended.checked_sub(self.duration).unwrap_or(self.ended);
-        let replies = self.attempts.iter().chain(&self.interrupted);
-        self.usage = replies
-            .map(|attempt| attempt.reply.usage)
-            .reduce(|a, b| a + b)
-            .unwrap_or_default();
+        let counts = self
+            .attempts
+            .iter()
+            .chain(&self.interrupted)
+            .map(|attempt| attempt.reply.usage);
+        self.known_usage = counts.clone().fold(Usage::default(), Usage::plus_known);
+        self.usage = counts.reduce(|a, b| a + b).unwrap_or_default();
         match outcome {
             Ok((value, document)) => Ok(Answer {
                 value,
@@ -92,6 +108,18 @@ impl Report {
             }
         }
     }
+}
+
+/// A request that the server turned down for its mode. A step may also stay within [`Mode::Tool`], and drop the forcing or `strict`.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct StepDown {
+    /// The mode of that request.
+    pub from: Mode,
+    /// The mode of the next.
+    pub to: Mode,
+    /// What the server said.
+    pub reason: String,
 }
 
 /// One reply, and what became of it.
@@ -112,14 +140,35 @@ pub struct Attempt {
     pub fault_at: Option<usize>,
     /// Whether the connection was closed for that reason before the reply had ended.
     pub stopped_early: bool,
+    /// How the shape was asked for; `None` if someone else asked.
+    pub mode: Option<Mode>,
+    /// The model that the reply names, or else the one that was asked.
+    pub model: Option<String>,
+    /// The provider's id for the request.
+    pub request_id: Option<String>,
     /// The HTTP bodies, if they were asked for.
     pub bodies: Option<Bodies>,
 }
 
 impl Attempt {
-    pub(super) fn new(text: String, reply: Reply) -> Self {
+    pub(super) fn new(reply: Reply) -> Self {
+        let turned_down = reply
+            .failure
+            .as_ref()
+            .and_then(|failure| failure.generation.clone());
+        let text = match &reply.tool_calls[..] {
+            [] => turned_down.unwrap_or_else(|| reply.text[reply.answer_start..].to_owned()),
+            calls => calls
+                .iter()
+                .map(|call| call.arguments.as_str())
+                .collect::<Vec<_>>()
+                .join("\n"),
+        };
         Self {
             text,
+            mode: None,
+            model: reply.model.clone(),
+            request_id: None,
             reply,
             error: None,
             problems: Vec::new(),

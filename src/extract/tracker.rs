@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use super::packing::{Plan, shown_unwrapped};
 use super::plain::PlainText;
-use super::plan::{Plan, Variant};
 use crate::provider::rewrite::WRAPPER;
 use crate::schema::Watcher;
-use crate::value::{Kind, Progress, Quoted, Snapshot};
-use crate::{Document, Error, ErrorKind, Fault, Parser, Reply};
+use crate::value::{Progress, Snapshot};
+use crate::{Document, Error, ErrorKind, Fault, Parser, ProblemKind, Reply};
 
 pub(super) struct Tracker {
     pub plan: Arc<Plan>,
@@ -15,12 +15,11 @@ pub(super) struct Tracker {
     watcher: Option<Watcher>,
     plain: Option<Box<PlainText>>,
     /// The call being read, or `None` for the text, and how many of its bytes have been.
-    call: Option<usize>,
+    call: Option<Box<Call>>,
     fed: usize,
     text_start: usize,
-    /// Calls are shown inside brackets of our own. These are the bytes of them so far, and what closes the current call.
+    /// Calls are shown inside brackets of our own. These are the bytes of them so far.
     added: usize,
-    closer: &'static str,
     is_wrapped: bool,
     /// The parser has stopped, or what comes next cannot be shown before the end.
     is_mute: bool,
@@ -28,8 +27,18 @@ pub(super) struct Tracker {
     /// What to add to the parser's revisions, and the last revision that was shown.
     base_revision: u32,
     last_revision: Option<u32>,
-    pub has_new_fault: bool,
+    has_new_fault: bool,
     pub limit: Option<Error>,
+}
+
+struct Call {
+    index: usize,
+    /// What closes our brackets around it.
+    closer: &'static str,
+    /// Where calls are items, this tells when it is whole. Calls may interleave, so the next one waits for that.
+    own: Option<Parser>,
+    /// The reply's count of them when the first call was started.
+    rewrites: u32,
 }
 
 impl Tracker {
@@ -43,7 +52,6 @@ impl Tracker {
             fed: 0,
             text_start: 0,
             added: 0,
-            closer: "",
             is_wrapped: false,
             is_mute: false,
             progress: Snapshot::EMPTY.progress(),
@@ -94,50 +102,85 @@ impl Tracker {
             self.restart(self.plan.is_wrapped);
             self.feed(reply);
         } else {
-            let mut call = self.call.unwrap_or_else(|| self.start_call(0, reply));
-            loop {
-                let arguments = &reply.tool_calls[call].arguments;
+            self.feed_calls(reply);
+        }
+    }
+
+    fn feed_calls(&mut self, reply: &Reply) {
+        // Starting again reads every call, so doing it without bound would not be linear.
+        const MOST_REWRITES: u32 = 8;
+        // A call's name may come after its id, but before its arguments.
+        let has_begun = |index: usize| {
+            reply
+                .tool_calls
+                .get(index)
+                .is_some_and(|call| !call.arguments.is_empty())
+        };
+        if reply.rewrites > MOST_REWRITES {
+            (self.is_mute, self.watcher) = (true, None);
+            return;
+        } else if has_begun(0)
+            && self
+                .call
+                .as_ref()
+                .is_none_or(|call| call.rewrites != reply.rewrites)
+        {
+            self.start_call(0, reply);
+        }
+        while let Some(mut call) = self.call.take() {
+            let (arguments, has_next) = (
+                &reply.tool_calls[call.index].arguments,
+                has_begun(call.index + 1),
+            );
+            // A gateway's `{}` may only hold the place.
+            if arguments != "{}" || has_next || reply.finish.is_normal() {
                 let new = &arguments[std::mem::replace(&mut self.fed, arguments.len())..];
                 self.push(new);
-                if !self.plan.calls_are_items || call + 1 == reply.tool_calls.len() {
-                    return;
-                }
-                self.add(if arguments.is_empty() { "{}" } else { "" });
-                self.add(self.closer);
-                call = self.start_call(call + 1, reply);
+                call.own.take_if(|own| own.push(new).is_err());
             }
+            if !has_next
+                || self.is_mute
+                || !call.own.as_ref().is_some_and(|own| own.current().is_done())
+            {
+                self.call = Some(call);
+                return;
+            }
+            self.add(call.closer);
+            self.start_call(call.index + 1, reply);
         }
     }
 
     /// A call beats the text around it, so the first one starts afresh.
-    fn start_call(&mut self, index: usize, reply: &Reply) -> usize {
-        let function = self.plan.function(&reply.tool_calls[index]).cloned();
-        let (is_wrapped, variant) = function.map_or((false, Variant::Whole), |function| {
-            (function.is_wrapped, function.variant)
-        });
-        let stands_alone = matches!(variant, Variant::Whole) && !self.plan.calls_are_items;
+    fn start_call(&mut self, index: usize, reply: &Reply) {
+        let (plan, are_items) = (self.plan.clone(), self.plan.calls_are_items());
+        let function = plan.function(&reply.tool_calls[index]);
+        let is_wrapped = function.is_some_and(|function| function.is_wrapped);
+        let brackets = function.and_then(|function| function.variant.brackets());
+        let stands_alone = !are_items
+            && brackets
+                .as_ref()
+                .is_some_and(|(opener, _)| opener.is_empty());
         if index == 0 {
             self.restart(is_wrapped && stands_alone);
-            // With no functions of ours, the call may be one of several, or of another function altogether.
-            self.watcher.take_if(|_| {
-                self.plan.tools.is_empty()
-                    && self
-                        .plan
-                        .judge
-                        .as_ref()
-                        .is_some_and(|judge| judge.wants_list())
-            });
+            self.added = 0;
+            self.watcher.take_if(|_| plan.calls_may_be_items());
         }
-        self.is_mute |= matches!(variant, Variant::Unit(_)) || (is_wrapped && !stands_alone);
-        (self.call, self.fed, self.closer) = (Some(index), 0, "");
-        if self.plan.calls_are_items {
+        self.is_mute |= brackets.is_none() || (is_wrapped && !stands_alone);
+        let (opener, closer) = brackets.unwrap_or_default();
+        if are_items {
             self.add(if index == 0 { "[" } else { "," });
         }
-        if let Variant::Keyed(key) = variant {
-            self.add(&format!("{{{}:", Quoted(&key)));
-            self.closer = "}";
-        }
-        index
+        self.add(&opener);
+        let own = are_items.then(|| Parser::with_options(plan.options));
+        (self.call, self.fed) = (
+            Some(Box::new(Call {
+                index,
+                closer,
+                own,
+                rewrites: reply.rewrites,
+            })),
+            0,
+        );
     }
 
     fn add(&mut self, text: &str) {
@@ -172,7 +215,7 @@ impl Tracker {
         let current = self.current();
         let revision = self.base_revision + current.revision();
         if self.is_wrapped {
-            inside_wrapper(current)
+            shown_unwrapped(current)
         } else {
             current.clone()
         }
@@ -204,6 +247,21 @@ impl Tracker {
 
     pub fn last_revision(&self) -> Option<u32> {
         self.last_revision
+    }
+
+    /// The fault that stands, if it is new since this was last called.
+    #[inline]
+    pub fn take_fault(&mut self) -> Option<Fault> {
+        std::mem::take(&mut self.has_new_fault).then(|| self.fault())?
+    }
+
+    pub fn has_runaway(&self) -> bool {
+        self.own_fault().is_some_and(|fault| {
+            fault
+                .problems
+                .iter()
+                .any(|problem| problem.kind == ProblemKind::Runaway)
+        })
     }
 
     /// The fault that stands, if any.
@@ -250,23 +308,7 @@ impl Tracker {
     pub fn conclude(&mut self, reply: &Reply) -> Result<Document, Error> {
         match &mut self.plain {
             Some(plain) => plain.conclude(),
-            None if reply.tool_calls.is_empty() && !self.plan.tools.is_empty() => {
-                self.plan.conclude_written_calls(&mut self.parser)
-            }
-            None if reply.tool_calls.is_empty() => {
-                self.plan.conclude(&mut self.parser, self.is_wrapped)
-            }
-            None => self.plan.conclude_calls(&reply.tool_calls),
+            None => self.plan.conclude_reply(reply, &mut self.parser),
         }
-    }
-}
-
-/// What is inside the wrapper, or all of `value` where a server ignored the schema.
-#[inline(never)]
-fn inside_wrapper(value: &Snapshot) -> Snapshot {
-    match (value.root(), value.get(WRAPPER)) {
-        (_, Some(inside)) if inside.rank() == 1 => inside.to_snapshot(),
-        (Some(root), _) if root.kind() == Kind::Object && root.is_empty() => Snapshot::EMPTY,
-        _ => value.clone(),
     }
 }

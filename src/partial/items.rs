@@ -39,6 +39,11 @@ impl ItemPicker {
         }
     }
 
+    #[inline]
+    pub fn set_rules(&mut self, rules: crate::schema::Rules) {
+        self.judge.rules = rules;
+    }
+
     /// Takes the items so far back.
     pub fn void(&mut self) {
         self.is_void |= self.given > 0;

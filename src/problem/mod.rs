@@ -1,7 +1,7 @@
 //! What is wrong with a reply: a kind and a place for code, and an instruction for the model.
 
 // The parser alone meets only some of these.
-#![cfg_attr(not(feature = "http"), allow(dead_code))]
+#![cfg_attr(not(feature = "ask"), allow(dead_code))]
 
 mod finding;
 pub(crate) mod wording;
@@ -114,6 +114,10 @@ impl From<&str> for Problem {
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Our own messages name their place.
+        if self.kind == ProblemKind::Check && !self.path.is_empty() {
+            write!(f, "At {}: ", wording::name(None, &self.path))?;
+        }
         f.write_str(&self.message)
     }
 }

@@ -68,6 +68,7 @@ impl Finding<'_> {
             Self::NoCall(names) => {
                 format!("Call {}, and write nothing else.", quoted(names, " or "))
             }
+            Self::UnknownFunction([]) => "Call no function, and write the answer itself.".into(),
             Self::UnknownFunction(names) => {
                 format!("Call {}, and no other function.", quoted(names, " or "))
             }
@@ -137,7 +138,10 @@ impl Finding<'_> {
 pub(super) fn name(root: Option<Node<'_>>, path: &str) -> String {
     let (mut name, mut parent) = (String::new(), root);
     for segment in pointer::segments(path).into_iter().flatten() {
-        if parent.is_some_and(|parent| parent.kind() == Kind::Array) {
+        if parent.map_or(
+            root.is_none() && pointer::index(&segment).is_some(),
+            |parent| parent.kind() == Kind::Array,
+        ) {
             name += &format!("[{segment}]");
             parent = parent
                 .zip(pointer::index(&segment))

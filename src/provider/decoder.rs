@@ -1,11 +1,12 @@
 //! From the bytes of a response body to a reply.
 
-use super::failure::ProviderError;
 use super::framing::{Framer, TooLong};
-use super::protocol::{Decode, Outcome};
+use super::protocol::Decode;
+use super::receiver::{Form, Receiver, Redact};
 use super::stencil::Stencil;
-use super::{Protocol, Reply};
-use crate::parse::{AnyDocument, too_long};
+use super::writer::{Piece, Writer};
+use super::{Finish, Protocol, ProviderError, Reply};
+use crate::parse::AnyDocument;
 use crate::value::Snapshot;
 use crate::{Error, ErrorKind, Options, Parser};
 
@@ -23,10 +24,7 @@ use crate::{Error, ErrorKind, Options, Parser};
 /// assert_eq!((reply.text.as_str(), reply.finish), ("Hi", Finish::Stop));
 /// # Ok::<(), jsondrip::Error>(())
 /// ```
-pub struct Decoder {
-    events: EventDecoder,
-    reply: Reply,
-}
+pub struct Decoder(Receiver);
 
 impl Decoder {
     /// A decoder that tells the protocol from the first event.
@@ -36,10 +34,7 @@ impl Decoder {
 
     /// A decoder for one protocol, or for any if it is `None`, with other limits.
     pub fn with_options(protocol: impl Into<Option<Protocol>>, options: Options) -> Self {
-        Self {
-            events: EventDecoder::new(protocol.into(), options),
-            reply: Reply::default(),
-        }
+        Self(Receiver::new(Form::Body(protocol.into()), options))
     }
 
     /// Reads the next bytes of the body.
@@ -48,10 +43,10 @@ impl Decoder {
     ///
     /// [`ErrorKind::Limit`], if an event or the reply is too long.
     pub fn push(&mut self, mut bytes: &[u8]) -> Result<(), Error> {
-        while !bytes.is_empty() && !self.events.has_ended {
-            self.events.read(&mut bytes, &mut self.reply);
+        while !bytes.is_empty() && !self.0.has_ended {
+            self.0.body(&mut bytes);
         }
-        match self.reply.failure.as_deref() {
+        match self.0.reply.failure.as_deref() {
             Some(failure) if failure.kind == ErrorKind::Limit => Err(failure.clone().into()),
             _ => Ok(()),
         }
@@ -59,13 +54,14 @@ impl Decoder {
 
     /// The reply so far.
     pub fn reply(&self) -> &Reply {
-        &self.reply
+        &self.0.reply
     }
 
     /// Ends the body, and gives the reply.
     pub fn finish(mut self) -> Reply {
-        self.events.end(&mut self.reply);
-        self.reply
+        self.0.end();
+        self.0.close();
+        self.0.reply
     }
 }
 
@@ -78,19 +74,21 @@ impl Default for Decoder {
 impl std::fmt::Debug for Decoder {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Decoder")
-            .field("protocol", &self.reply.protocol)
+            .field("protocol", &self.0.reply.protocol)
             .finish_non_exhaustive()
     }
 }
 
 /// A decoder that goes one event at a time, into a reply that it does not own.
-pub(crate) struct EventDecoder {
+pub(super) struct EventDecoder {
     framer: Framer,
     stencil: Stencil,
     protocol: Option<(Protocol, Box<dyn Decode>)>,
     options: Options,
     /// The protocol's last event has come, or a limit was passed.
     pub has_ended: bool,
+    /// How many comments and pings have come.
+    pub keep_alives: usize,
     /// The start of the body, to show if it is in no protocol.
     opening: Vec<u8>,
 }
@@ -100,9 +98,10 @@ impl EventDecoder {
         Self {
             framer: Framer::new(options.max_event_bytes),
             stencil: Stencil::default(),
-            protocol: protocol.map(|protocol| (protocol, protocol.decoder())),
+            protocol: protocol.map(|protocol| (protocol, protocol.wire().decoder())),
             options,
             has_ended: false,
+            keep_alives: 0,
             opening: Vec::new(),
         }
     }
@@ -120,14 +119,13 @@ impl EventDecoder {
             Some(len) => *bytes = &bytes[len..],
             None => self.read_in_full(bytes, reply),
         }
-        self.check_size(reply);
     }
 
-    #[inline]
-    pub fn check_size(&mut self, reply: &mut Reply) {
-        if reply.size > self.options.max_reply_bytes {
-            self.pass_limit(too_long(self.options.max_reply_bytes).message(), reply);
-        }
+    /// See [`Decode::is_finish_final`].
+    pub fn is_finish_final(&self) -> bool {
+        self.protocol
+            .as_ref()
+            .is_none_or(|(_, decoder)| decoder.is_finish_final(!self.framer.is_idle()))
     }
 
     #[inline(never)]
@@ -141,7 +139,9 @@ impl EventDecoder {
                 .extend(taken.iter().take(OPENING_BYTES - self.opening.len()));
         }
         match framed {
-            Ok(false) => {}
+            Ok(false) => {
+                self.keep_alives += usize::from(taken.trim_ascii_start().starts_with(b":"))
+            }
             Ok(true) => self.take_framed(
                 Some(taken).filter(|_| was_idle && self.framer.is_idle()),
                 false,
@@ -171,14 +171,13 @@ impl EventDecoder {
             return self.pass_event_limit(reply);
         }
         self.take(parse_event(data.as_bytes(), self.options), reply);
-        self.check_size(reply);
     }
 
     fn take(&mut self, event: Result<Event, Error>, reply: &mut Reply) {
         match event {
             Ok(Event::Json(event)) => _ = self.decode(&event, reply),
-            Ok(Event::Done) => self.has_ended = true,
-            Ok(Event::KeepAlive) => {}
+            Ok(Event::Done) => (self.has_ended, reply.has_end_marker) = (true, true),
+            Ok(Event::KeepAlive) => self.keep_alives += 1,
             Err(error) if error.kind() == ErrorKind::Limit => {
                 self.pass_limit(error.message(), reply)
             }
@@ -189,33 +188,33 @@ impl EventDecoder {
         }
     }
 
-    fn decode(&mut self, event: &Snapshot, reply: &mut Reply) -> Option<super::protocol::Piece> {
+    fn decode(&mut self, event: &Snapshot, reply: &mut Reply) -> Option<Piece> {
         // Gemini may put an error in a list.
         let event = event.root().map(|root| root.at(0).unwrap_or(root))?;
         if self.protocol.is_none() {
             self.protocol =
-                Protocol::of_event(event).map(|protocol| (protocol, protocol.decoder()));
+                Protocol::of_event(event).map(|protocol| (protocol, protocol.wire().decoder()));
         }
-        let is_flat_error = ["type", "object"]
-            .iter()
-            .any(|key| event.get(key).and_then(|name| name.as_str()) == Some("error"));
-        if is_flat_error || event.get("error").is_some_and(|error| !error.is_null()) {
-            reply.fail(ProviderError::read(event, None));
+        let is_named = |key, name| event.get(key).and_then(|own| own.as_str()) == Some(name);
+        if is_named("type", "error")
+            || is_named("object", "error")
+            || event.get("error").is_some_and(|error| !error.is_null())
+        {
+            let mut failure = ProviderError::read(event, None);
+            self.protocol
+                .iter()
+                .for_each(|(protocol, _)| protocol.wire().explain(&mut failure));
+            reply.fail(failure);
         }
+        self.keep_alives += usize::from(is_named("type", "ping") || is_named("type", "keepalive"));
         let (protocol, decoder) = self.protocol.as_mut()?;
         if reply.protocol.is_none() {
             reply.protocol = Protocol::of_event(event).filter(|own| own == protocol);
         }
-        let before = (reply.usage, reply.finish, reply.parts.len());
-        match decoder.decode(event, reply) {
-            Outcome::Piece(mut piece) => {
-                piece.is_only_change = before == (reply.usage, reply.finish, reply.parts.len());
-                return Some(piece);
-            }
-            Outcome::Last => self.has_ended = true,
-            Outcome::Other => {}
-        }
-        None
+        let mut writer = Writer::new(reply);
+        decoder.decode(event, &mut writer);
+        self.has_ended |= writer.is_last;
+        writer.piece()
     }
 
     fn pass_event_limit(&mut self, reply: &mut Reply) {
@@ -235,7 +234,7 @@ impl EventDecoder {
     }
 
     /// Reads what is pending at the end of the body.
-    pub fn end(&mut self, reply: &mut Reply) {
+    pub fn end(&mut self, reply: &mut Reply, redact: Option<&Redact>) {
         let mut was_cut = false;
         if !self.has_ended {
             let has_pending_line = self.framer.has_pending_line();
@@ -253,16 +252,22 @@ impl EventDecoder {
                 Err(TooLong) => self.pass_event_limit(reply),
             }
         }
-        // Gemini has no end marker, and old models say STOP on every event.
-        if was_cut && reply.protocol == Some(Protocol::Gemini) && reply.finish.is_normal() {
-            reply.finish = super::Finish::Incomplete;
+        if was_cut
+            && reply.finish.is_normal()
+            && self
+                .protocol
+                .as_ref()
+                .is_some_and(|(_, decoder)| !decoder.is_finish_final(true))
+        {
+            reply.finish = Finish::Incomplete;
         }
-        let opening = String::from_utf8_lossy(&self.opening);
+        let mut opening = String::from_utf8_lossy(&self.opening).into_owned();
         let looks_cut = was_cut
             || ["data:", "event:", ":"]
                 .iter()
                 .any(|field| opening.starts_with(field) || field.starts_with(&*opening));
         if reply.protocol.is_none() && reply.size == 0 && !looks_cut {
+            redact.iter().for_each(|redact| redact(&mut opening));
             let wanted = self
                 .protocol
                 .as_ref()

@@ -3,56 +3,22 @@
 use reqwest::Url;
 
 use super::Protocol;
+use super::preset::Preset;
+use super::request::Settings;
 use crate::{Error, ErrorKind};
-
-/// A provider's own address and variables.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Home {
-    pub base_url: &'static str,
-    pub url_variable: Option<&'static str>,
-    /// In order of precedence.
-    pub key_variables: &'static [&'static str],
-}
-
-impl Home {
-    pub fn of(protocol: Protocol) -> Self {
-        let (base_url, url_variable, key_variables): (_, _, &[_]) = match protocol {
-            Protocol::OpenAiChat | Protocol::OpenAiResponses => (
-                "https://api.openai.com/v1",
-                "OPENAI_BASE_URL",
-                &["OPENAI_API_KEY"],
-            ),
-            Protocol::Anthropic => (
-                "https://api.anthropic.com",
-                "ANTHROPIC_BASE_URL",
-                &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
-            ),
-            Protocol::Gemini => (
-                "https://generativelanguage.googleapis.com",
-                "GOOGLE_GEMINI_BASE_URL",
-                &["GOOGLE_API_KEY", "GEMINI_API_KEY"],
-            ),
-            Protocol::Ollama => ("http://localhost:11434", "OLLAMA_HOST", &["OLLAMA_API_KEY"]),
-        };
-        Self {
-            base_url,
-            url_variable: Some(url_variable),
-            key_variables,
-        }
-    }
-}
 
 /// A request's address, and the headers that go with it. Every header value is treated as a secret.
 pub(super) struct Endpoint {
     pub url: Url,
     pub headers: Vec<(&'static str, String)>,
+    /// The server is the preset's own vendor's.
+    pub is_vendor: bool,
 }
 
 pub(super) struct Wanted<'a> {
     pub protocol: Protocol,
-    pub home: Home,
-    pub model: &'a str,
-    pub stream: bool,
+    pub preset: &'a Preset,
+    pub settings: &'a Settings,
     pub base_url: Option<&'a str>,
     pub api_key: Option<&'a str>,
     /// The user's own headers may carry a key.
@@ -63,138 +29,179 @@ fn usage(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Usage, message)
 }
 
+pub(super) fn is_local(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost"
+        || host
+            .parse::<std::net::IpAddr>()
+            .is_ok_and(|ip| ip.is_loopback() || ip.is_unspecified())
+}
+
 impl Wanted<'_> {
     /// `variable` reads the environment.
     pub fn resolve(&self, variable: impl Fn(&str) -> Option<String>) -> Result<Endpoint, Error> {
+        let preset = self.preset;
         let variable = |name: &str| {
             variable(name)
                 .map(|value| value.trim().to_owned())
                 .filter(|value| !value.is_empty())
         };
-        let default = self.parse(self.home.base_url)?;
-        let from_environment = self
-            .home
-            .url_variable
-            .and_then(variable)
-            .map(|url| self.parse(&url));
-        let base = match self.base_url {
-            Some(url) => self.parse(url)?,
-            None => from_environment
-                .clone()
-                .transpose()?
-                .unwrap_or_else(|| default.clone()),
-        };
+        let from_environment = preset.url_variable.and_then(variable);
+        let written = self
+            .base_url
+            .or(from_environment.as_deref())
+            .or(preset.base_url);
+        let written = written.ok_or_else(|| {
+            usage(format!(
+                "there is no base URL: set {}",
+                preset.url_variable.unwrap_or("one")
+            ))
+        })?;
+        let base = self.parse(written)?;
+        let default = preset.base_url.map(|url| self.parse(url)).transpose()?;
+        let is_default = default.as_ref() == Some(&base);
+
         // A key in the environment was put there for one address, and goes to no other.
-        let home = from_environment
-            .and_then(Result::ok)
-            .unwrap_or_else(|| default.clone());
-        let is_home = base == home || base == default;
-        let own_key = self
-            .home
-            .key_variables
-            .iter()
-            .filter(|_| is_home)
-            .find_map(|&name| Some((name, variable(name)?)));
+        let is_home = is_default
+            || from_environment
+                .as_ref()
+                .is_some_and(|url| self.parse(url).is_ok_and(|url| url == base));
+        // Nor does it go unencrypted over a network that nobody named `http://`.
+        let is_exposed = !written.contains("://") && base.scheme() == "http" && !is_local(&base);
+        let first_of = |names: &[&str]| {
+            names
+                .iter()
+                .filter(|_| is_home && !is_exposed)
+                .find_map(|name| variable(name))
+        };
         let key = self
             .api_key
-            .map(|key| ("", key.trim().to_owned()))
-            .or(own_key);
-
-        let mut headers = Vec::new();
-        let is_azure = base
-            .host_str()
-            .is_some_and(|host| host.ends_with(".azure.com"));
-        match (key, self.protocol) {
-            (None, _) if base == default && base.scheme() == "https" && !self.has_own_headers => {
+            .map(|key| key.trim().to_owned())
+            .or_else(|| first_of(preset.key_variables));
+        let mut headers = match (key, first_of(preset.token_variables)) {
+            (Some(key), _) => vec![self.key_header(key, &base)],
+            (None, Some(token)) => vec![bearer(&token)],
+            (None, None) if is_default && base.scheme() == "https" && !self.has_own_headers => {
                 return Err(usage(format!(
                     "there is no API key: set {}",
-                    self.home.key_variables[0]
+                    preset.key_variables[0]
                 )));
             }
-            (None, _) => {}
-            (Some((name, key)), Protocol::Anthropic) if name != "ANTHROPIC_AUTH_TOKEN" => {
-                headers.push(("x-api-key", key))
-            }
-            (Some((_, key)), Protocol::Gemini) => headers.push(("x-goog-api-key", key)),
-            (Some((_, key)), _) if is_azure => headers.push(("api-key", key)),
-            (Some((_, key)), _) => headers.push(("authorization", format!("Bearer {key}"))),
-        }
-        if is_home && self.home.url_variable == Some("OPENAI_BASE_URL") {
-            let accounts = [
-                ("openai-organization", "OPENAI_ORG_ID"),
-                ("openai-project", "OPENAI_PROJECT_ID"),
-            ];
-            headers.extend(
-                accounts
-                    .into_iter()
-                    .filter_map(|(header, name)| Some((header, variable(name)?))),
-            );
-        }
+            (None, None) => Vec::new(),
+        };
+        let accounts = preset.header_variables.iter().filter(|_| is_home);
+        headers.extend(accounts.filter_map(|&(header, name)| Some((header, variable(name)?))));
+
+        let domain = |url: &Url| format!(".{}", url.host_str().unwrap_or_default());
+        let is_vendor = !preset.is_for_any_server
+            || default.is_some_and(|own| domain(&base).ends_with(&domain(&own)));
         Ok(Endpoint {
             url: self.address(base),
             headers,
+            is_vendor,
         })
     }
 
-    fn parse(&self, text: &str) -> Result<Url, Error> {
-        // OLLAMA_HOST may be a bare host, with or without a port.
-        let is_bare = self.protocol == Protocol::Ollama && !text.contains("://");
-        let url = Url::parse(&if is_bare {
-            format!("http://{text}")
-        } else {
-            text.to_owned()
-        });
-        let mut url = url
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .ok_or_else(|| usage("the base URL must start with http:// or https://"))?;
-        if is_bare && url.port().is_none() && !text.contains(":80") {
-            let _ = url.set_port(Some(11434));
+    fn key_header(&self, key: String, base: &Url) -> (&'static str, String) {
+        // Azure's dated API takes a key, but not an Entra token, in a header of its own.
+        let is_dated = base.query_pairs().any(|(name, _)| name == "api-version");
+        let is_token = key.starts_with("eyJ") && key.matches('.').count() == 2;
+        match self.protocol.wire().key_header() {
+            Some(header) => (header, key),
+            None if is_dated && !is_token => ("api-key", key),
+            None => bearer(&key),
         }
-        let path = url.path().trim_end_matches('/').to_owned();
+    }
+
+    fn parse(&self, text: &str) -> Result<Url, Error> {
+        let whole = match self.preset.default_port {
+            Some(port) if !text.contains("://") => complete(text, port),
+            _ => text.to_owned(),
+        };
+        let url = Url::parse(&whole)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        let mut url =
+            url.ok_or_else(|| usage("the base URL must start with http:// or https://"))?;
+        let path = match url.path().trim_end_matches('/') {
+            "" => self.preset.default_path.to_owned(),
+            path => path.to_owned(),
+        };
         url.set_path(&path);
         Ok(url)
     }
 
     fn address(&self, mut url: Url) -> Url {
-        let method = if self.stream {
-            "streamGenerateContent"
-        } else {
-            "generateContent"
-        };
-        let call = format!(
-            "{}:{method}",
-            self.model.strip_prefix("models/").unwrap_or(self.model)
-        );
-        let (version, rest): (Option<&str>, &[&str]) = match self.protocol {
-            Protocol::OpenAiChat => (None, &["chat", "completions"]),
-            Protocol::OpenAiResponses => (None, &["responses"]),
-            Protocol::Anthropic => (Some("v1"), &["messages"]),
-            Protocol::Gemini => (Some("v1beta"), &["models", &call]),
-            Protocol::Ollama => (Some("api"), &["chat"]),
-        };
-        let has_version = |version: &&str| {
-            url.path_segments()
-                .into_iter()
-                .flatten()
-                .next_back()
-                .is_some_and(|last| last == *version || last == "v1")
-        };
-        let version =
-            version.filter(|version| !has_version(version) && !url.path().contains("/publishers/"));
+        let path = url.path().to_owned();
+        let route = self.protocol.wire().route(&path, self.settings);
+        url.set_path(route.base);
         if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().extend(version).extend(rest);
+            path.pop_if_empty().extend(route.segments);
         }
-        if self.protocol == Protocol::Gemini && self.stream {
-            url.query_pairs_mut().append_pair("alt", "sse");
+        if let Some((name, value)) = route.query {
+            url.query_pairs_mut().append_pair(name, value);
         }
         url
     }
 }
 
+fn bearer(key: &str) -> (&'static str, String) {
+    ("authorization", format!("Bearer {key}"))
+}
+
+/// The URL that Ollama takes a bare `host`, `host:port` or `:port` for.
+fn complete(text: &str, default_port: u16) -> String {
+    let (authority, path) = text.split_at(text.find('/').unwrap_or(text.len()));
+    let (host, port) = match authority.rsplit_once(':') {
+        Some((host, port)) if !port.ends_with(']') => (host, port.to_owned()),
+        _ if authority == "ollama.com" => (authority, "443".into()),
+        _ => (authority, default_port.to_string()),
+    };
+    let (scheme, host) = (
+        if port == "443" { "https" } else { "http" },
+        if host.is_empty() { "127.0.0.1" } else { host },
+    );
+    format!("{scheme}://{host}:{port}{path}")
+}
+
 #[cfg(test)]
 mod tests {
+    use super::super::preset::{AZURE, MISTRAL, OPENAI};
     use super::*;
+
+    const CHAT: Protocol = Protocol::OpenAiChat;
+
+    fn endpoint(
+        protocol: Protocol,
+        preset: &Preset,
+        base_url: Option<&str>,
+        api_key: Option<&str>,
+        environment: &[(&str, &str)],
+    ) -> Result<Endpoint, Error> {
+        let wanted = Wanted {
+            protocol,
+            preset,
+            settings: &Settings::new("m".into()),
+            base_url,
+            api_key,
+            has_own_headers: false,
+        };
+        wanted.resolve(|name| {
+            environment
+                .iter()
+                .find(|(key, _)| *key == name)
+                .map(|(_, value)| value.to_string())
+        })
+    }
+
+    fn shown(endpoint: Endpoint) -> String {
+        endpoint
+            .headers
+            .iter()
+            .fold(endpoint.url.to_string(), |all, (name, value)| {
+                format!("{all} {name}={value}")
+            })
+    }
 
     fn resolve(
         protocol: Protocol,
@@ -202,27 +209,112 @@ mod tests {
         api_key: Option<&str>,
         environment: &[(&str, &str)],
     ) -> Result<String, Error> {
-        let wanted = Wanted {
+        endpoint(
             protocol,
-            home: Home::of(protocol),
-            model: "m",
-            stream: true,
+            protocol.wire().preset(),
             base_url,
             api_key,
-            has_own_headers: false,
+            environment,
+        )
+        .map(shown)
+    }
+
+    #[test]
+    fn a_vendor_is_known_by_its_preset_or_its_own_domain() {
+        let is_vendor = |preset, url| {
+            endpoint(CHAT, preset, Some(url), Some("k"), &[])
+                .unwrap()
+                .is_vendor
         };
-        let endpoint = wanted.resolve(|name| {
-            environment
-                .iter()
-                .find(|(key, _)| *key == name)
-                .map(|(_, value)| value.to_string())
-        })?;
-        Ok(endpoint
-            .headers
-            .iter()
-            .fold(endpoint.url.to_string(), |all, (name, value)| {
-                format!("{all} {name}={value}")
-            }))
+        assert!(
+            is_vendor(&OPENAI, "https://eu.api.openai.com/v1")
+                && is_vendor(&MISTRAL, "https://proxy.test/v1")
+        );
+        assert!(
+            !is_vendor(&OPENAI, "https://notapi.openai.com/v1")
+                && !is_vendor(&OPENAI, "https://vllm.cloudapp.azure.com/v1")
+        );
+    }
+
+    #[test]
+    fn only_azures_dated_api_gets_a_key_in_its_own_header() {
+        let header = |url, key| {
+            endpoint(CHAT, &OPENAI, Some(url), Some(key), &[])
+                .unwrap()
+                .headers[0]
+                .0
+        };
+        assert_eq!(
+            header("https://vllm.cloudapp.azure.com/v1", "key"),
+            "authorization"
+        );
+        assert_eq!(
+            header("https://r.test/openai/deployments/d?api-version=1", "key"),
+            "api-key"
+        );
+        assert_eq!(
+            header(
+                "https://r.test/openai/deployments/d?api-version=1",
+                "eyJa.b.c"
+            ),
+            "authorization"
+        );
+    }
+
+    #[test]
+    fn azures_variables_are_read() {
+        let azure = |environment: &[_]| {
+            endpoint(CHAT, &AZURE, None, None, environment)
+                .map(shown)
+                .map_err(|error| error.to_string())
+        };
+        for name in ["AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"] {
+            assert_eq!(
+                azure(&[("AZURE_OPENAI_ENDPOINT", "https://r.test/"), (name, "k")]).unwrap(),
+                "https://r.test/openai/v1/chat/completions authorization=Bearer k"
+            );
+        }
+        assert_eq!(
+            azure(&[]).unwrap_err(),
+            "there is no base URL: set AZURE_OPENAI_ENDPOINT"
+        );
+    }
+
+    #[test]
+    fn a_base_is_read_as_the_vendors_own_tools_read_it() {
+        for (host, expected) in [
+            (
+                "ollama.com",
+                "https://ollama.com/api/chat authorization=Bearer k",
+            ),
+            (
+                ":11434",
+                "http://127.0.0.1:11434/api/chat authorization=Bearer k",
+            ),
+            (
+                "[::1]",
+                "http://[::1]:11434/api/chat authorization=Bearer k",
+            ),
+            ("box:80", "http://box/api/chat"),
+            (
+                "http://box:1/v1",
+                "http://box:1/api/chat authorization=Bearer k",
+            ),
+            (
+                "box:443/llm/api",
+                "https://box/llm/api/chat authorization=Bearer k",
+            ),
+        ] {
+            let environment = [("OLLAMA_HOST", host), ("OLLAMA_API_KEY", "k")];
+            assert_eq!(
+                resolve(Protocol::Ollama, None, None, &environment).unwrap(),
+                expected
+            );
+        }
+        assert_eq!(
+            resolve(Protocol::Gemini, Some("https://g.test/v1alpha"), None, &[]).unwrap(),
+            "https://g.test/v1alpha/models/m:streamGenerateContent?alt=sse"
+        );
     }
 
     #[test]

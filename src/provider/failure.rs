@@ -195,6 +195,18 @@ impl ProviderError {
         Self::transient(format!("{what}: {}", with_causes(&*cause))).with_source(cause)
     }
 
+    /// Whether only the waiting failed, and the provider has said nothing against the reply.
+    pub(super) fn is_of_the_line(&self) -> bool {
+        (self.remedy == Remedy::Resend && self.status.is_none()) || self.kind == ErrorKind::Deadline
+    }
+
+    pub(super) fn redact(&mut self, redact: &super::receiver::Redact) {
+        self.generation
+            .iter_mut()
+            .chain([&mut self.message])
+            .for_each(|text| redact(text));
+    }
+
     /// Whether the provider names any of these lower-case words as what is wrong.
     pub(crate) fn blames(&self, words: &[&str]) -> bool {
         let said = format!(

@@ -2,23 +2,23 @@
 
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use std::time::Duration;
 
 use futures::TryStreamExt;
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, ClientBuilder, Url};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
 
-use super::endpoint::{Home, Wanted};
-use super::failure::{ProviderError, with_causes};
-use super::rejection::read_failure;
+use super::client::{OwnClient, default_client};
+use super::endpoint::Wanted;
+use super::failure::Remedy;
+use super::preset::{self, Preset, Quirks};
+use super::receiver::Redact;
+use super::rejection::{read_failure, request_id};
 use super::request::Settings;
 use super::secrets::Secrets;
-use super::{Model, Protocol, Request, Response};
+use super::{Model, Protocol, ProviderError, Request, Response};
 use crate::{Bodies, Error, ErrorKind};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A model behind an HTTP API. Cheap to clone; clones share their connections.
 ///
@@ -35,14 +35,14 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 #[derive(Clone)]
 pub struct Provider {
     protocol: Protocol,
-    home: Home,
+    preset: &'static Preset,
     settings: Settings,
     base_url: Option<SecretString>,
     api_key: Option<SecretString>,
     headers: Vec<(String, SecretString)>,
     body_fields: Map<String, Value>,
     keeps_bodies: bool,
-    client: Option<Result<Client, Error>>,
+    client: Option<Arc<OwnClient>>,
     /// Made at the first request, and afresh after any change.
     link: Arc<OnceLock<Result<Link, Error>>>,
 }
@@ -51,15 +51,17 @@ struct Link {
     client: Client,
     url: Url,
     headers: HeaderMap,
-    secrets: Secrets,
-    settings: Settings,
+    redact: Redact,
+    is_vendor: bool,
+    /// The preset's, and those that the server has shown since.
+    quirks: Mutex<Quirks>,
 }
 
 macro_rules! presets {
-    ($($(#[$doc:meta])* $name:ident $protocol:ident $($url:literal $key:literal)?;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident $protocol:ident $($preset:ident)?;)*) => {$(
         $(#[$doc])*
         pub fn $name(model: impl Into<String>) -> Self {
-            Self { $(home: Home { base_url: $url, url_variable: None, key_variables: &[$key] },)? ..Self::new(Protocol::$protocol, model) }
+            Self { $(preset: &preset::$preset,)? ..Self::new(Protocol::$protocol, model) }
         }
     )*};
 }
@@ -69,14 +71,8 @@ impl Provider {
     pub fn new(protocol: Protocol, model: impl Into<String>) -> Self {
         Self {
             protocol,
-            home: Home::of(protocol),
-            settings: Settings {
-                model: model.into(),
-                stream: true,
-                temperature: None,
-                max_tokens: None,
-                host: String::new(),
-            },
+            preset: protocol.wire().preset(),
+            settings: Settings::new(model.into()),
             base_url: None,
             api_key: None,
             headers: Vec::new(),
@@ -98,14 +94,16 @@ impl Provider {
         gemini Gemini;
         /// Ollama: `OLLAMA_HOST`, `OLLAMA_API_KEY`.
         ollama Ollama;
-        /// OpenRouter: `OPENROUTER_API_KEY`.
-        openrouter OpenAiChat "https://openrouter.ai/api/v1" "OPENROUTER_API_KEY";
+                /// Azure OpenAI, by a deployment's name: `AZURE_OPENAI_ENDPOINT`, and `AZURE_OPENAI_API_KEY` or `AZURE_OPENAI_AD_TOKEN`.
+        azure OpenAiChat AZURE;
+        /// OpenRouter:  `OPENROUTER_API_KEY`.
+        openrouter OpenAiChat OPENROUTER;
         /// DeepSeek: `DEEPSEEK_API_KEY`.
-        deepseek OpenAiChat "https://api.deepseek.com" "DEEPSEEK_API_KEY";
+        deepseek OpenAiChat DEEPSEEK;
         /// Groq: `GROQ_API_KEY`.
-        groq OpenAiChat "https://api.groq.com/openai/v1" "GROQ_API_KEY";
+        groq OpenAiChat GROQ;
         /// Mistral: `MISTRAL_API_KEY`.
-        mistral OpenAiChat "https://api.mistral.ai/v1" "MISTRAL_API_KEY";
+        mistral OpenAiChat MISTRAL;
     }
 
     fn changed(mut self, change: impl FnOnce(&mut Self)) -> Self {
@@ -136,7 +134,7 @@ impl Provider {
         self.changed(|own| _ = own.body_fields.insert(name.into(), value.into()))
     }
 
-    /// The sampling temperature.
+    /// The sampling temperature. It is left out, with a warning, for a model that takes none.
     pub fn temperature(self, temperature: f64) -> Self {
         self.changed(|own| own.settings.temperature = Some(temperature))
     }
@@ -144,6 +142,11 @@ impl Provider {
     /// The most tokens that a reply may have, reasoning included.
     pub fn max_tokens(self, tokens: u32) -> Self {
         self.changed(|own| own.settings.max_tokens = Some(tokens))
+    }
+
+    /// The size of the context, for a server that sets it for each request: Ollama's `num_ctx`.
+    pub fn context_tokens(self, tokens: u32) -> Self {
+        self.changed(|own| own.settings.context_tokens = Some(tokens))
     }
 
     /// Whether to ask for a stream. The default is yes.
@@ -159,9 +162,9 @@ impl Provider {
         }
     }
 
-    /// Builds the HTTP client from this, with redirects turned off.
+    /// Builds the HTTP client from this, with redirects turned off, and our defaults for what it leaves unset.
     pub fn client(self, builder: ClientBuilder) -> Self {
-        self.changed(|own| own.client = Some(build(builder)))
+        self.changed(|own| own.client = Some(Arc::new(OwnClient::new(builder))))
     }
 
     fn link(&self) -> Result<&Link, Error> {
@@ -174,9 +177,8 @@ impl Provider {
     fn make_link(&self) -> Result<Link, Error> {
         let wanted = Wanted {
             protocol: self.protocol,
-            home: self.home,
-            model: &self.settings.model,
-            stream: self.settings.stream,
+            preset: self.preset,
+            settings: &self.settings,
             base_url: self.base_url.as_ref().map(ExposeSecret::expose_secret),
             api_key: self.api_key.as_ref().map(ExposeSecret::expose_secret),
             has_own_headers: !self.headers.is_empty(),
@@ -184,15 +186,8 @@ impl Provider {
         let endpoint = wanted.resolve(|name| std::env::var(name).ok())?;
         let (mut headers, mut secrets) = (HeaderMap::new(), Secrets::default());
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        if self.protocol == Protocol::Anthropic {
-            // The current version turns a temperature down.
-            let version = if self.settings.temperature.is_some() {
-                "2023-06-01"
-            } else {
-                "2026-10-21"
-            };
-            headers.insert("anthropic-version", HeaderValue::from_static(version));
-        }
+        // A compressed stream comes in bursts. A server that compresses all the same is understood.
+        headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         let ours = endpoint
             .headers
             .iter()
@@ -219,99 +214,119 @@ impl Provider {
         url.query_pairs()
             .filter(|(name, _)| name.contains("key") || name.contains("token"))
             .for_each(|(_, value)| secrets.add(&value));
-        let client = self
-            .client
-            .clone()
-            .unwrap_or_else(|| default_client(&url))?;
-        let settings = Settings {
-            host: url.host_str().unwrap_or_default().into(),
-            ..self.settings.clone()
-        };
         Ok(Link {
-            client,
+            client: self
+                .client
+                .as_ref()
+                .map_or_else(|| default_client(&url), |own| own.get(&url))?,
             url,
             headers,
-            secrets,
-            settings,
+            redact: Arc::new(move |text| secrets.redact(text)),
+            is_vendor: endpoint.is_vendor,
+            quirks: Mutex::new(if endpoint.is_vendor {
+                self.preset.quirks
+            } else {
+                Quirks::NONE
+            }),
         })
     }
-}
 
-fn build(builder: ClientBuilder) -> Result<Client, Error> {
-    // A redirect would carry headers such as `x-api-key` to another host.
-    let client = builder.redirect(reqwest::redirect::Policy::none()).build();
-    client.map_err(|error| {
-        Error::new(
-            ErrorKind::Usage,
-            format!("the HTTP client cannot be built: {}", with_causes(&error)),
-        )
-    })
-}
-
-fn default_client(url: &Url) -> Result<Client, Error> {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    let is_local = host == "localhost"
-        || host
-            .parse::<std::net::IpAddr>()
-            .is_ok_and(|ip| ip.is_loopback() || ip.is_unspecified());
-    let builder = Client::builder()
-        .connect_timeout(CONNECT_TIMEOUT)
-        .user_agent(concat!("jsondrip/", env!("CARGO_PKG_VERSION")));
-    build(match (is_local, url.scheme()) {
-        // Loading the system's certificates takes longer than many a local reply.
-        (true, "http") => builder.no_proxy().tls_certs_only([]),
-        (true, _) => builder.no_proxy(),
-        (false, _) => builder,
-    })
-}
-
-impl Model for Provider {
-    async fn send(&self, request: Request) -> Result<Response, Error> {
-        let link = self.link()?;
-        let mut body = self.protocol.body(&request, &link.settings);
+    fn body(&self, request: &Request, settings: &Settings) -> String {
+        let mut body = self.protocol.wire().body(request, settings);
         overlay(&mut body, &self.body_fields);
-        let body = body.to_string();
+        body.to_string()
+    }
+
+    async fn post(
+        &self,
+        link: &Link,
+        settings: &Settings,
+        body: String,
+    ) -> Result<Response, ProviderError> {
         let bodies = self.keeps_bodies.then(|| {
             Arc::new(Mutex::new(Bodies {
                 request: body.clone(),
                 response: Vec::new(),
             }))
         });
-
-        let sent = link
-            .client
-            .post(link.url.clone())
+        let ours = self.protocol.wire().headers(settings).into_iter();
+        let post = ours.fold(link.client.post(link.url.clone()), |post, (name, value)| {
+            post.header(name, value)
+        });
+        let response = post
             .headers(link.headers.clone())
             .body(body)
             .send()
-            .await;
-        let response = sent.map_err(|error| {
-            let what = format!(
-                "{} cannot be reached",
-                link.url.origin().ascii_serialization()
-            );
-            ProviderError::of_network(&what, error.without_url().into())
-        })?;
+            .await
+            .map_err(|error| {
+                let what = format!(
+                    "{} cannot be reached",
+                    link.url.origin().ascii_serialization()
+                );
+                ProviderError::of_network(&what, error.without_url().into())
+            })?;
         if !response.status().is_success() {
-            return Err(read_failure(response, &link.secrets).await.into());
+            let mut failure = read_failure(response, &link.redact).await;
+            self.protocol.wire().explain(&mut failure);
+            return Err(failure);
         }
-        let kept = bodies.clone();
+        let (kept, request_id) = (bodies.clone(), request_id(response.headers()));
         let stream = response
             .bytes_stream()
             .map_err(reqwest::Error::without_url)
             .inspect_ok(move |chunk| {
                 if let Some(kept) = &kept {
-                    kept.lock()
-                        .unwrap_or_else(PoisonError::into_inner)
-                        .response
-                        .extend_from_slice(chunk);
+                    lock(kept).response.extend_from_slice(chunk);
                 }
             });
         Ok(Response {
             bodies,
-            secrets: link.secrets.clone(),
+            request_id,
+            redact: Some(link.redact.clone()),
             ..Response::body(self.protocol, stream)
         })
+    }
+}
+
+fn lock<T>(shared: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Model for Provider {
+    async fn send(&self, request: Request) -> Result<Response, Error> {
+        let link = self.link()?;
+        let known = *lock(&link.quirks);
+        let mut settings = Settings {
+            quirks: known,
+            ..self.settings.clone()
+        };
+        // Each change only ever goes one way, so this ends.
+        loop {
+            let refusal = match self
+                .post(link, &settings, self.body(&request, &settings))
+                .await
+            {
+                Ok(response) => {
+                    if settings.quirks != known {
+                        *lock(&link.quirks) = settings.quirks;
+                    }
+                    return Ok(response);
+                }
+                Err(refusal) if refusal.remedy == Remedy::Change => refusal,
+                Err(failure) => return Err(failure.into()),
+            };
+            let sent = settings.clone();
+            self.protocol.wire().adapt(&refusal, &mut settings);
+            if self.body(&request, &settings) == self.body(&request, &sent) {
+                return Err(refusal.into());
+            } else if settings.temperature() != sent.temperature() {
+                tracing::warn!("the model takes no temperature, so none is sent");
+            }
+            tracing::info!(
+                status = refusal.status(),
+                "sending again in the form that the server asks for"
+            );
+        }
     }
 
     fn protocol(&self) -> Option<Protocol> {
@@ -319,15 +334,16 @@ impl Model for Provider {
     }
 
     fn reads_schemas(&self) -> bool {
-        // Compatible servers and Ollama at most constrain sampling with it.
-        const HOSTS: &[&str] = &[
-            "api.openai.com",
-            ".openai.azure.com",
-            "api.anthropic.com",
-            ".googleapis.com",
-        ];
-        self.link()
-            .is_ok_and(|link| HOSTS.iter().any(|host| link.settings.host.ends_with(host)))
+        // Compatible servers at most constrain sampling with it.
+        self.preset.reads_schemas && self.link().is_ok_and(|link| link.is_vendor)
+    }
+
+    fn name(&self) -> Option<&str> {
+        Some(&self.settings.model)
+    }
+
+    fn vendor(&self) -> Option<&str> {
+        Some(self.preset.vendor)
     }
 }
 

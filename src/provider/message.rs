@@ -1,12 +1,15 @@
-//! Conversations.
+//! Conversations: messages, and the parts that they are made of.
 
-use serde::Serialize;
+use std::collections::HashMap;
 
-use super::reply::Part;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::reply::{Block, Channel};
 use super::{Protocol, Reply, ToolCall};
 
 /// Who a message is from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Role {
@@ -16,130 +19,230 @@ pub enum Role {
     User,
     /// The model.
     Assistant,
-    /// The result of a tool call.
+    /// The results of tool calls.
     Tool,
 }
 
-/// One turn of a conversation.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+/// One turn of a conversation. Serde keeps all of it, signatures included.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Message {
     /// Who it is from.
     pub role: Role,
-    /// Its text.
+    /// What it holds, in order. A request is written from these alone, so an edit to one is sent.
+    pub parts: Vec<Part>,
+}
+
+/// One piece of a [`Message`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Part {
+    /// What any provider understands.
+    #[serde(flatten)]
+    pub content: Content,
+    /// What only the provider that sent it does, such as a signature.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extra: Option<Extra>,
+}
+
+/// What a [`Part`] is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", content = "content", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Content {
+    /// Text.
+    Text(String),
+    /// The model's reasoning.
+    Reasoning(String),
+    /// A function that the model called.
+    ToolCall(ToolCall),
+    /// What a call gave.
+    ToolResult(ToolResult),
+    /// Nothing but the part's [`Extra`], such as encrypted reasoning.
+    Opaque,
+}
+
+/// What a call gave.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolResult {
+    /// The id of the call; empty if it had none.
+    pub id: String,
+    /// The function's name.
+    pub name: String,
+    /// The result, or what went wrong.
     pub text: String,
-    /// The calls that an assistant made, or the one that a tool's result answers.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub tool_calls: Vec<ToolCall>,
-    /// A tool's result reports a failure.
-    #[serde(skip)]
-    pub(crate) is_error: bool,
-    /// The reply that an assistant's turn came as, with the reasoning and signatures that its provider wants back.
-    #[serde(skip)]
-    pub(crate) origin: Option<Box<Reply>>,
+    /// Whether the call failed.
+    #[serde(default)]
+    pub is_error: bool,
+}
+
+/// Fields that a provider wants back as they came. They are sent in their own protocol, and in no other.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Extra {
+    /// The protocol that they came in.
+    pub protocol: Protocol,
+    /// The fields, by that protocol's names.
+    pub fields: Map<String, Value>,
+}
+
+impl Part {
+    /// Some text.
+    pub fn text(text: impl Into<String>) -> Self {
+        Content::Text(text.into()).into()
+    }
+
+    /// The fields to send back, if this part came in `protocol`.
+    pub(crate) fn fields(&self, protocol: Protocol) -> Option<&Map<String, Value>> {
+        self.extra
+            .as_ref()
+            .filter(|extra| extra.protocol == protocol)
+            .map(|extra| &extra.fields)
+    }
+
+    /// Whether it is the model's thinking, in the open or not.
+    pub(crate) fn is_reasoning(&self) -> bool {
+        matches!(self.content, Content::Reasoning(_) | Content::Opaque)
+    }
+}
+
+impl From<Content> for Part {
+    fn from(content: Content) -> Self {
+        Self {
+            content,
+            extra: None,
+        }
+    }
 }
 
 impl Message {
-    fn new(role: Role, text: impl Into<String>) -> Self {
+    /// A turn of any parts.
+    pub fn new(role: Role, parts: impl IntoIterator<Item = impl Into<Part>>) -> Self {
         Self {
             role,
-            text: text.into(),
-            tool_calls: Vec::new(),
-            is_error: false,
-            origin: None,
+            parts: parts.into_iter().map(Into::into).collect(),
         }
     }
 
     /// Standing instructions.
     pub fn system(text: impl Into<String>) -> Self {
-        Self::new(Role::System, text)
+        Self::new(Role::System, [Part::text(text)])
     }
 
     /// A turn of the user's.
     pub fn user(text: impl Into<String>) -> Self {
-        Self::new(Role::User, text)
+        Self::new(Role::User, [Part::text(text)])
     }
 
     /// A turn of the model's.
     pub fn assistant(text: impl Into<String>) -> Self {
-        Self::new(Role::Assistant, text)
+        Self::new(Role::Assistant, [Part::text(text)])
     }
 
-    /// A turn in which the model called tools. A [`Message::tool_result`] must follow for each.
+    /// A turn in which the model called tools. A [`Message::tool_result`] should follow for each.
     pub fn tool_calls(calls: impl IntoIterator<Item = ToolCall>) -> Self {
-        Self {
-            tool_calls: calls.into_iter().collect(),
-            ..Self::assistant("")
-        }
+        Self::new(Role::Assistant, calls.into_iter().map(Content::ToolCall))
     }
 
     /// What `call` gave.
     pub fn tool_result(call: &ToolCall, text: impl Into<String>) -> Self {
-        Self {
-            tool_calls: vec![ToolCall::new(&call.id, &call.name, "")],
-            ..Self::new(Role::Tool, text)
-        }
+        Self::result_of(call, text.into(), false)
     }
 
-    /// The reply that this turn came as, if it came in `protocol` and has not been edited since.
-    pub(crate) fn origin(&self, protocol: Protocol) -> Option<&Reply> {
-        let is_same = |reply: &&Reply| {
-            reply.text == self.text && reply.tool_calls.len() == self.tool_calls.len()
-        };
-        self.origin
-            .as_deref()
-            .filter(|reply| reply.protocol == Some(protocol))
-            .filter(is_same)
+    /// Why `call` failed.
+    pub fn tool_error(call: &ToolCall, text: impl Into<String>) -> Self {
+        Self::result_of(call, text.into(), true)
+    }
+
+    fn result_of(call: &ToolCall, text: String, is_error: bool) -> Self {
+        let (id, name) = (call.id.clone(), call.name.clone());
+        Self::new(
+            Role::Tool,
+            [Content::ToolResult(ToolResult {
+                id,
+                name,
+                text,
+                is_error,
+            })],
+        )
+    }
+
+    /// The text of its text parts and tool results, joined.
+    pub fn text(&self) -> String {
+        self.results()
+            .map(|result| result.text.as_str())
+            .chain(self.texts())
+            .collect()
+    }
+
+    /// The calls that it makes.
+    pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.parts.iter().filter_map(|part| match &part.content {
+            Content::ToolCall(call) => Some(call),
+            _ => None,
+        })
+    }
+
+    /// The results that it gives.
+    pub fn results(&self) -> impl Iterator<Item = &ToolResult> {
+        self.parts.iter().filter_map(|part| match &part.content {
+            Content::ToolResult(result) => Some(result),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &str> {
+        self.parts.iter().filter_map(|part| match &part.content {
+            Content::Text(text) => Some(text.as_str()),
+            _ => None,
+        })
     }
 }
 
 /// The assistant's turn for a reply, with what its provider needs in order to take it back.
 impl From<Reply> for Message {
     fn from(reply: Reply) -> Self {
-        let mut tool_calls = reply.tool_calls.clone();
-        if matches!(reply.protocol, Some(Protocol::OpenAiChat)) {
-            // The older `function_call` has no id, but a replayed call must.
-            for (index, call) in tool_calls
-                .iter_mut()
-                .enumerate()
-                .filter(|(_, call)| call.id.is_empty())
-            {
-                call.id = format!("call{index:05}");
+        // What a reply that was cut short has signed is not valid.
+        let protocol = reply.protocol.filter(|_| reply.finish.is_normal());
+        let extra = |fields: &Map<String, Value>| {
+            Some(Extra {
+                protocol: protocol?,
+                fields: fields.clone(),
+            })
+        };
+        // Going backwards, each span ends where the last one of its channel began.
+        let mut ends = HashMap::new();
+        let mut part_from = |channel: Channel, start: usize| {
+            let text = reply.channel(channel);
+            let end = ends.insert(channel, start).unwrap_or(text.len());
+            let text = text.get(start..end).unwrap_or_default().to_owned();
+            match channel {
+                Channel::Arguments(call) => Content::ToolCall(reply.tool_calls[call].clone()),
+                Channel::Reasoning => Content::Reasoning(text),
+                Channel::Text | Channel::Refusal => Content::Text(text),
             }
+        };
+        let mut parts = Vec::new();
+        for Block { span, fields } in reply.layout.iter().rev() {
+            let content = span.map_or(Content::Opaque, |(channel, start)| {
+                part_from(channel, start)
+            });
+            let is_its_own = !fields.is_empty() || matches!(content, Content::Reasoning(_));
+            parts.push(Part {
+                content,
+                extra: extra(fields).filter(|_| is_its_own),
+            });
         }
-        let text = reply.text.clone();
-        Self {
-            tool_calls,
-            origin: reply.finish.is_normal().then(|| Box::new(reply)),
-            ..Self::assistant(text)
-        }
-    }
-}
-
-impl Reply {
-    /// Each part, with its text if it has one.
-    pub(crate) fn parts_with_text(&self) -> impl Iterator<Item = (&Part, &str)> {
-        self.parts.iter().enumerate().map(|(index, part)| {
-            let Part::Span { channel, start, .. } = part else {
-                return (part, "");
-            };
-            let end = self.parts[index + 1..]
-                .iter()
-                .find_map(|later| match later {
-                    Part::Span {
-                        channel: other,
-                        start,
-                        ..
-                    } if other == channel => Some(*start),
-                    _ => None,
-                });
-            let text = self.channel(*channel);
-            (
-                part,
-                text.get(*start..end.unwrap_or(text.len()))
-                    .unwrap_or_default(),
-            )
-        })
+        parts.extend(
+            [Channel::Text, Channel::Reasoning].map(|channel| Part::from(part_from(channel, 0))),
+        );
+        parts.retain(|part| match &part.content {
+            Content::Text(text) | Content::Reasoning(text) if !text.is_empty() => true,
+            Content::ToolCall(_) => true,
+            _ => part.extra.is_some(),
+        });
+        Self::new(Role::Assistant, parts.into_iter().rev())
     }
 }
 

@@ -1,9 +1,13 @@
-//! Providers: framing, the protocols, and sending.
+//! Providers: messages, the protocols, and sending. Only `http`, `client` and `rejection` do I/O.
 
 // Requests are written whether or not anything is there to send them.
 #![cfg_attr(not(feature = "http"), allow(dead_code))]
 
+mod calls;
+#[cfg(feature = "http")]
+mod client;
 mod decoder;
+mod delta;
 #[cfg(feature = "http")]
 mod endpoint;
 pub(crate) mod failure;
@@ -11,28 +15,40 @@ pub mod framing;
 #[cfg(feature = "http")]
 mod http;
 mod message;
-#[cfg(feature = "http")]
+#[cfg(feature = "ask")]
 pub(crate) mod model;
-mod protocol;
+
+mod preset;
+pub(crate) mod protocol;
+pub(crate) mod receiver;
 #[cfg(feature = "http")]
 mod rejection;
 mod reply;
 pub(crate) mod request;
 pub(crate) mod rewrite;
+#[cfg(feature = "ask")]
+mod scripted;
 #[cfg(feature = "http")]
-pub(crate) mod secrets;
+mod secrets;
 pub(crate) mod source;
 mod stencil;
+mod usage;
+mod writer;
 
 pub use decoder::Decoder;
+pub use delta::Delta;
 pub use failure::ProviderError;
-pub use message::{Message, Prompt, Role};
-pub use protocol::{Protocol, Sniffed};
-pub use reply::{Bodies, Finish, Reply, ToolCall, Usage};
-pub use source::{Delta, StreamItem};
 #[cfg(feature = "http")]
+pub use http::Provider;
+pub use message::{Content, Extra, Message, Part, Prompt, Role, ToolResult};
+pub use protocol::{Protocol, Sniffed};
+pub use reply::{Bodies, Finish, Reply, ToolCall};
+pub use request::Mode;
+pub use source::StreamItem;
+pub use usage::Usage;
+#[cfg(feature = "ask")]
 pub use {
-    http::Provider,
-    model::{Model, Response, Scripted},
+    model::{Model, Response},
     request::{Format, Request, Tool},
+    scripted::Scripted,
 };

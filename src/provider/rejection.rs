@@ -5,12 +5,12 @@ use std::time::{Duration, SystemTime};
 use futures::StreamExt;
 
 use super::failure::{ProviderError, Remedy};
-use super::secrets::Secrets;
+use super::receiver::Redact;
 
 /// Only this much of an error's body is read.
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
-pub(super) async fn read_failure(response: reqwest::Response, secrets: &Secrets) -> ProviderError {
+pub(super) async fn read_failure(response: reqwest::Response, redact: &Redact) -> ProviderError {
     let (status, headers) = (response.status(), response.headers().clone());
     let (mut chunks, mut body) = (response.bytes_stream(), Vec::new());
     while let Some(Ok(chunk)) = if body.len() < MAX_ERROR_BYTES {
@@ -21,7 +21,8 @@ pub(super) async fn read_failure(response: reqwest::Response, secrets: &Secrets)
         body.extend_from_slice(&chunk);
     }
     body.truncate(MAX_ERROR_BYTES);
-    let text = String::from_utf8_lossy(&body);
+    let mut text = String::from_utf8_lossy(&body).into_owned();
+    redact(&mut text);
     let text = match text.trim() {
         _ if status.is_redirection() => {
             "a redirect, which is never followed; set the base URL to its target"
@@ -30,7 +31,9 @@ pub(super) async fn read_failure(response: reqwest::Response, secrets: &Secrets)
         text => text,
     };
     let mut failure = ProviderError::from_response(status.as_u16(), text);
-    secrets.redact_failure(&mut failure);
+    // JSON may have hidden a key behind escapes.
+    failure.redact(redact);
+    failure.request_id = request_id(&headers);
     let header = |name: &str| headers.get(name)?.to_str().ok();
     let remedy = match header("x-should-retry") {
         Some("true") => Remedy::Resend,
@@ -54,4 +57,11 @@ pub(super) async fn read_failure(response: reqwest::Response, secrets: &Secrets)
     });
     (failure.remedy, failure.retry_after) = (remedy, hint.or(failure.retry_after));
     failure
+}
+
+pub(super) fn request_id(headers: &reqwest::header::HeaderMap) -> Option<String> {
+    let names = ["x-request-id", "request-id", "apim-request-id"];
+    names
+        .iter()
+        .find_map(|&name| Some(headers.get(name)?.to_str().ok()?.to_owned()))
 }

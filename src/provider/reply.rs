@@ -1,9 +1,12 @@
 //! What a model sent, whatever the protocol.
 
-use serde::Serialize;
-use serde_json::Value;
+use std::collections::BTreeMap;
 
-use super::{Protocol, ProviderError};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Protocol, ProviderError, Usage};
+use crate::value::Node;
 use crate::value::push_padded;
 
 /// How a reply ended.
@@ -35,46 +38,8 @@ impl Finish {
     }
 }
 
-/// Tokens, as the provider counted them. A count that never arrived is `None`, not zero.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
-#[non_exhaustive]
-pub struct Usage {
-    /// The prompt's tokens.
-    pub input: Option<u64>,
-    /// The reply's tokens, reasoning included.
-    pub output: Option<u64>,
-}
-
-impl Usage {
-    /// Both counts.
-    pub fn new(input: u64, output: u64) -> Self {
-        Self {
-            input: Some(input),
-            output: Some(output),
-        }
-    }
-
-    /// Whether either count arrived.
-    pub fn is_known(self) -> bool {
-        self != Self::default()
-    }
-}
-
-/// A sum is unknown if any part of it is.
-impl std::ops::Add for Usage {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        let sum = |a: Option<u64>, b: Option<u64>| Some(a?.saturating_add(b?));
-        Self {
-            input: sum(self.input, other.input),
-            output: sum(self.output, other.output),
-        }
-    }
-}
-
 /// A function that the model called.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ToolCall {
     /// The provider's id for the call; empty if it gave none.
@@ -109,7 +74,7 @@ impl ToolCall {
     }
 }
 
-/// A reply so far, with its parts kept apart. Its strings only grow.
+/// A reply so far, with its parts kept apart. Its strings only grow, unless a gateway sends a call's arguments over again.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Reply {
@@ -127,18 +92,28 @@ pub struct Reply {
     pub provider_finish: Option<String>,
     /// The last counts reported.
     pub usage: Usage,
+    /// The provider's id for the reply.
+    pub id: Option<String>,
+    /// The model that wrote it, as the provider names it.
+    pub model: Option<String>,
     pub(crate) protocol: Option<Protocol>,
     /// Text before this offset is a remark ahead of the answer.
     pub(crate) answer_start: usize,
     /// The reply's layout, for the providers that want it sent back as it came.
-    pub(crate) parts: Vec<Part>,
+    pub(super) layout: Vec<Block>,
+    /// For a call whose last piece may be all of its arguments over again, where that piece starts.
+    pub(super) restarts: BTreeMap<usize, usize>,
+    /// How many times some arguments have been replaced.
+    pub(crate) rewrites: u32,
+    /// The stream closed with `[DONE]`.
+    pub(crate) has_end_marker: bool,
     pub(crate) failure: Option<Box<ProviderError>>,
     /// Roughly how many bytes all of this holds. Keep-alives add nothing.
     pub(crate) size: usize,
 }
 
 /// Where a piece of a reply goes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Channel {
     Text,
     Reasoning,
@@ -146,22 +121,30 @@ pub(crate) enum Channel {
     Arguments(usize),
 }
 
+/// One part of a reply, with the fields that its provider wants back, such as a signature.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Part {
-    /// A channel from an offset up to that channel's next part, with the provider's signature of it.
-    Span {
-        channel: Channel,
-        start: usize,
-        signature: String,
-    },
-    /// Something to send back unread.
-    Opaque(Value),
+pub(super) struct Block {
+    /// A channel from an offset up to that channel's next block. With none, the fields are all there is.
+    pub span: Option<(Channel, usize)>,
+    pub fields: Map<String, Value>,
 }
 
-/// What an empty call or part counts for against the reply limit.
-const OVERHEAD: usize = 64;
+impl Block {
+    pub fn channel(&self) -> Option<Channel> {
+        self.span.map(|(channel, _)| channel)
+    }
+}
+
+/// What an empty call, block or field counts for against the reply limit.
+const OVERHEAD: usize = 128;
 
 impl Reply {
+    pub(crate) fn failed(failure: ProviderError) -> Self {
+        let mut reply = Self::default();
+        reply.fail(failure);
+        reply
+    }
+
     /// The protocol that the reply came in, if it came in one.
     pub fn protocol(&self) -> Option<Protocol> {
         self.protocol
@@ -202,26 +185,87 @@ impl Reply {
         text.truncate(len + piece.len());
     }
 
-    /// Starts a call, and gives its index.
-    pub(crate) fn add_call(&mut self, id: &str, name: &str) -> usize {
-        self.size += OVERHEAD + id.len() + name.len();
-        self.tool_calls.push(ToolCall::new(id, name, ""));
-        self.tool_calls.len() - 1
+    /// Starts a call, and gives its index. Its block is then the last.
+    pub(super) fn add_call(&mut self, id: &str, name: &str) -> usize {
+        let call = self.tool_calls.len();
+        self.tool_calls.push(ToolCall::default());
+        self.start_span(Channel::Arguments(call));
+        self.name_call(call, id, name);
+        call
     }
 
-    pub(crate) fn start_part(&mut self, channel: Channel, signature: &str) {
-        self.size += OVERHEAD + signature.len();
-        self.parts.push(Part::Span {
-            channel,
-            start: self.channel(channel).len(),
-            signature: signature.into(),
+    /// Gives a call the id and the name that it still lacks.
+    pub(super) fn name_call(&mut self, call: usize, id: &str, name: &str) {
+        let own = &mut self.tool_calls[call];
+        for (known, given) in [(&mut own.id, id), (&mut own.name, name)] {
+            if known.is_empty() {
+                known.push_str(given);
+                self.size += given.len();
+            }
+        }
+    }
+
+    /// Starts a block at the end of `channel`, and gives its index.
+    pub(super) fn start_span(&mut self, channel: Channel) -> usize {
+        self.start_block(Some((channel, self.channel(channel).len())))
+    }
+
+    fn start_block(&mut self, span: Option<(Channel, usize)>) -> usize {
+        self.size += OVERHEAD;
+        self.layout.push(Block {
+            span,
+            fields: Map::new(),
         });
+        self.layout.len() - 1
     }
 
-    pub(crate) fn keep(&mut self, opaque: crate::Node<'_>) {
-        let value = crate::schema::to_value(opaque);
-        self.size += OVERHEAD + value.to_string().len();
-        self.parts.push(Part::Opaque(value));
+    /// Keeps an object, to be sent back unread.
+    pub(super) fn keep(&mut self, opaque: Node<'_>) {
+        let block = self.start_block(None);
+        opaque
+            .members()
+            .for_each(|(key, value)| self.set_field(block, key, value));
+    }
+
+    /// Keeps those of these members of `node` that it has, to be sent back with a block.
+    pub(super) fn keep_fields(&mut self, block: usize, node: Node<'_>, keys: &[&str]) {
+        for &key in keys {
+            if let Some(value) = node
+                .get(key)
+                .filter(|value| !value.is_null() && value.as_str() != Some(""))
+            {
+                self.set_field(block, key, value);
+            }
+        }
+    }
+
+    /// Sets a field of a block. That it has the same value again is no growth.
+    pub(super) fn set_field(&mut self, block: usize, key: &str, node: Node<'_>) {
+        let (fields, value) = (
+            &mut self.layout[block].fields,
+            crate::schema::to_value(node),
+        );
+        if fields.get(key) != Some(&value) {
+            self.size += OVERHEAD * node.size() + node.to_string().len();
+            fields.insert(key.into(), value);
+        }
+    }
+
+    /// Appends to a field of a block that is a string.
+    pub(super) fn extend_field(&mut self, block: usize, key: &str, piece: &str) {
+        if let Value::String(text) = self.layout[block].fields.entry(key).or_insert("".into()) {
+            text.push_str(piece);
+            self.size += piece.len();
+        }
+    }
+
+    /// Whether the model may be thinking: it has not begun its answer, or has gone back to reasoning.
+    pub(crate) fn may_be_thinking(&self) -> bool {
+        (self.text.is_empty() && self.tool_calls.is_empty())
+            || self
+                .layout
+                .last()
+                .is_some_and(|last| last.span == Some((Channel::Reasoning, self.reasoning.len())))
     }
 
     /// Records how the provider says that the reply ended. An error stands whatever follows.

@@ -3,6 +3,25 @@
 use serde_json::Value;
 
 use super::Message;
+use super::preset::Quirks;
+
+/// How the provider is asked for the shape. The reply is validated here in every mode.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Mode {
+    /// The best of the others that the provider has, stepping down if the server turns it down.
+    #[default]
+    Auto,
+    /// The provider's own schema output.
+    Native,
+    /// The provider's JSON mode, with the shape in the prompt.
+    Json,
+    /// A function call whose arguments are the answer. An enum's variants are separate functions.
+    Tool,
+    /// The shape in the prompt alone, which works with any model.
+    Prompt,
+}
 
 /// One request to a model.
 #[derive(Clone, Debug, PartialEq)]
@@ -51,12 +70,41 @@ pub struct Tool {
 }
 
 /// What a protocol's request needs beyond the [`Request`].
-#[derive(Clone, Debug)]
-pub(crate) struct Settings {
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Settings {
     pub model: String,
     pub stream: bool,
     pub temperature: Option<f64>,
     pub max_tokens: Option<u32>,
-    /// The server's host name, which tells the compatible servers apart.
-    pub host: String,
+    /// The limit to send where a protocol needs one, once the server has turned our default down.
+    pub lowered_max_tokens: Option<u32>,
+    pub context_tokens: Option<u32>,
+    pub quirks: Quirks,
+}
+
+impl Settings {
+    pub fn new(model: String) -> Self {
+        Self {
+            model,
+            stream: true,
+            temperature: None,
+            max_tokens: None,
+            lowered_max_tokens: None,
+            context_tokens: None,
+            quirks: Quirks::NONE,
+        }
+    }
+
+    /// The temperature to send.
+    pub fn temperature(&self) -> Option<f64> {
+        self.temperature.filter(|_| !self.quirks.no_temperature)
+    }
+
+    /// Every provider's range holds 0 to 1, so a refusal of such a temperature is a refusal of any.
+    pub fn adapt_temperature(&mut self, refusal: &super::ProviderError) {
+        let is_in_range = self
+            .temperature
+            .is_some_and(|temperature| (0.0..=1.0).contains(&temperature));
+        self.quirks.no_temperature |= is_in_range && refusal.blames(&["temperature"]);
+    }
 }

@@ -6,8 +6,9 @@
 
 use std::ops::Range;
 
-use super::protocol::Piece;
+use super::calls::may_restart;
 use super::reply::{Channel, Reply};
+use super::writer::Piece;
 use crate::parse::json::escape::{self, Escape};
 use crate::value::Snapshot;
 
@@ -32,7 +33,7 @@ enum Hole {
     OutputTokens(u64),
     IgnoredString,
     IgnoredNumber,
-    /// Anthropic pads its events before the last brace.
+    /// Spaces before the last brace.
     Padding,
 }
 
@@ -98,7 +99,10 @@ impl Stencil {
             self.cut(span, hole);
         }
         let last_brace = frame.trim_ascii_end().len() - 1;
-        if reply.protocol == Some(super::Protocol::Anthropic) {
+        if reply
+            .protocol
+            .is_some_and(|protocol| protocol.wire().pads_events())
+        {
             let padding = frame[..last_brace]
                 .iter()
                 .rev()
@@ -121,12 +125,17 @@ impl Stencil {
     /// Adds the event that `bytes` starts with to `reply` and gives its length, if it fits the stencil.
     #[inline]
     pub fn apply(&self, bytes: &[u8], reply: &mut Reply) -> Option<usize> {
-        let target = reply.channel_mut(self.channel?);
+        let channel = self.channel?;
+        let target = reply.channel_mut(channel);
         let before = target.len();
         let mut output_tokens = None;
         let rest = self
             .fit(bytes, target, &mut output_tokens)
-            .filter(|_| target.len() > before);
+            .filter(|_| target.len() > before)
+            .filter(|_| {
+                !matches!(channel, Channel::Arguments(_))
+                    || !may_restart(&target[..before], &target[before..])
+            });
         let Some(rest) = rest else {
             target.truncate(before);
             return None;

@@ -152,15 +152,15 @@ async fn history_decides_what_the_third_request_holds() {
         assert_eq!(answer.history.len(), 6);
         let sent = model.requests().remove(2).messages;
         assert!(
-            sent[0].text.starts_with("A thriller?")
-                && sent.last().unwrap().text.contains(r#"Add "title""#)
+            sent[0].text().starts_with("A thriller?")
+                && sent.last().unwrap().text().contains(r#"Add "title""#)
         );
         let replies = sent
             .iter()
             .filter(|message| message.role == Role::Assistant);
         (
             sent.len(),
-            replies.map(|reply| reply.text.clone()).collect::<Vec<_>>(),
+            replies.map(|reply| reply.text()).collect::<Vec<_>>(),
         )
     };
     assert_eq!(
@@ -222,7 +222,7 @@ async fn the_callers_checks_feed_back_in_the_callers_words() {
         .feedback(|feedback| format!("Non : {} {}", feedback.problems[0], feedback.problems[1]));
     assert_eq!(movies.ask("A thriller?").await.unwrap().value.year, 1995);
     assert_eq!(
-        model.requests()[1].messages[2].text,
+        model.requests()[1].messages[2].text(),
         "Non : Use four digits. Name it."
     );
 }
@@ -254,7 +254,7 @@ async fn plain_text_goes_through_the_same_loop() {
         .await
         .unwrap();
     assert_eq!(
-        model.requests()[0].messages[0].text,
+        model.requests()[0].messages[0].text(),
         "Well?\n\nAnswer in at most 3 words and at most 18 characters."
     );
     let problems = answer
@@ -395,7 +395,7 @@ async fn after_an_echo_neither_the_schema_nor_the_echo_is_shown_again() {
         panic!()
     };
     assert!(
-        only.text.contains("- \"title\": string") && !only.text.contains("properties"),
+        only.text().contains("- \"title\": string") && !only.text().contains("properties"),
         "{only:?}"
     );
 }

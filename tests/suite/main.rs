@@ -4,12 +4,15 @@ mod asking;
 mod backslashes;
 mod calls;
 mod coercions;
+mod conversations;
 mod corpus;
 mod decoding;
 mod derive_shapes;
+mod gateways;
 mod limits;
 mod modes;
 mod network;
+mod own_models;
 mod parser;
 mod problems;
 mod properties;
@@ -20,7 +23,9 @@ mod snares;
 mod streams;
 #[path = "../support/mod.rs"]
 mod support;
+mod timing;
 mod types;
+mod vendors;
 mod views;
 mod watching;
 

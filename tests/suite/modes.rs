@@ -324,7 +324,7 @@ async fn the_shape_in_the_prompt_is_a_sketch_the_schema_or_an_example() {
         let wrapped = json!({"name": "person", "description": "Who it is.", "schema": {"properties": {"name": {"type": "string"}}}});
         let people = Extractor::<Value>::with_schema(model.clone(), Schema::new(wrapped).unwrap());
         people.shape(shape).ask("Who?").await.unwrap();
-        model.requests()[0].messages[0].text.clone()
+        model.requests()[0].messages[0].text()
     };
     assert!(
         prompt(Shape::Sketch)

@@ -381,3 +381,25 @@ async fn an_error_has_its_cause_as_its_source() {
     let error = jsondrip::from_str::<u64>("99999999999999999999").unwrap_err();
     assert!(error.source().unwrap().is::<jsondrip::DeserializeError>());
 }
+
+#[tokio::test]
+async fn a_key_is_blanked_at_a_cut_and_in_a_finish_reason() {
+    let finish = json!({"choices": [{"delta": {}, "finish_reason": KEY}]});
+    let (page, long) = (
+        format!("<p>{} {KEY}", "x".repeat(185)),
+        format!("{} {KEY}", "x".repeat(988)),
+    );
+    for script in [
+        vec![page].into(),
+        Script::failure(403, long),
+        vec![event(CHAT, finish)].into(),
+    ] {
+        let server = Server::playing([script]).await;
+        let error = counter(server.provider(CHAT).api_key(KEY))
+            .ask("Count")
+            .await
+            .unwrap_err();
+        let all = format!("{error} {:?} {:?}", error.report(), error.provider_error());
+        assert!(all.contains("[redact") && !all.contains(&KEY[..7]), "{all}");
+    }
+}

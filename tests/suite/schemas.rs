@@ -15,7 +15,7 @@ async fn asked(schema: &Value) -> (String, Value) {
     let Format::Schema(tool) = request.format else {
         panic!("{request:?}")
     };
-    (request.messages[0].text.clone(), tool.schema)
+    (request.messages[0].text(), tool.schema)
 }
 
 #[tokio::test]

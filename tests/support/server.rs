@@ -66,6 +66,7 @@ struct Record {
     requests: Mutex<Vec<Received>>,
     chunks_sent: AtomicUsize,
     open_bodies: AtomicUsize,
+    connections: AtomicUsize,
 }
 
 /// Counts a body as open until the server drops it, which it does when the client hangs up.
@@ -112,7 +113,11 @@ impl Server {
             record.requests.lock().unwrap().push(request);
             play(script, record)
         };
-        let listener = listener.tap_io(|connection| connection.set_nodelay(true).unwrap());
+        let counted = server.record.clone();
+        let listener = listener.tap_io(move |connection| {
+            counted.connections.fetch_add(1, SeqCst);
+            connection.set_nodelay(true).unwrap();
+        });
         tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
         server
     }
@@ -124,6 +129,10 @@ impl Server {
     /// The requests since this was last called.
     pub fn take_requests(&self) -> Vec<Received> {
         std::mem::take(&mut self.record.requests.lock().unwrap())
+    }
+
+    pub fn connections(&self) -> usize {
+        self.record.connections.load(SeqCst)
     }
 
     pub fn chunks_sent(&self) -> usize {

@@ -3,7 +3,8 @@
 use super::modes::Method;
 use crate::problem::wording;
 use crate::{
-    Attempt, Document, ErrorKind, Format, Message, Options, Parser, Problem, ProblemKind, Role,
+    Attempt, Content, Document, ErrorKind, Format, Message, Options, Parser, Part, Problem,
+    ProblemKind, Role,
 };
 
 /// What a retry sends of the attempts before it.
@@ -69,7 +70,7 @@ impl Conversation {
     }
 
     fn opening(&self, instruction: &Option<String>) -> Vec<Message> {
-        let mut messages = self.own.clone();
+        let mut messages = with_results(&self.own);
         instruction
             .iter()
             .for_each(|instruction| say(&mut messages, instruction));
@@ -96,7 +97,7 @@ impl Conversation {
         });
         for message in instead {
             if message.role == Role::User {
-                say(&mut messages, &message.text)
+                say(&mut messages, &message.text())
             } else {
                 messages.push(message.clone())
             }
@@ -133,7 +134,7 @@ impl Conversation {
                 request,
             })
         };
-        let round = round(attempt, feedback(true), true);
+        let round = round(attempt, feedback(true), true, Message::tool_error);
         let is_echo = method.sketch.is_some()
             && attempt
                 .problems
@@ -152,50 +153,116 @@ impl Conversation {
             History::Auto | History::Full => None,
             History::Restate => Some(vec![Message::user(feedback(false))]),
             // Signed reasoning is bound to all that came before it, and some of that is now left out.
-            History::Latest => Some(self::round(attempt, feedback(true), self.rounds.is_empty())),
+            History::Latest => Some(self::round(
+                attempt,
+                feedback(true),
+                self.rounds.is_empty(),
+                Message::tool_error,
+            )),
         };
         self.rounds.push(round);
     }
 
     /// The whole and the cleaned history, ending with the last attempt.
     pub fn close(
-        mut self,
+        &self,
         method: &Method,
         last: Option<&Attempt>,
         answer: Option<&Document>,
     ) -> (Vec<Message>, Vec<Message>) {
-        let result = wording::verdict(answer.is_some());
-        let mut ending = last
-            .map(|attempt| round(attempt, result.into(), true))
-            .unwrap_or_default();
-        ending.retain(|message| message.role != Role::User);
-        ending
-            .iter_mut()
-            .for_each(|message| message.is_error &= answer.is_none());
-        self.rounds.push(ending);
-        let whole = self.whole(method);
-        let text = |answer: &Document| {
-            answer
-                .root()
-                .as_str()
-                .filter(|_| method.plan.plain.is_some())
-                .map_or_else(|| answer.to_string(), str::to_owned)
+        let result = if answer.is_some() {
+            Message::tool_result
+        } else {
+            Message::tool_error
         };
-        self.own.extend(answer.map(text).map(Message::assistant));
-        (whole, self.own)
+        let ending = last.map(|attempt| {
+            round(
+                attempt,
+                wording::verdict(answer.is_some()).into(),
+                true,
+                result,
+            )
+        });
+        let ending: Vec<Message> = ending
+            .into_iter()
+            .flatten()
+            .filter(|message| message.role != Role::User)
+            .collect();
+        let clean = match (
+            answer,
+            ending.first().filter(|turn| turn.calls().next().is_some()),
+        ) {
+            (None, _) => self.own.clone(),
+            (Some(_), Some(calls)) => self.ending_with_calls(method, calls.clone()),
+            (Some(answer), None) => {
+                let plain = answer
+                    .root()
+                    .as_str()
+                    .filter(|_| method.plan.plain.is_some());
+                [
+                    &self.own[..],
+                    &[Message::assistant(
+                        plain.map_or_else(|| answer.to_string(), str::to_owned),
+                    )],
+                ]
+                .concat()
+            }
+        };
+        ([self.whole(method), ending].concat(), clean)
     }
+
+    /// The caller's own messages and the turn that made the calls, in a form that its provider takes back.
+    fn ending_with_calls(&self, method: &Method, mut turn: Message) -> Vec<Message> {
+        let mut messages = self.own.clone();
+        if method.binds_reasoning && turn.parts.iter().any(Part::is_reasoning) {
+            if self.rounds.is_empty() {
+                messages = self.opening(&method.instruction);
+            } else {
+                turn.parts.retain(|part| !part.is_reasoning());
+            }
+        }
+        messages.push(turn);
+        messages
+    }
+}
+
+/// `messages`, with a result after each turn whose calls have none. A call that was an answer needs none of the caller's.
+fn with_results(messages: &[Message]) -> Vec<Message> {
+    let mut answered = Vec::new();
+    for (index, message) in messages.iter().enumerate() {
+        answered.push(message.clone());
+        if messages
+            .get(index + 1)
+            .is_none_or(|next| next.results().next().is_none())
+        {
+            answered.extend(
+                message
+                    .calls()
+                    .map(|call| Message::tool_result(call, wording::verdict(true))),
+            );
+        }
+    }
+    answered
 }
 
 /// Adds to the user's last message, since not every server takes two in a row.
 fn say(messages: &mut Vec<Message>, text: &str) {
-    match messages.last_mut().filter(|last| last.role == Role::User) {
-        Some(last) => last.text = format!("{}\n\n{text}", last.text),
-        None => messages.push(Message::user(text)),
+    let Some(last) = messages.last_mut().filter(|last| last.role == Role::User) else {
+        return messages.push(Message::user(text));
+    };
+    match last.parts.last_mut().map(|part| &mut part.content) {
+        Some(Content::Text(own)) => *own += &format!("\n\n{text}"),
+        _ => last.parts.push(Part::text(text)),
     }
 }
 
 /// A reply and the turns that answer it. `as_received` keeps its calls, reasoning and signatures.
-fn round(attempt: &Attempt, complaint: String, as_received: bool) -> Vec<Message> {
+fn round(
+    attempt: &Attempt,
+    words: String,
+    as_received: bool,
+    result: fn(&crate::ToolCall, String) -> Message,
+) -> Vec<Message> {
     let reply = &attempt.reply;
     let is_whole_object = |arguments: &str| {
         let mut parser = Parser::with_options(Options::new().strict(true));
@@ -209,34 +276,33 @@ fn round(attempt: &Attempt, complaint: String, as_received: bool) -> Vec<Message
             .tool_calls
             .iter()
             .all(|call| is_whole_object(call.arguments_json()));
-    let mut turn = if can_replay {
-        Message::from(reply.clone())
-    } else {
-        Message::assistant(&reply.text)
-    };
-    if !turn.tool_calls.is_empty() {
-        let results: Vec<Message> = turn
+    if can_replay && !reply.tool_calls.is_empty() {
+        let results = reply
             .tool_calls
             .iter()
-            .map(|call| Message {
-                is_error: true,
-                ..Message::tool_result(call, &complaint)
-            })
+            .map(|call| result(call, words.clone()));
+        return std::iter::once(reply.clone().into())
+            .chain(results)
             .collect();
-        return std::iter::once(turn).chain(results).collect();
     }
-    if reply.tool_calls.is_empty() && turn.text.is_empty() {
-        turn = Message::assistant(&attempt.text);
-    }
+    let text = if reply.tool_calls.is_empty() && reply.text.is_empty() {
+        &attempt.text
+    } else {
+        &reply.text
+    };
+    let turn = (!text.trim().is_empty()).then(|| {
+        if can_replay {
+            reply.clone().into()
+        } else {
+            Message::assistant(text)
+        }
+    });
     // Providers turn down a call that is cut off or is not JSON, so such a call is quoted.
     let quotes = reply
         .tool_calls
         .iter()
         .map(|call| wording::quoted_call(&call.name, &call.arguments));
-    let complaint = Message::user(quotes.collect::<String>() + &complaint);
-    Some(turn)
-        .filter(|turn| !turn.text.trim().is_empty())
-        .into_iter()
-        .chain([complaint])
+    turn.into_iter()
+        .chain([Message::user(quotes.collect::<String>() + &words)])
         .collect()
 }

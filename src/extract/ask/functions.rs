@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::extract::plan::Variant;
+use crate::extract::packing::Variant;
 use crate::provider::rewrite::{identifier, merged};
 
 /// One variant as a function, before its schema is rewritten for a provider.

@@ -1,28 +1,33 @@
 //! Asking a model, and asking again until the answer is right.
 
+mod checks;
 mod conversation;
+mod driver;
 mod functions;
-mod idle;
+mod ladder;
 mod modes;
-mod run;
+mod policy;
+mod question;
 mod sketch;
+mod timed;
+mod trace;
 
-use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+pub use checks::IntoProblems;
 pub use conversation::{Feedback, History};
-use futures::future::BoxFuture;
-use futures::{FutureExt, TryFutureExt};
-pub use modes::{Mode, Shape};
+pub use modes::Shape;
+pub use question::Question;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use self::modes::Method;
-use self::run::Run;
+use self::checks::Checks;
+use self::ladder::Ladder;
+use self::policy::Effort;
 use super::plain::TextLimits;
 use crate::provider::model::AnyModel;
-use crate::{Answer, Error, ErrorKind, Live, Model, Options, Problem, Prompt, Schema};
+use crate::{Answer, Error, ErrorKind, Live, Mode, Model, Options, Prompt, Schema};
 
 /// Asks a model for a `T`, validates the reply, and on failure sends the problems back and asks again.
 ///
@@ -40,24 +45,13 @@ use crate::{Answer, Error, ErrorKind, Live, Model, Options, Problem, Prompt, Sch
 /// assert_eq!((answer.value.year, answer.attempts.len()), (1995, 2));
 /// # Ok(()) }
 /// ```
-pub struct Extractor<T>(Arc<Settings<T>>);
-
-type Check<T> = dyn Fn(&T) -> BoxFuture<'static, Result<(), Problem>> + Send + Sync;
-
-struct Settings<T> {
+pub struct Extractor<T> {
     model: Arc<dyn AnyModel>,
-    task: Task,
-    attempts: u32,
-    history: History,
-    checks: Vec<Arc<Check<T>>>,
-    feedback: Arc<dyn Fn(&Feedback<'_>) -> String + Send + Sync>,
-    /// `None` turns stopping early off.
-    grace: Option<usize>,
-    network_retries: u32,
-    backoff: Duration,
-    idle_timeout: Duration,
-    /// Worked out at the first question, and afresh after any change.
-    ladder: OnceLock<Result<Arc<Ladder>, Error>>,
+    task: Arc<Task>,
+    effort: Effort,
+    checks: Checks<'static, T>,
+    /// Worked out at the first question, and afresh if the task changes.
+    ladder: Arc<OnceLock<Result<Arc<Ladder>, Error>>>,
 }
 
 /// What is wanted, and how to ask for it.
@@ -76,10 +70,16 @@ enum AnswerKind {
     Text(TextLimits),
 }
 
-struct Ladder {
-    ways: Vec<Method>,
-    /// The way that the server last took, so that later questions do not try the ones above it.
-    taken: AtomicUsize,
+impl Task {
+    fn new(kind: AnswerKind) -> Self {
+        Self {
+            kind,
+            mode: Mode::Auto,
+            shape: Shape::Sketch,
+            no_extra_keys: false,
+            options: Options::new(),
+        }
+    }
 }
 
 impl<T: DeserializeOwned + JsonSchema + Send + 'static> Extractor<T> {
@@ -106,7 +106,7 @@ impl Extractor<String> {
     }
 
     fn limit_text(self, limit: impl FnOnce(&mut TextLimits)) -> Self {
-        self.changed(|own| match &mut own.task.kind {
+        self.with_task(|task| match &mut task.kind {
             AnswerKind::Text(limits) => limit(limits),
             kind => {
                 *kind = AnswerKind::Json(Err(Error::new(
@@ -125,124 +125,108 @@ impl<T: DeserializeOwned + Send + 'static> Extractor<T> {
     }
 
     fn of_kind(model: impl Model, kind: AnswerKind) -> Self {
-        Self(Arc::new(Settings {
+        Self {
             model: Arc::new(model),
-            task: Task {
-                kind,
-                mode: Mode::Auto,
-                shape: Shape::Sketch,
-                no_extra_keys: false,
-                options: Options::new(),
-            },
-            attempts: 3,
-            history: History::Auto,
-            checks: Vec::new(),
-            feedback: Arc::new(|feedback| feedback.to_string()),
-            grace: Some(256),
-            network_retries: 2,
-            backoff: Duration::from_millis(500),
-            idle_timeout: Duration::from_secs(300),
-            ladder: OnceLock::new(),
-        }))
+            task: Arc::new(Task::new(kind)),
+            effort: Effort::default(),
+            checks: Checks::default(),
+            ladder: Arc::default(),
+        }
     }
 
-    fn changed(self, change: impl FnOnce(&mut Settings<T>)) -> Self {
-        let own = &*self.0;
-        let (model, task, checks, feedback) = (
-            own.model.clone(),
-            own.task.clone(),
-            own.checks.clone(),
-            own.feedback.clone(),
-        );
-        let mut settings = Settings {
-            model,
-            task,
-            checks,
-            feedback,
-            ladder: OnceLock::new(),
-            ..*own
-        };
-        change(&mut settings);
-        Self(Arc::new(settings))
+    fn with_task(mut self, change: impl FnOnce(&mut Task)) -> Self {
+        change(Arc::make_mut(&mut self.task));
+        Self {
+            ladder: Arc::default(),
+            ..self
+        }
+    }
+
+    fn with_effort(mut self, change: impl FnOnce(&mut Effort)) -> Self {
+        change(&mut self.effort);
+        self
     }
 
     /// How many replies to judge before giving up. The default is 3, and 0 counts as 1.
     pub fn attempts(self, attempts: u32) -> Self {
-        self.changed(|own| own.attempts = attempts)
+        self.with_effort(|effort| effort.attempts = attempts)
     }
 
     /// How the provider is asked for the shape.
     pub fn mode(self, mode: Mode) -> Self {
-        self.changed(|own| own.task.mode = mode)
+        self.with_task(|task| task.mode = mode)
     }
 
     /// How the prompt describes the shape.
     pub fn shape(self, shape: Shape) -> Self {
-        self.changed(|own| own.task.shape = shape)
+        self.with_task(|task| task.shape = shape)
     }
 
     /// What a retry sends of the attempts before it.
     pub fn history(self, history: History) -> Self {
-        self.changed(|own| own.history = history)
+        self.with_effort(|effort| effort.history = history)
     }
 
     /// Forbids properties that the schema does not declare. See [`Schema::no_extra_keys`].
     pub fn no_extra_keys(self) -> Self {
-        self.changed(|own| own.task.no_extra_keys = true)
+        self.with_task(|task| task.no_extra_keys = true)
     }
 
     /// Sets strictness and limits.
     pub fn options(self, options: Options) -> Self {
-        self.changed(|own| own.task.options = options)
+        self.with_task(|task| task.options = options)
     }
 
     /// Adds a check of your own. Its `Err` goes back to the model, so word it as an instruction.
-    pub fn check<P: Into<Problem>>(
-        self,
+    /// It may be several [`Problem`](crate::Problem)s, each with its place.
+    pub fn check<P: IntoProblems>(
+        mut self,
         check: impl Fn(&T) -> Result<(), P> + Send + Sync + 'static,
     ) -> Self {
-        self.check_async(move |value| {
-            std::future::ready(check(value).map_err(Into::<Problem>::into))
-        })
+        self.checks.add(check);
+        self
     }
 
     /// Adds a check that must wait for something. The future owns what it needs of the value.
-    pub fn check_async<P, F>(self, check: impl Fn(&T) -> F + Send + Sync + 'static) -> Self
+    pub fn check_async<P, F>(mut self, check: impl Fn(&T) -> F + Send + Sync + 'static) -> Self
     where
-        P: Into<Problem> + 'static,
+        P: IntoProblems + 'static,
         F: Future<Output = Result<(), P>> + Send + 'static,
     {
-        self.changed(|own| {
-            own.checks.push(Arc::new(move |value| {
-                check(value).map_err(Into::into).boxed()
-            }))
-        })
+        self.checks.add_async(check);
+        self
     }
 
     /// Replaces the wording of what is sent back after a bad reply.
     pub fn feedback(self, word: impl Fn(&Feedback<'_>) -> String + Send + Sync + 'static) -> Self {
-        self.changed(|own| own.feedback = Arc::new(word))
+        self.with_effort(|effort| effort.feedback = Arc::new(word))
     }
 
     /// How many bytes to read past a certain fault before closing the connection and asking again.
-    /// The default is 256, and `None` reads every reply to its end. The last attempt always is.
+    /// The default is 256, and `None` reads every reply to its end. The last attempt is stopped only if it runs away.
     pub fn early_stop(self, grace_bytes: impl Into<Option<usize>>) -> Self {
-        self.changed(|own| own.grace = grace_bytes.into())
+        self.with_effort(|effort| effort.grace = grace_bytes.into())
     }
 
-    /// How many times in one question to send a request again after a network fault. The default is 2.
+    /// How many times in each attempt to send a request again after a network fault. The default is 2.
     pub fn network_retries(self, retries: u32) -> Self {
-        self.changed(|own| own.network_retries = retries)
+        self.with_effort(|effort| effort.network_retries = retries)
     }
 
     /// The first wait after a network fault. It doubles up to 16 times that, with jitter. The default is 0.5 s.
     pub fn backoff(self, first_wait: Duration) -> Self {
-        self.changed(|own| own.backoff = first_wait)
+        self.with_effort(|effort| effort.backoff = first_wait)
     }
 
-    /// How long a reply may go without anything new before that is a network fault. The default is 300 s.
+    /// How long a reply may go without anything new before that is a network fault. The default is 600 s.
+    /// Keep-alives count only while the model may be thinking.
     pub fn idle_timeout(self, timeout: Duration) -> Self {
-        self.changed(|own| own.idle_timeout = timeout)
+        self.with_effort(|effort| effort.idle_timeout = timeout)
+    }
+
+    /// How long a question may take in all, from its first poll. Then it fails with [`ErrorKind::Deadline`] and its report.
+    pub fn deadline(self, time: Duration) -> Self {
+        self.with_effort(|effort| effort.deadline = Some(time))
     }
 
     /// Asks, and gives the validated answer.
@@ -259,39 +243,45 @@ impl<T: DeserializeOwned + Send + 'static> Extractor<T> {
 
     /// Asks, and gives the partial values of every attempt as one stream. Nothing is sent until it is polled.
     pub fn stream(&self, prompt: impl Into<Prompt>) -> Live<'static, T> {
-        let Settings {
-            model,
-            task,
-            ladder,
-            ..
-        } = &*self.0;
-        let build = || {
-            Ok(Arc::new(Ladder {
-                ways: task.ladder(model.protocol(), model.reads_schemas())?,
-                taken: AtomicUsize::new(0),
-            }))
+        self.question(prompt).stream()
+    }
+
+    /// A question to which checks or a deadline can be added before it is asked.
+    pub fn question<'a>(&self, prompt: impl Into<Prompt>) -> Question<'a, T> {
+        let methods = || {
+            self.task
+                .methods(self.model.protocol(), self.model.reads_schemas())
         };
-        match ladder.get_or_init(build) {
-            Ok(ladder) => Live::new(
-                Run::start(self.clone(), ladder.clone(), prompt.into().0),
-                ladder.ways[0].plan.clone(),
-            ),
-            Err(error) => Live::failed(error.clone()),
+        Question {
+            model: self.model.clone(),
+            ladder: self
+                .ladder
+                .get_or_init(|| Ok(Arc::new(Ladder::new(methods()?))))
+                .clone(),
+            effort: self.effort.clone(),
+            checks: self.checks.shortened(),
+            messages: prompt.into().0,
         }
     }
 }
 
 impl<T> Clone for Extractor<T> {
     fn clone(&self) -> Self {
-        Self(self.0.clone())
+        Self {
+            model: self.model.clone(),
+            task: self.task.clone(),
+            effort: self.effort.clone(),
+            checks: self.checks.clone(),
+            ladder: self.ladder.clone(),
+        }
     }
 }
 
 impl<T> std::fmt::Debug for Extractor<T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Extractor")
-            .field("mode", &self.0.task.mode)
-            .field("attempts", &self.0.attempts)
+            .field("mode", &self.task.mode)
+            .field("attempts", &self.effort.attempts)
             .finish_non_exhaustive()
     }
 }

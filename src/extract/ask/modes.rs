@@ -7,27 +7,11 @@ use serde_json::Value;
 use super::functions::{Offer, variants};
 use super::sketch::sketch;
 use super::{AnswerKind, Task};
-use crate::extract::plan::{Function, Plan, Variant};
+use crate::extract::packing::{Calls, Function, Plan, Variant};
+use crate::provider::protocol::{Abilities, Dialects, JsonMode};
 use crate::provider::rewrite::{Dialect, Rewritten, identifier, merged, rewrite};
 use crate::schema::Rules;
-use crate::{Error, ErrorKind, Format, Protocol, Schema, Tool};
-
-/// How the provider is asked for the shape. The reply is validated here in every mode.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Mode {
-    /// The best of the others that the provider has, stepping down if the server turns it down.
-    #[default]
-    Auto,
-    /// The provider's own schema output.
-    Native,
-    /// The provider's JSON mode, with the shape in the prompt.
-    Json,
-    /// A function call whose arguments are the answer. An enum's variants are separate functions.
-    Tool,
-    /// The shape in the prompt alone, which works with any model.
-    Prompt,
-}
+use crate::{Error, ErrorKind, Format, Mode, Protocol, Schema, Tool};
 
 /// How the prompt describes the shape.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -53,15 +37,18 @@ pub(super) struct Method {
     pub reminder: String,
     /// What to ask instead, if `instruction` holds the schema and the model echoes it.
     pub sketch: Option<String>,
+    /// See [`Abilities::binds_reasoning`].
+    pub binds_reasoning: bool,
 }
 
 impl Task {
     /// The ways to try, in order.
-    pub(super) fn ladder(
+    pub(super) fn methods(
         &self,
         protocol: Option<Protocol>,
         reads_schemas: bool,
     ) -> Result<Vec<Method>, Error> {
+        let abilities = protocol.map_or(Abilities::PLAIN, Protocol::abilities);
         let schema = match &self.kind {
             AnswerKind::Text(limits) => {
                 let most = [
@@ -86,13 +73,14 @@ impl Task {
                     instruction,
                     reminder: String::new(),
                     sketch: None,
+                    binds_reasoning: abilities.binds_reasoning,
                 }]);
             }
             AnswerKind::Json(schema) => schema.clone()?,
         };
         let builder = MethodBuilder {
             task: self,
-            protocol,
+            abilities,
             reads_schemas,
             schema: if self.no_extra_keys {
                 schema.no_extra_keys()?
@@ -100,46 +88,36 @@ impl Task {
                 schema
             },
         };
-        let has_schema = !builder.schema.is_any();
-        // Some models turn a forced call down, and take one that the prompt asks for.
-        let tools = || {
-            [true, false]
-                .into_iter()
-                .filter(|&forced| !forced || protocol != Some(Protocol::Ollama))
-                .filter_map(|forced| builder.tool(forced))
-        };
-        let json = || {
-            (protocol != Some(Protocol::Anthropic))
-                .then(|| builder.in_prompt(Mode::Json, Format::Json))
-        };
         let prompt = || builder.in_prompt(Mode::Prompt, Format::Text);
-        let ladder: Vec<Method> = match (self.mode, protocol) {
-            (Mode::Prompt, _) | (Mode::Auto, None) => vec![prompt()],
-            (Mode::Json, _) => vec![json().unwrap_or_else(prompt)],
-            (Mode::Native, _) => builder.native().into_iter().collect(),
-            (Mode::Tool, _) => tools().collect(),
-            // OpenAI's JSON mode gives only objects.
-            (Mode::Auto, Some(protocol)) => {
-                let takes_json = builder
+        let json = || builder.in_prompt(Mode::Json, Format::Json);
+        let ladder: Vec<Method> = match self.mode {
+            Mode::Json if abilities.json_mode != JsonMode::None => vec![json()],
+            Mode::Native => builder.native().into_iter().collect(),
+            Mode::Tool => builder.tools(),
+            Mode::Auto if protocol.is_some() => {
+                let has_schema = !builder.schema.is_any();
+                let is_object = builder
                     .schema
                     .json()
                     .get("type")
-                    .is_some_and(|name| name == "object")
-                    || !is_openai(protocol);
-                let tool = tools().take(usize::from(has_schema && protocol != Protocol::Ollama));
+                    .is_some_and(|name| name == "object");
+                let takes_json = abilities.json_mode == JsonMode::Any
+                    || (abilities.json_mode == JsonMode::Objects && is_object);
                 let native = has_schema.then(|| builder.native()).flatten();
+                let tools = (has_schema && abilities.forces_calls).then(|| builder.tools());
                 native
                     .into_iter()
-                    .chain(tool)
-                    .chain(json().filter(|_| takes_json))
+                    .chain(tools.into_iter().flatten())
+                    .chain(takes_json.then(json))
                     .chain([prompt()])
                     .collect()
             }
+            _ => vec![prompt()],
         };
         let unsayable = || {
             Error::new(
                 ErrorKind::Usage,
-                "this provider's native mode cannot take this schema, which is recursive or has maps, tuples or untyped values",
+                "this provider's native mode cannot take this schema, which is recursive, is too large, or has maps, tuples or untyped values",
             )
         };
         if ladder.is_empty() {
@@ -150,13 +128,9 @@ impl Task {
     }
 }
 
-fn is_openai(protocol: Protocol) -> bool {
-    matches!(protocol, Protocol::OpenAiChat | Protocol::OpenAiResponses)
-}
-
 struct MethodBuilder<'a> {
     task: &'a Task,
-    protocol: Option<Protocol>,
+    abilities: Abilities,
     reads_schemas: bool,
     schema: Schema,
 }
@@ -183,13 +157,16 @@ impl MethodBuilder<'_> {
     }
 
     fn plan(&self, null_means_absent: bool) -> Plan {
-        Plan::new(
-            Some(&self.schema),
-            Rules {
-                options: self.task.options,
-                null_means_absent,
-            },
-        )
+        Plan {
+            calls: Calls::Unasked(None),
+            ..Plan::new(
+                Some(&self.schema),
+                Rules {
+                    options: self.task.options,
+                    null_means_absent,
+                },
+            )
+        }
     }
 
     fn method(
@@ -208,6 +185,7 @@ impl MethodBuilder<'_> {
             instruction,
             reminder: self.shape_in_words(),
             sketch,
+            binds_reasoning: self.abilities.binds_reasoning,
         }
     }
 
@@ -215,30 +193,52 @@ impl MethodBuilder<'_> {
         self.method(mode, format, self.plan(false), Some(self.shape_in_words()))
     }
 
-    /// `part` in the provider's strict subset if it fits there, and else as it is. Says which.
-    fn rewritten(&self, part: &Value, is_tool: bool) -> Option<(Rewritten, bool)> {
+    /// The offers in `dialect`, if it can say them all, each with how its call becomes a value.
+    fn rewritten(
+        &self,
+        offers: &[Offer],
+        dialect: &Dialect,
+        needs_object: bool,
+    ) -> Option<(Vec<Tool>, Vec<Function>)> {
         let root = self.schema.json();
-        let (strict, loose, needs_object) = match self.protocol {
-            Some(Protocol::OpenAiChat | Protocol::OpenAiResponses) => {
-                (Some(Dialect::OpenAi), Some(Dialect::Plain), true)
-            }
-            Some(Protocol::Anthropic) => (
-                Some(Dialect::Anthropic),
-                is_tool.then_some(Dialect::Plain),
-                true,
-            ),
-            Some(Protocol::Gemini) => (None, Some(Dialect::Gemini), is_tool),
-            Some(Protocol::Ollama) if is_tool => (None, Some(Dialect::Inlined), true),
-            Some(Protocol::Ollama) | None => (None, Some(Dialect::Plain), is_tool),
+        let one = |Offer {
+                       name,
+                       description,
+                       parameters,
+                       variant,
+                   }: &Offer| {
+            let Rewritten { schema, is_wrapped } = rewrite(
+                root,
+                if parameters.is_null() {
+                    root
+                } else {
+                    parameters
+                },
+                dialect,
+                needs_object,
+            )?;
+            let tool = Tool {
+                name: name.clone(),
+                description: description.clone(),
+                schema,
+                strict: dialect.subset.is_some(),
+            };
+            Some((
+                tool,
+                Function {
+                    name: name.clone(),
+                    is_wrapped,
+                    variant: variant.clone(),
+                },
+            ))
         };
-        let attempt = |dialect: Option<Dialect>, is_strict| {
-            Some((rewrite(root, part, dialect?, needs_object)?, is_strict))
-        };
-        attempt(strict, true).or_else(|| attempt(loose, false))
-    }
-
-    fn makes_optionals_null(&self, is_strict: bool) -> bool {
-        is_strict && self.protocol.is_some_and(is_openai)
+        let (tools, functions): (Vec<Tool>, _) = offers.iter().map(one).collect::<Option<_>>()?;
+        let schemas: Vec<&Value> = tools.iter().map(|tool| &tool.schema).collect();
+        dialect
+            .subset
+            .as_ref()
+            .is_none_or(|subset| (subset.fits)(&schemas))
+            .then_some((tools, functions))
     }
 
     fn whole(&self) -> Offer {
@@ -251,90 +251,83 @@ impl MethodBuilder<'_> {
     }
 
     fn native(&self) -> Option<Method> {
-        let (Rewritten { schema, is_wrapped }, strict) =
-            self.rewritten(self.schema.json(), false)?;
-        let Offer {
-            name, description, ..
-        } = self.whole();
-        let plan = Plan {
-            is_wrapped,
-            ..self.plan(self.makes_optionals_null(strict))
-        };
-        let instruction = (!self.reads_schemas || self.task.shape != Shape::Sketch)
-            .then(|| self.shape_in_words());
-        Some(self.method(
-            Mode::Native,
-            Format::Schema(Tool {
-                name,
-                description,
-                schema,
-                strict,
-            }),
-            plan,
-            instruction,
-        ))
+        let Dialects { strict, loose } = self.abilities.native;
+        strict.into_iter().chain(loose).find_map(|dialect| {
+            let (mut tools, mut functions) =
+                self.rewritten(&[self.whole()], dialect, self.abilities.needs_object)?;
+            let plan = Plan {
+                is_wrapped: functions[0].is_wrapped,
+                calls: Calls::Unasked(functions.pop()),
+                ..self.plan(dialect.requires_all)
+            };
+            let instruction = (!self.reads_schemas || self.task.shape != Shape::Sketch)
+                .then(|| self.shape_in_words());
+            Some(self.method(
+                Mode::Native,
+                Format::Schema(tools.pop()?),
+                plan,
+                instruction,
+            ))
+        })
     }
 
-    fn tool(&self, forced: bool) -> Option<Method> {
+    /// A call that is forced and then one that the prompt asks for, each strict and then not. Models turn either demand down.
+    fn tools(&self) -> Vec<Method> {
         let root = self.schema.json();
         let of_items = merged(root, root, 0)
             .get("items")
             .and_then(|item| variants(root, item));
-        let calls_are_items = of_items.is_some();
+        let are_items = of_items.is_some();
         let offers = of_items
             .or_else(|| variants(root, root))
             .unwrap_or_else(|| vec![self.whole()]);
-        let (mut tools, mut functions) = (Vec::new(), Vec::new());
-        for Offer {
-            name,
-            description,
-            parameters,
-            variant,
-        } in offers
-        {
-            let (Rewritten { schema, is_wrapped }, strict) = self.rewritten(
-                if parameters.is_null() {
-                    root
-                } else {
-                    &parameters
-                },
-                true,
-            )?;
-            functions.push(Function {
-                name: name.clone(),
-                is_wrapped,
-                variant,
-            });
-            tools.push(Tool {
-                name,
-                description,
-                schema,
-                strict,
-            });
-        }
-        let names: Vec<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
-        let how = if calls_are_items {
+        let names: Vec<&str> = offers.iter().map(|offer| offer.name.as_str()).collect();
+        let how = if are_items {
             "one or more calls of"
         } else {
             "one call of"
         };
-        let instruction = (!forced || !self.reads_schemas)
-            .then(|| format!("Answer with {how} the function {}.", names.join(" or ")));
-        let null_means_absent = self.makes_optionals_null(tools.iter().any(|tool| tool.strict));
-        let plan = Plan {
-            tools: functions,
-            calls_are_items,
-            ..self.plan(null_means_absent)
+        let request = format!("Answer with {how} the function {}.", names.join(" or "));
+        let method = |forced: bool, dialect: &Dialect| {
+            let (tools, functions) = self.rewritten(&offers, dialect, true)?;
+            let plan = Plan {
+                calls: if are_items {
+                    Calls::Items(functions)
+                } else {
+                    Calls::One(functions)
+                },
+                ..self.plan(dialect.requires_all)
+            };
+            let instruction = (!forced || !self.reads_schemas).then(|| request.clone());
+            let method = self.method(
+                Mode::Tool,
+                Format::Tools {
+                    tools,
+                    forced,
+                    parallel: are_items,
+                },
+                plan,
+                instruction,
+            );
+            Some(Method {
+                reminder: format!("{request} The answer is {}", sketch(root)),
+                ..method
+            })
         };
-        Some(self.method(
-            Mode::Tool,
-            Format::Tools {
-                tools,
-                forced,
-                parallel: calls_are_items,
-            },
-            plan,
-            instruction,
-        ))
+        let Dialects { strict, loose } = self.abilities.tools;
+        let forcings = self
+            .abilities
+            .forces_calls
+            .then_some(true)
+            .into_iter()
+            .chain([false]);
+        forcings
+            .flat_map(|forced| {
+                strict
+                    .into_iter()
+                    .chain(loose)
+                    .filter_map(move |dialect| method(forced, dialect))
+            })
+            .collect()
     }
 }

@@ -4,55 +4,173 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::{Decode, Outcome, Pieces, count, field, items, note_usage, object, text};
-use crate::provider::reply::{Channel, Part};
+use super::json::{
+    alternating_turns, count, count_at, field, items, object, system_text, text, with_fields,
+};
+use super::{Abilities, Decode, Dialects, JsonMode, Route, Wire};
+use crate::provider::preset::{self, Preset};
+use crate::provider::reply::Channel;
 use crate::provider::request::{Format, Request, Settings, Tool};
-use crate::provider::{Finish, Message, Protocol, Reply, Role, ToolCall};
+use crate::provider::rewrite::{Dialect, Subset, is_common_format};
+use crate::provider::usage::sum_of_known;
+use crate::provider::writer::Writer;
+use crate::provider::{Content, Finish, Message, Part, Protocol, ProviderError, Usage};
+use crate::schema::keywords::children;
 use crate::value::Node;
 
-/// The protocol has no default.
-const MAX_TOKENS: u32 = 8192;
+const OWN: Protocol = Protocol::Anthropic;
 
-pub(super) fn body(request: &Request, settings: &Settings) -> Value {
-    let mut body = object([
-        ("model", settings.model.as_str().into()),
-        (
-            "max_tokens",
-            settings.max_tokens.unwrap_or(MAX_TOKENS).into(),
-        ),
-        ("system", super::system_text(&request.messages).into()),
-        (
-            "messages",
-            super::alternating_turns(&request.messages, "assistant", "content", blocks),
-        ),
-        ("stream", settings.stream.into()),
-        ("temperature", settings.temperature.into()),
-    ]);
-    match &request.format {
-        // There is no JSON mode; the prompt asks.
-        Format::Text | Format::Json => {}
-        Format::Schema(tool) => {
-            body["output_config"] =
-                json!({"format": {"type": "json_schema", "schema": tool.schema}})
-        }
-        Format::Tools {
-            tools,
-            forced,
-            parallel,
-        } => {
-            body["tools"] = tools
-                .iter()
-                .map(|tool| definition(tool, settings.stream))
-                .collect();
-            body["tool_choice"] = match &tools[..] {
-                _ if !forced => json!({"type": "auto"}),
-                [only] => json!({"type": "tool", "name": only.name}),
-                _ => json!({"type": "any"}),
-            };
-            body["tool_choice"]["disable_parallel_tool_use"] = (!parallel).into();
+/// The protocol has no default. The first leaves room for thinking, and older models allow only the others.
+const MAX_TOKENS: [u32; 3] = [32_000, 8192, 4096];
+
+const STRICT: Dialect = Dialect {
+    subset: Some(Subset {
+        takes: |keyword, value| match keyword {
+            "format" => is_common_format(value) || value == "uri",
+            "minItems" => value == 0 || value == 1,
+            _ => false,
+        },
+        fits,
+    }),
+    allows_recursion: false,
+    reference_holder: "allOf",
+    has_one_type_each: true,
+    ..Dialect::PLAIN
+};
+
+/// Whether these schemas together are within the limits of one strict request.
+fn fits(schemas: &[&Value]) -> bool {
+    let (mut optional, mut unions, mut pending) = (0, 0, schemas.to_vec());
+    while let Some(schema) = pending.pop() {
+        pending.extend(children(schema));
+        for (name, property) in schema["properties"]
+            .as_object()
+            .filter(|_| schema["additionalProperties"] == false)
+            .into_iter()
+            .flatten()
+        {
+            optional +=
+                usize::from(!children(&schema["required"]).any(|required| required == name));
+            unions += usize::from(property["anyOf"].is_array() || property["type"].is_array());
         }
     }
-    body
+    schemas.len() <= 20 && optional <= 24 && unions <= 16
+}
+
+pub(super) struct Anthropic;
+
+impl Wire for Anthropic {
+    fn preset(&self) -> &'static Preset {
+        &preset::ANTHROPIC
+    }
+
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            native: Dialects {
+                strict: Some(&STRICT),
+                loose: None,
+            },
+            tools: Dialects {
+                strict: Some(&STRICT),
+                loose: Some(&Dialect::PLAIN),
+            },
+            needs_object: true,
+            json_mode: JsonMode::None,
+            forces_calls: true,
+            binds_reasoning: true,
+        }
+    }
+
+    fn route<'a>(&self, base: &'a str, _: &Settings) -> Route<'a> {
+        Route::versioned(base, "v1", &["messages"])
+    }
+
+    fn key_header(&self) -> Option<&'static str> {
+        Some("x-api-key")
+    }
+
+    fn headers(&self, settings: &Settings) -> Vec<(&'static str, &'static str)> {
+        // The current version takes no temperature, even for the models that do.
+        vec![(
+            "anthropic-version",
+            if settings.temperature().is_some() {
+                "2023-06-01"
+            } else {
+                "2026-10-21"
+            },
+        )]
+    }
+
+    fn body(&self, request: &Request, settings: &Settings) -> Value {
+        let mut body = object([
+            ("model", settings.model.as_str().into()),
+            (
+                "max_tokens",
+                settings
+                    .max_tokens
+                    .or(settings.lowered_max_tokens)
+                    .unwrap_or(MAX_TOKENS[0])
+                    .into(),
+            ),
+            ("system", system_text(&request.messages).into()),
+            (
+                "messages",
+                alternating_turns(&request.messages, "assistant", "content", blocks),
+            ),
+            ("stream", settings.stream.into()),
+            ("temperature", settings.temperature().into()),
+        ]);
+        match &request.format {
+            // There is no JSON mode; the prompt asks.
+            Format::Text | Format::Json => {}
+            Format::Schema(tool) => {
+                body["output_config"] =
+                    json!({"format": {"type": "json_schema", "schema": tool.schema}})
+            }
+            Format::Tools {
+                tools,
+                forced,
+                parallel,
+            } => {
+                body["tools"] = tools
+                    .iter()
+                    .map(|tool| definition(tool, settings.stream))
+                    .collect();
+                body["tool_choice"] = match &tools[..] {
+                    _ if !forced => json!({"type": "auto"}),
+                    [only] => json!({"type": "tool", "name": only.name}),
+                    _ => json!({"type": "any"}),
+                };
+                body["tool_choice"]["disable_parallel_tool_use"] = (!parallel).into();
+            }
+        }
+        body
+    }
+
+    fn adapt(&self, refusal: &ProviderError, settings: &mut Settings) {
+        settings.adapt_temperature(refusal);
+        if refusal.blames(&["max_tokens"]) {
+            let sent = settings.lowered_max_tokens.unwrap_or(MAX_TOKENS[0]);
+            settings.lowered_max_tokens = MAX_TOKENS
+                .into_iter()
+                .find(|&limit| limit < sent)
+                .or(Some(sent));
+        }
+    }
+
+    fn owns(&self, event: Node<'_>) -> bool {
+        text(event, "type").is_some_and(|kind| {
+            kind.starts_with("message") || kind.starts_with("content_block_") || kind == "ping"
+        })
+    }
+
+    fn pads_events(&self) -> bool {
+        true
+    }
+
+    fn decoder(&self) -> Box<dyn Decode> {
+        Box::<Decoder>::default()
+    }
 }
 
 fn definition(tool: &Tool, stream: bool) -> Value {
@@ -67,172 +185,156 @@ fn definition(tool: &Tool, stream: bool) -> Value {
 }
 
 fn blocks(message: &Message) -> Vec<Value> {
-    let text =
-        |text: &str| (!text.trim().is_empty()).then(|| json!({"type": "text", "text": text}));
-    let call = |call: &ToolCall| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments_object()});
-    if message.role == Role::Tool {
-        let id = message.answered_call().id;
-        return vec![
-            json!({"type": "tool_result", "tool_use_id": id, "is_error": message.is_error, "content": message.text}),
-        ];
-    }
-    let Some(reply) = message.origin(Protocol::Anthropic) else {
-        return text(&message.text)
-            .into_iter()
-            .chain(message.tool_calls.iter().map(call))
-            .collect();
+    let block = |part: &Part| {
+        let block = match (&part.content, part.fields(OWN)) {
+            (Content::Text(text), _) if !text.trim().is_empty() => {
+                json!({"type": "text", "text": text})
+            }
+            (Content::ToolCall(call), _) => {
+                json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments_object()})
+            }
+            (Content::ToolResult(result), _) => {
+                json!({"type": "tool_result", "tool_use_id": result.id, "is_error": result.is_error, "content": result.text})
+            }
+            (Content::Reasoning(text), Some(fields))
+                if fields
+                    .get("signature")
+                    .is_some_and(|signature| signature != "") =>
+            {
+                json!({"type": "thinking", "thinking": text})
+            }
+            (Content::Opaque, Some(_)) => json!({}),
+            _ => return None,
+        };
+        Some(with_fields(block, part, OWN))
     };
-    let block = |(part, content): (&Part, &str)| match part {
-        Part::Opaque(block) => Some(block.clone()),
-        Part::Span {
-            channel: Channel::Arguments(index),
-            ..
-        } => message.tool_calls.get(*index).map(call),
-        Part::Span {
-            channel: Channel::Reasoning,
-            signature,
-            ..
-        } => (!signature.is_empty())
-            .then(|| json!({"type": "thinking", "thinking": content, "signature": signature})),
-        Part::Span { .. } => text(content),
-    };
-    reply.parts_with_text().filter_map(block).collect()
+    message.parts.iter().filter_map(block).collect()
 }
 
 #[derive(Default)]
-pub(super) struct Decoder {
-    /// From the index of a block to that of its part.
-    parts: HashMap<u64, usize>,
-    /// How the reply ended, held until `message_stop` shows that the stream did too.
-    ending: Option<(Finish, String)>,
+struct Decoder {
+    /// From the provider's index of a block to ours.
+    blocks: HashMap<u64, usize>,
+    /// The prompt's tokens that no cache had a part in.
+    uncached: Option<u64>,
 }
 
 impl Decode for Decoder {
-    fn decode(&mut self, event: Node<'_>, reply: &mut Reply) -> Outcome {
-        let index = count(event, "index").unwrap_or(0);
-        match (
+    fn decode(&mut self, event: Node<'_>, reply: &mut Writer<'_>) {
+        let (index, kind) = (
+            count(event, "index").unwrap_or(0),
             text(event, "type").unwrap_or_default(),
-            field(event, "delta"),
-        ) {
-            ("content_block_delta", Some(delta)) => return self.delta(index, delta, reply),
-            ("content_block_start", _) => field(event, "content_block")
-                .into_iter()
-                .for_each(|block| self.start_block(index, block, reply)),
-            ("message_start", _) => field(event, "message")
-                .into_iter()
-                .for_each(|message| self.message(message, reply)),
-            ("message_delta", delta) => {
-                note_usage(
-                    reply,
-                    field(event, "usage"),
-                    "input_tokens",
-                    "output_tokens",
-                );
-                delta
-                    .into_iter()
-                    .for_each(|delta| self.message(delta, reply));
-            }
-            (kind @ ("message" | "message_stop"), _) => {
-                if kind == "message" {
-                    self.message(event, reply);
-                }
-                if let Some((finish, reason)) = self.ending.take() {
-                    reply.end(finish, Some(&reason));
-                }
-                return Outcome::Last;
+        );
+        let inner = ["delta", "content_block", "message"]
+            .iter()
+            .find_map(|key| field(event, key))
+            .unwrap_or(event);
+        match kind {
+            "content_block_delta" => self.delta(index, inner, reply),
+            "content_block_start" => self.start_block(index, inner, reply),
+            "message_start" | "message_delta" | "message" => {
+                self.message(inner, field(event, "usage"), reply)
             }
             _ => {}
         }
-        Outcome::Other
+        reply.is_last = matches!(kind, "message" | "message_stop");
     }
 }
 
 impl Decoder {
     /// Reads a message, or as much of one as an event has.
-    fn message(&mut self, message: Node<'_>, reply: &mut Reply) {
-        note_usage(
-            reply,
-            field(message, "usage"),
-            "input_tokens",
-            "output_tokens",
-        );
+    fn message(&mut self, message: Node<'_>, counts: Option<Node<'_>>, reply: &mut Writer<'_>) {
+        reply.identify(text(message, "id"), text(message, "model"));
+        let reason = text(message, "stop_reason");
+        if let Some(known) = counts.or(field(message, "usage")) {
+            // At the start of a stream, the output's count only holds its place.
+            self.count(known, counts.is_some() || reason.is_some(), reply);
+        }
         (0..)
             .zip(items(message, "content"))
             .for_each(|(index, block)| self.start_block(index, block, reply));
-        let Some(reason) = text(message, "stop_reason") else {
-            return;
-        };
         let finish = match reason {
-            "end_turn" | "stop_sequence" => Finish::Stop,
-            "tool_use" => Finish::ToolCalls,
-            "max_tokens" | "model_context_window_exceeded" => Finish::Length,
-            "refusal" => Finish::Refusal,
-            _ => Finish::Error,
+            None => return,
+            Some("end_turn" | "stop_sequence") => Finish::Stop,
+            Some("tool_use") => Finish::ToolCalls,
+            Some("max_tokens" | "model_context_window_exceeded") => Finish::Length,
+            Some("refusal") => {
+                reply.add(
+                    Channel::Refusal,
+                    message.pointer("/stop_details/explanation"),
+                );
+                Finish::Refusal
+            }
+            Some(_) => Finish::Error,
         };
-        if finish == Finish::Refusal {
-            Pieces::default().add(
-                reply,
-                Channel::Refusal,
-                message.pointer("/stop_details/explanation"),
-            );
-        }
-        if !finish.is_normal() {
-            reply.end(finish, Some(reason));
-        }
-        self.ending = Some((finish, reason.into()));
+        reply.end(finish, reason);
     }
 
-    fn start_block(&mut self, index: u64, block: Node<'_>, reply: &mut Reply) {
-        let member = |key| text(block, key).unwrap_or_default();
-        let channel = match member("type") {
-            "text" => Channel::Text,
-            "thinking" => Channel::Reasoning,
-            "tool_use" => Channel::Arguments(reply.add_call(member("id"), member("name"))),
-            "redacted_thinking" => return reply.keep(block),
+    fn count(&mut self, counts: Node<'_>, has_output: bool, reply: &mut Writer<'_>) {
+        self.uncached = count(counts, "input_tokens").or(self.uncached);
+        let cached = count(counts, "cache_read_input_tokens").or(reply.usage.cached);
+        let cache_written =
+            count(counts, "cache_creation_input_tokens").or(reply.usage.cache_written);
+        reply.count(Usage {
+            input: self.uncached.and(sum_of_known(
+                self.uncached,
+                sum_of_known(cached, cache_written),
+            )),
+            cached,
+            cache_written,
+            output: count(counts, "output_tokens").filter(|_| has_output),
+            reasoning: count_at(counts, "/output_tokens_details/thinking_tokens")
+                .filter(|_| has_output),
+        });
+    }
+
+    fn start_block(&mut self, index: u64, block: Node<'_>, reply: &mut Writer<'_>) {
+        let (member, own) = (
+            |key| text(block, key).unwrap_or_default(),
+            reply.layout.len(),
+        );
+        self.blocks.remove(&index);
+        match member("type") {
+            kind @ ("text" | "thinking") => {
+                let channel = if kind == "text" {
+                    Channel::Text
+                } else {
+                    Channel::Reasoning
+                };
+                reply.start_span(channel);
+                reply.keep_fields(own, block, &["signature"]);
+                reply.add(channel, block.get(kind));
+            }
+            "tool_use" => {
+                let call = reply.add_call(member("id"), member("name"));
+                // In a stream, `{}` only holds the place.
+                reply.add(
+                    Channel::Arguments(call),
+                    block.get("input").filter(|input| !input.is_empty()),
+                );
+            }
+            "redacted_thinking" => reply.keep(block),
             // A server's own tool calls also get arguments, but are not ours to read.
-            _ => {
-                self.parts.remove(&index);
-                return;
-            }
-        };
-        self.parts.insert(index, reply.parts.len());
-        reply.start_part(channel, member("signature"));
-        let mut pieces = Pieces::default();
-        match channel {
-            // In a stream, `{}` only holds the place.
-            Channel::Arguments(call) => pieces.add_arguments(
-                reply,
-                call,
-                block.get("input").filter(|input| !input.is_empty()),
-            ),
-            _ => _ = pieces.add(reply, channel, block.get(member("type"))),
+            _ => return,
         }
+        self.blocks.insert(index, own);
     }
 
-    fn delta(&mut self, index: u64, delta: Node<'_>, reply: &mut Reply) -> Outcome {
-        let mut pieces = Pieces::default();
-        let part = self.parts.get(&index).map(|&part| &mut reply.parts[part]);
-        match (text(delta, "type").unwrap_or_default(), part) {
-            ("text_delta", _) => _ = pieces.add(reply, Channel::Text, delta.get("text")),
-            ("thinking_delta", _) => {
-                _ = pieces.add(reply, Channel::Reasoning, delta.get("thinking"))
+    fn delta(&mut self, index: u64, delta: Node<'_>, reply: &mut Writer<'_>) {
+        let block = self.blocks.get(&index).copied();
+        let channel = block.and_then(|block| reply.layout[block].channel());
+        match (text(delta, "type").unwrap_or_default(), block, channel) {
+            ("text_delta", ..) => _ = reply.add(Channel::Text, delta.get("text")),
+            ("thinking_delta", ..) => _ = reply.add(Channel::Reasoning, delta.get("thinking")),
+            ("input_json_delta", _, Some(call @ Channel::Arguments(_))) => {
+                _ = reply.add(call, delta.get("partial_json"))
             }
-            (
-                "input_json_delta",
-                Some(&mut Part::Span {
-                    channel: channel @ Channel::Arguments(_),
-                    ..
-                }),
-            ) => {
-                pieces.add(reply, channel, delta.get("partial_json"));
-            }
-            ("signature_delta", Some(Part::Span { signature, .. })) => {
-                let piece = text(delta, "signature").unwrap_or_default();
-                signature.push_str(piece);
-                reply.size += piece.len();
-            }
+            ("signature_delta", Some(block), _) => reply.extend_field(
+                block,
+                "signature",
+                text(delta, "signature").unwrap_or_default(),
+            ),
             _ => {}
         }
-        pieces.outcome()
     }
 }

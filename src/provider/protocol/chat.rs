@@ -1,77 +1,144 @@
 //! OpenAI Chat Completions, and the servers that speak it.
 
-use std::collections::HashMap;
-
 use serde_json::{Value, json};
 
-use super::{
-    Decode, Outcome, Pieces, count, field, first_choice, items, note_usage, object, text,
-    unless_empty,
+use super::json::{
+    count, count_at, field, first_choice, flat_turns, items, object, speaker, text, unless_empty,
+    with_fields,
 };
-use crate::provider::failure::ProviderError;
-use crate::provider::reply::{Channel, Part};
+use super::{Abilities, Decode, Dialects, JsonMode, Route, Wire};
+use crate::provider::calls::{CallHead, CallIndex};
+use crate::provider::preset::{self, Preset};
+use crate::provider::reply::Channel;
 use crate::provider::request::{Format, Request, Settings, Tool};
-use crate::provider::{Finish, Message, Protocol, Reply, Role};
+use crate::provider::rewrite::{BOUNDS, Dialect, Subset, is_common_format};
+use crate::provider::usage::sum_of_known;
+use crate::provider::writer::Writer;
+use crate::provider::{Content, Finish, Message, Protocol, ProviderError, ToolResult, Usage};
 use crate::value::Node;
 
-pub(super) fn body(request: &Request, settings: &Settings) -> Value {
-    // OpenAI's reasoning models take only the newer name, and many other servers only the older.
-    let is_openai = settings.host == "api.openai.com" || settings.host.ends_with(".azure.com");
-    let asks_for_usage = settings.stream && !settings.host.ends_with("mistral.ai");
-    let mut body = object([
-        ("model", settings.model.as_str().into()),
-        (
-            "messages",
-            request
-                .messages
-                .iter()
-                .filter(|turn| !turn.is_empty())
-                .map(message)
-                .collect(),
-        ),
-        ("stream", settings.stream.into()),
-        (
-            "stream_options",
-            asks_for_usage
-                .then(|| json!({"include_usage": true}))
-                .into(),
-        ),
-        ("temperature", settings.temperature.into()),
-        (
-            if is_openai {
-                "max_completion_tokens"
-            } else {
-                "max_tokens"
+const OWN: Protocol = Protocol::OpenAiChat;
+
+const DIALECTS: Dialects = Dialects {
+    strict: Some(&Dialect {
+        subset: Some(Subset {
+            takes: |keyword, value| {
+                BOUNDS.contains(&keyword) || (keyword == "format" && is_common_format(value))
             },
-            settings.max_tokens.into(),
-        ),
-    ]);
-    match &request.format {
-        Format::Text => {}
-        Format::Json => body["response_format"] = json!({"type": "json_object"}),
-        Format::Schema(tool) => {
-            body["response_format"] =
-                json!({"type": "json_schema", "json_schema": definition(tool, "schema")})
+            fits: |_| true,
+        }),
+        requires_all: true,
+        ..Dialect::PLAIN
+    }),
+    loose: Some(&Dialect {
+        lists_need_items: true,
+        ..Dialect::PLAIN
+    }),
+};
+
+pub(super) struct Chat;
+
+impl Wire for Chat {
+    fn preset(&self) -> &'static Preset {
+        &preset::OPENAI
+    }
+
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            native: DIALECTS,
+            tools: DIALECTS,
+            needs_object: true,
+            json_mode: JsonMode::Objects,
+            ..Abilities::PLAIN
         }
-        Format::Tools {
-            tools,
-            forced,
-            parallel,
-        } => {
-            body["tools"] = tools
+    }
+
+    fn route<'a>(&self, base: &'a str, _: &Settings) -> Route<'a> {
+        Route::new(base, &["chat", "completions"])
+    }
+
+    fn body(&self, request: &Request, settings: &Settings) -> Value {
+        let (quirks, has_tools) = (
+            settings.quirks,
+            matches!(request.format, Format::Tools { .. }),
+        );
+        let result = |result: &ToolResult| json!({"role": "tool", "tool_call_id": result.id, "content": result.text});
+        let turn = |message: &Message, text| {
+            turn(message, text, has_tools && quirks.reasoning_on_every_turn)
+        };
+        let asks_for_usage = settings.stream && !quirks.no_stream_options;
+        let limit_name = if quirks.newer_limit_name {
+            "max_completion_tokens"
+        } else {
+            "max_tokens"
+        };
+        let mut body = object([
+            ("model", settings.model.as_str().into()),
+            ("messages", flat_turns(&request.messages, result, turn)),
+            ("stream", settings.stream.into()),
+            (
+                "stream_options",
+                asks_for_usage
+                    .then(|| json!({"include_usage": true}))
+                    .into(),
+            ),
+            ("temperature", settings.temperature().into()),
+            (limit_name, settings.max_tokens.into()),
+            (
+                "reasoning_effort",
+                (has_tools && quirks.no_reasoning_with_tools)
+                    .then_some("none")
+                    .into(),
+            ),
+        ]);
+        match &request.format {
+            Format::Text => {}
+            Format::Json => body["response_format"] = json!({"type": "json_object"}),
+            Format::Schema(tool) => {
+                body["response_format"] =
+                    json!({"type": "json_schema", "json_schema": definition(tool, "schema")})
+            }
+            Format::Tools {
+                tools,
+                forced,
+                parallel,
+            } => {
+                body["tools"] = tools
                 .iter()
                 .map(|tool| json!({"type": "function", "function": definition(tool, "parameters")}))
                 .collect();
-            if *forced {
-                body["tool_choice"] = match &tools[..] {
-                    [only] => json!({"type": "function", "function": {"name": only.name}}),
-                    _ => "required".into(),
-                };
-                body["parallel_tool_calls"] = (*parallel).into();
+                if *forced {
+                    body["tool_choice"] = match &tools[..] {
+                        [only] => json!({"type": "function", "function": {"name": only.name}}),
+                        _ => "required".into(),
+                    };
+                    body["parallel_tool_calls"] = (*parallel).into();
+                }
             }
         }
+        body
     }
-    body
+
+    fn adapt(&self, refusal: &ProviderError, settings: &mut Settings) {
+        settings.adapt_temperature(refusal);
+        let quirks = &mut settings.quirks;
+        // OpenAI's refusal of the older name gives the newer one.
+        quirks.newer_limit_name |= refusal.blames(&["max_completion_tokens"])
+            && refusal.blames(&["max_tokens"])
+            && refusal.blames(&["support"]);
+        quirks.no_stream_options |= refusal.blames(&["stream_options"]);
+        quirks.reasoning_on_every_turn |= refusal.blames(&["reasoning_content"]);
+        quirks.no_reasoning_with_tools |= refusal.blames(&["reasoning_effort"]);
+    }
+
+    fn owns(&self, event: Node<'_>) -> bool {
+        event.get("choices").is_some()
+            || text(event, "object").is_some_and(|name| name.starts_with("chat.completion"))
+    }
+
+    fn decoder(&self) -> Box<dyn Decode> {
+        Box::<Decoder>::default()
+    }
 }
 
 /// A schema or a function as both of OpenAI's protocols declare it.
@@ -84,83 +151,66 @@ pub(super) fn definition(tool: &Tool, schema_key: &str) -> Value {
     ])
 }
 
-fn message(message: &Message) -> Value {
-    if message.role == Role::Tool {
-        return json!({"role": "tool", "tool_call_id": message.answered_call().id, "content": message.text});
-    }
-    let mut turn = json!({"role": message.role, "content": message.text});
-    if message.tool_calls.is_empty() {
-        return turn;
-    }
-    if message.text.is_empty() {
-        turn["content"] = Value::Null;
-    }
-    let calls = message.tool_calls.iter();
-    let calls = calls.map(|call| json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments_json()}}));
-    turn["tool_calls"] = calls.collect();
-    // DeepSeek and OpenRouter turn a replayed call down without the reasoning that led to it.
-    let mut details: Vec<Value> = Vec::new();
-    for (part, reasoning) in message
-        .origin(Protocol::OpenAiChat)
-        .into_iter()
-        .flat_map(Reply::parts_with_text)
-    {
-        match part {
-            Part::Span { .. } => turn["reasoning_content"] = reasoning.into(),
-            Part::Opaque(detail) => join_detail(&mut details, detail),
+fn turn(message: &Message, text: String, needs_reasoning: bool) -> Value {
+    let (mut calls, mut details, mut reasoning) = (Vec::new(), Vec::new(), None::<String>);
+    for part in &message.parts {
+        match (&part.content, part.fields(OWN)) {
+            (Content::ToolCall(call), _) => {
+                let function = json!({"name": call.name, "arguments": call.arguments_json()});
+                calls.push(with_fields(
+                    json!({"id": call.id, "type": "function", "function": function}),
+                    part,
+                    OWN,
+                ));
+            }
+            (Content::Reasoning(text), Some(_)) => reasoning.get_or_insert_default().push_str(text),
+            (Content::Opaque, Some(detail)) => details.push(Value::from(detail.clone())),
+            _ => {}
         }
     }
-    if let details @ Value::Array(_) = unless_empty(details.into()) {
-        turn["reasoning_details"] = details;
+    let needs_reasoning = needs_reasoning && message.role == crate::Role::Assistant;
+    let mut turn = json!({"role": speaker(message), "content": (calls.is_empty() || !text.is_empty()).then_some(text)});
+    // DeepSeek and OpenRouter turn a replayed call down without the reasoning that led to it.
+    if !calls.is_empty() || needs_reasoning {
+        let rest = object([
+            ("tool_calls", unless_empty(calls.into())),
+            (
+                "reasoning_content",
+                reasoning.or(needs_reasoning.then(String::new)).into(),
+            ),
+            ("reasoning_details", unless_empty(details.into())),
+        ]);
+        rest.as_object()
+            .into_iter()
+            .flatten()
+            .for_each(|(key, value)| turn[key] = value.clone());
     }
     turn
 }
 
-/// Puts the streamed pieces of one of OpenRouter's reasoning details together again.
-fn join_detail(details: &mut Vec<Value>, piece: &Value) {
-    let continues = |last: &&mut Value| {
-        last["type"] == piece["type"] && last["index"] == piece["index"] && piece["data"].is_null()
-    };
-    let (Some(Value::Object(last)), Some(members)) =
-        (details.last_mut().filter(continues), piece.as_object())
-    else {
-        return details.push(piece.clone());
-    };
-    for (key, value) in members.iter().filter(|(_, value)| !value.is_null()) {
-        match (key.as_str(), last.get_mut(key), value) {
-            ("text" | "summary", Some(Value::String(earlier)), Value::String(more)) => {
-                earlier.push_str(more)
-            }
-            _ => _ = last.insert(key.clone(), value.clone()),
-        }
-    }
-}
-
 #[derive(Default)]
-pub(super) struct Decoder {
-    /// From the provider's index of a call to ours.
-    calls: HashMap<u64, usize>,
+struct Decoder {
+    calls: CallIndex,
+    /// Each call's block.
+    blocks: Vec<usize>,
     has_reasoning_content: bool,
 }
 
 impl Decode for Decoder {
-    fn decode(&mut self, event: Node<'_>, reply: &mut Reply) -> Outcome {
+    fn decode(&mut self, event: Node<'_>, reply: &mut Writer<'_>) {
+        reply.identify(text(event, "id"), text(event, "model"));
         let groq = field(event, "x_groq");
-        note_usage(
-            reply,
-            field(event, "usage").or_else(|| field(groq?, "usage")),
-            "prompt_tokens",
-            "completion_tokens",
-        );
+        if let Some(counts) = field(event, "usage").or_else(|| field(groq?, "usage")) {
+            reply.count(usage(counts));
+        }
         if let Some(reason) = groq.and_then(|groq| text(groq, "error")) {
             reply.fail(ProviderError::transient(reason));
         }
         let Some(choice) = first_choice(event, "choices") else {
-            return Outcome::Other;
+            return;
         };
-        let mut pieces = Pieces::default();
         if let Some(delta) = field(choice, "delta").or_else(|| field(choice, "message")) {
-            self.delta(delta, reply, &mut pieces);
+            self.delta(delta, reply);
         }
         if let Some(reason) = text(choice, "finish_reason").filter(|reason| !reason.is_empty()) {
             // A gateway may call a cut-off call `tool_calls`.
@@ -176,9 +226,27 @@ impl Decode for Decoder {
                     Some(reason),
                 );
             }
-            pieces.unrepeatable();
         }
-        pieces.outcome()
+    }
+}
+
+fn usage(counts: Node<'_>) -> Usage {
+    let (input, output) = (
+        count(counts, "prompt_tokens"),
+        count(counts, "completion_tokens"),
+    );
+    let reasoning = count_at(counts, "/completion_tokens_details/reasoning_tokens");
+    // xAI counts reasoning beside the completion, which its total shows.
+    let with_reasoning = sum_of_known(output, reasoning);
+    let is_beside = count(counts, "total_tokens")
+        .is_some_and(|total| sum_of_known(input, with_reasoning) == Some(total));
+    Usage {
+        input,
+        cached: count_at(counts, "/prompt_tokens_details/cached_tokens")
+            .or_else(|| count(counts, "prompt_cache_hit_tokens")),
+        cache_written: count_at(counts, "/prompt_tokens_details/cache_write_tokens"),
+        output: if is_beside { with_reasoning } else { output },
+        reasoning,
     }
 }
 
@@ -193,43 +261,45 @@ fn finish(reason: &str) -> Finish {
 }
 
 impl Decoder {
-    fn delta(&mut self, delta: Node<'_>, reply: &mut Reply, pieces: &mut Pieces) {
+    fn delta(&mut self, delta: Node<'_>, reply: &mut Writer<'_>) {
         // Servers may send the same reasoning in several fields.
         let content = field(delta, "reasoning_content");
         if content.is_some() && !std::mem::replace(&mut self.has_reasoning_content, true) {
-            reply.start_part(Channel::Reasoning, "");
+            reply.start_span(Channel::Reasoning);
         }
-        let has_reasoning = pieces.add(reply, Channel::Reasoning, content)
-            || pieces.add(reply, Channel::Reasoning, delta.get("reasoning"));
+        let has_reasoning = reply.add(Channel::Reasoning, content)
+            || reply.add(Channel::Reasoning, delta.get("reasoning"));
         for detail in items(delta, "reasoning_details") {
             if !has_reasoning {
-                pieces.add(
-                    reply,
+                reply.add(
                     Channel::Reasoning,
                     field(detail, "text").or_else(|| field(detail, "summary")),
                 );
             }
-            reply.keep(detail);
-            pieces.unrepeatable();
+            keep_detail(detail, reply);
         }
-        pieces.add(reply, Channel::Text, delta.get("content"));
+        reply.add(Channel::Text, delta.get("content"));
         for chunk in items(delta, "content") {
-            pieces.add(reply, Channel::Text, chunk.get("text"));
+            reply.add(Channel::Text, chunk.get("text"));
             items(chunk, "thinking")
-                .for_each(|thought| _ = pieces.add(reply, Channel::Reasoning, thought.get("text")));
+                .for_each(|thought| _ = reply.add(Channel::Reasoning, thought.get("text")));
         }
-        pieces.add(reply, Channel::Refusal, delta.get("refusal"));
-        for call in items(delta, "tool_calls") {
-            self.call(
-                count(call, "index"),
-                text(call, "id").unwrap_or_default(),
-                field(call, "function"),
+        reply.add(Channel::Refusal, delta.get("refusal"));
+        for entry in items(delta, "tool_calls") {
+            let call = self.call(
+                count(entry, "index"),
+                text(entry, "id").unwrap_or_default(),
+                field(entry, "function"),
                 reply,
-                pieces,
             );
+            // Gemini's signature.
+            if field(entry, "extra_content").is_some() {
+                reply.keep_fields(self.blocks[call], entry, &["extra_content"]);
+            }
         }
         if let Some(function) = field(delta, "function_call") {
-            self.call(Some(0), "", Some(function), reply, pieces);
+            // This older form has no id, but a call that is sent back must.
+            self.call(Some(0), "call00000", Some(function), reply);
         }
     }
 
@@ -238,45 +308,60 @@ impl Decoder {
         index: Option<u64>,
         id: &str,
         function: Option<Node<'_>>,
-        reply: &mut Reply,
-        pieces: &mut Pieces,
-    ) {
+        reply: &mut Writer<'_>,
+    ) -> usize {
         let name = function
             .and_then(|function| text(function, "name"))
             .unwrap_or_default();
-        let known = index.map_or(reply.tool_calls.len().checked_sub(1), |index| {
-            self.calls.get(&index).copied()
-        });
-        // With no index, or the same one for all, a name with a new id is what starts a call.
-        let starts_another = |&known: &usize| {
-            let earlier = &reply.tool_calls[known];
-            !name.is_empty()
-                && !earlier.name.is_empty()
-                && if id.is_empty() {
-                    index.is_none()
-                } else {
-                    id != earlier.id
-                }
+        let head = CallHead { index, id, name };
+        let call = match self.calls.find(head, reply) {
+            Some(call) if id.is_empty() && name.is_empty() => call,
+            found => self.calls.note(found, head, reply),
         };
-        let call = known
-            .filter(|known| !starts_another(known))
-            .unwrap_or_else(|| {
-                pieces.unrepeatable();
-                let call = reply.add_call(id, name);
-                self.calls.extend(index.map(|index| (index, call)));
-                call
-            });
-        let own = &mut reply.tool_calls[call];
-        for (known, given) in [(&mut own.id, id), (&mut own.name, name)] {
-            if known.is_empty() && !given.is_empty() {
-                known.push_str(given);
-                pieces.unrepeatable();
-            }
+        if call == self.blocks.len() {
+            self.blocks.push(reply.layout.len() - 1);
         }
-        pieces.add_arguments(
-            reply,
-            call,
+        reply.add(
+            Channel::Arguments(call),
             function.and_then(|function| function.get("arguments")),
         );
+        call
+    }
+}
+
+/// Keeps one of OpenRouter's reasoning details, or a streamed piece of one.
+fn keep_detail(piece: Node<'_>, reply: &mut crate::Reply) {
+    let is_text = |key: &str| matches!(key, "text" | "summary");
+    let has_content = |(key, value): (&str, Node<'_>)| {
+        (is_text(key) || matches!(key, "data" | "signature"))
+            && value.as_str().is_some_and(|text| !text.is_empty())
+    };
+    if !piece.members().any(has_content) {
+        return;
+    }
+    let continues = reply.layout.last().is_some_and(|last| {
+        last.span.is_none()
+            && field(piece, "data").is_none()
+            && last.fields.get("type").and_then(Value::as_str) == text(piece, "type")
+            && last.fields.get("index").and_then(Value::as_u64) == count(piece, "index")
+    });
+    if !continues {
+        return reply.keep(piece);
+    }
+    let block = reply.layout.len() - 1;
+    for (key, value) in piece.members().filter(|(_, value)| !value.is_null()) {
+        match value.as_str() {
+            Some(more)
+                if is_text(key)
+                    && reply.layout[block]
+                        .fields
+                        .get(key)
+                        .is_some_and(Value::is_string) =>
+            {
+                reply.extend_field(block, key, more)
+            }
+            Some("") => {}
+            _ => reply.set_field(block, key, value),
+        }
     }
 }

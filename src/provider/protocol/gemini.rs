@@ -2,177 +2,211 @@
 
 use serde_json::{Value, json};
 
-use super::vertex::Argument;
-use super::{
-    Decode, Outcome, Pieces, count, field, first_choice, is_true, items, object, text, unless_empty,
+use super::json::{
+    alternating_turns, count, field, first_choice, is_true, items, object, system_text, text,
+    unless_blank, unless_empty, with_fields,
 };
-use crate::provider::failure::ProviderError;
-use crate::provider::reply::{Channel, Part};
+use super::vertex::Argument;
+use super::{Abilities, Decode, Dialects, Route, Wire};
+use crate::provider::preset::{self, Preset};
+use crate::provider::reply::Channel;
 use crate::provider::request::{Format, Request, Settings, Tool};
-use crate::provider::{Finish, Message, Protocol, Reply, Role, ToolCall, Usage};
+use crate::provider::rewrite::Dialect;
+use crate::provider::usage::sum_of_known;
+use crate::provider::writer::Writer;
+use crate::provider::{Content, Finish, Message, Part, Protocol, ProviderError, Usage};
 use crate::value::Node;
+
+const OWN: Protocol = Protocol::Gemini;
+const SIGNATURE: &str = "thoughtSignature";
+const DIALECTS: Dialects = Dialects::loose(&Dialect {
+    orders_properties: true,
+    has_const: false,
+    ..Dialect::PLAIN
+});
 
 /// What Gemini takes in place of a signature, for a call that it did not make.
 const UNSIGNED: &str = "skip_thought_signature_validator";
 
-pub(super) fn body(request: &Request, settings: &Settings) -> Value {
-    let schema = if let Format::Schema(tool) = &request.format {
-        tool.schema.clone()
-    } else {
-        Value::Null
-    };
-    let config = object([
-        ("temperature", settings.temperature.into()),
-        ("maxOutputTokens", settings.max_tokens.into()),
-        (
-            "responseMimeType",
-            matches!(request.format, Format::Json | Format::Schema(_))
-                .then_some("application/json")
-                .into(),
-        ),
-        ("responseJsonSchema", schema),
-    ]);
-    let mut body = object([
-        (
-            "systemInstruction",
-            super::system_text(&request.messages)
-                .map(|text| json!({"parts": [{"text": text}]}))
-                .into(),
-        ),
-        (
-            "contents",
-            super::alternating_turns(&request.messages, "model", "parts", parts),
-        ),
-        ("generationConfig", unless_empty(config)),
-    ]);
-    if let Format::Tools { tools, forced, .. } = &request.format {
-        let declare = |tool: &Tool| {
-            let description = tool.description.as_deref().unwrap_or(&tool.name);
-            json!({"name": tool.name, "description": description, "parametersJsonSchema": tool.schema})
-        };
-        body["tools"] =
-            json!([{"functionDeclarations": tools.iter().map(declare).collect::<Value>()}]);
-        if *forced {
-            let names: Value = tools.iter().map(|tool| tool.name.as_str()).collect();
-            body["toolConfig"] =
-                json!({"functionCallingConfig": {"mode": "ANY", "allowedFunctionNames": names}});
+pub(super) struct Gemini;
+
+impl Wire for Gemini {
+    fn preset(&self) -> &'static Preset {
+        &preset::GEMINI
+    }
+
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            native: DIALECTS,
+            tools: DIALECTS,
+            ..Abilities::PLAIN
         }
     }
-    body
+
+    fn route<'a>(&self, base: &'a str, settings: &Settings) -> Route<'a> {
+        let method = if settings.stream {
+            "streamGenerateContent"
+        } else {
+            "generateContent"
+        };
+        let call = format!(
+            "{}:{method}",
+            settings
+                .model
+                .strip_prefix("models/")
+                .unwrap_or(&settings.model)
+        );
+        Route {
+            query: settings.stream.then_some(("alt", "sse")),
+            ..Route::versioned(base, "v1beta", &["models", &call])
+        }
+    }
+
+    fn key_header(&self) -> Option<&'static str> {
+        Some("x-goog-api-key")
+    }
+
+    fn body(&self, request: &Request, settings: &Settings) -> Value {
+        let schema = if let Format::Schema(tool) = &request.format {
+            tool.schema.clone()
+        } else {
+            Value::Null
+        };
+        let config = object([
+            ("temperature", settings.temperature.into()),
+            ("maxOutputTokens", settings.max_tokens.into()),
+            (
+                "responseMimeType",
+                matches!(request.format, Format::Json | Format::Schema(_))
+                    .then_some("application/json")
+                    .into(),
+            ),
+            ("responseJsonSchema", schema),
+        ]);
+        let mut body = object([
+            (
+                "systemInstruction",
+                system_text(&request.messages)
+                    .map(|text| json!({"parts": [{"text": text}]}))
+                    .into(),
+            ),
+            (
+                "contents",
+                alternating_turns(&request.messages, "model", "parts", parts),
+            ),
+            ("generationConfig", unless_empty(config)),
+        ]);
+        if let Format::Tools { tools, forced, .. } = &request.format {
+            let declare = |tool: &Tool| {
+                let description = tool.description.as_deref().unwrap_or(&tool.name);
+                json!({"name": tool.name, "description": description, "parametersJsonSchema": tool.schema})
+            };
+            body["tools"] =
+                json!([{"functionDeclarations": tools.iter().map(declare).collect::<Value>()}]);
+            if *forced {
+                let names: Value = tools.iter().map(|tool| tool.name.as_str()).collect();
+                body["toolConfig"] = json!({"functionCallingConfig": {"mode": "ANY", "allowedFunctionNames": names}});
+            }
+        }
+        body
+    }
+
+    fn owns(&self, event: Node<'_>) -> bool {
+        ["candidates", "promptFeedback", "usageMetadata"]
+            .iter()
+            .any(|key| event.get(key).is_some())
+    }
+
+    fn decoder(&self) -> Box<dyn Decode> {
+        Box::<Decoder>::default()
+    }
 }
 
 fn parts(message: &Message) -> Vec<Value> {
-    let call = |call: &ToolCall| {
-        object([
-            ("name", call.name.as_str().into()),
-            ("id", call.id_if_any()),
-            ("args", call.arguments_object()),
-        ])
-    };
-    if message.role == Role::Tool {
-        let (call, key) = (
-            message.answered_call(),
-            if message.is_error { "error" } else { "output" },
-        );
-        let response = object([
-            ("name", call.name.as_str().into()),
-            ("id", call.id_if_any()),
-            ("response", json!({key: message.text})),
-        ]);
-        return vec![json!({"functionResponse": response})];
-    }
-    let Some(reply) = message.origin(Protocol::Gemini) else {
-        let calls = message
-            .tool_calls
-            .iter()
-            .map(|one| json!({"functionCall": call(one), "thoughtSignature": UNSIGNED}));
-        return (!message.text.trim().is_empty())
-            .then(|| json!({"text": message.text}))
-            .into_iter()
-            .chain(calls)
-            .collect();
-    };
-    let part = |(part, content): (&Part, &str)| {
-        let Part::Span {
-            channel, signature, ..
-        } = part
-        else {
-            return None;
+    // Of parallel calls, only the first is signed.
+    let is_signed = message
+        .parts
+        .iter()
+        .any(|part| matches!(part.content, Content::ToolCall(_)) && part.fields(OWN).is_some());
+    let part = |part: &Part| {
+        let is_own = part.fields(OWN).is_some();
+        let written = match &part.content {
+            Content::Text(text) if is_own || !text.trim().is_empty() => json!({"text": text}),
+            Content::Reasoning(text) if is_own => json!({"text": text, "thought": true}),
+            Content::ToolCall(call) => {
+                let call = object([
+                    ("name", call.name.as_str().into()),
+                    ("id", unless_blank(&call.id)),
+                    ("args", call.arguments_object()),
+                ]);
+                object([
+                    ("functionCall", call),
+                    (SIGNATURE, (!is_signed).then_some(UNSIGNED).into()),
+                ])
+            }
+            Content::ToolResult(result) => {
+                let key = if result.is_error { "error" } else { "output" };
+                let response = object([
+                    ("name", result.name.as_str().into()),
+                    ("id", unless_blank(&result.id)),
+                    ("response", json!({key: result.text})),
+                ]);
+                json!({"functionResponse": response})
+            }
+            _ => return None,
         };
-        let content = match channel {
-            Channel::Arguments(index) => ("functionCall", call(message.tool_calls.get(*index)?)),
-            _ => ("text", content.into()),
-        };
-        let signature = Some(signature.as_str()).filter(|signature| !signature.is_empty());
-        Some(object([
-            content,
-            (
-                "thought",
-                (*channel == Channel::Reasoning).then_some(true).into(),
-            ),
-            ("thoughtSignature", signature.into()),
-        ]))
+        Some(with_fields(written, part, OWN))
     };
-    reply.parts_with_text().filter_map(part).collect()
+    message.parts.iter().filter_map(part).collect()
 }
 
 #[derive(Default)]
-pub(super) struct Decoder {
+struct Decoder {
     /// The call whose arguments Vertex is sending piece by piece, and those so far.
     open_call: Option<(usize, Argument)>,
+    /// An event has come with no finish reason. Old models say `STOP` on every one.
+    saves_finish_for_last: bool,
 }
 
 impl Decode for Decoder {
-    fn decode(&mut self, event: Node<'_>, reply: &mut Reply) -> Outcome {
-        let mut pieces = Pieces::default();
+    fn decode(&mut self, event: Node<'_>, reply: &mut Writer<'_>) {
+        reply.identify(text(event, "responseId"), text(event, "modelVersion"));
         let candidate = first_choice(event, "candidates");
-        for part in candidate
-            .and_then(|candidate| field(candidate, "content"))
+        self.saves_finish_for_last |=
+            candidate.is_some_and(|candidate| field(candidate, "finishReason").is_none());
+        let content = candidate.and_then(|candidate| field(candidate, "content"));
+        for part in content
             .into_iter()
             .flat_map(|content| items(content, "parts"))
         {
-            let signature = text(part, "thoughtSignature").unwrap_or_default();
+            let is_signed = text(part, SIGNATURE).is_some_and(|signature| !signature.is_empty());
             if let Some(call) = field(part, "functionCall") {
-                self.call(call, signature, reply);
-                pieces.unrepeatable();
-            } else if text(part, "text")
-                .is_some_and(|text| !text.is_empty() || !signature.is_empty())
-            {
+                self.call(call, part, reply);
+            } else if text(part, "text").is_some_and(|text| !text.is_empty() || is_signed) {
                 let channel = if is_true(part, "thought") {
                     Channel::Reasoning
                 } else {
                     Channel::Text
                 };
-                let continues = matches!(reply.parts.last(), Some(Part::Span { channel: last, signature, .. }) if *last == channel && signature.is_empty());
-                if !continues || !signature.is_empty() {
-                    reply.start_part(channel, signature);
+                if is_signed {
+                    let block = reply.start_span(channel);
+                    reply.keep_fields(block, part, &[SIGNATURE]);
+                } else {
+                    reply.continue_span(channel);
                 }
-                if !signature.is_empty() {
-                    pieces.unrepeatable();
-                }
-                pieces.add(reply, channel, part.get("text"));
+                reply.add(channel, part.get("text"));
             }
         }
-        if let Some(usage) = field(event, "usageMetadata") {
-            let (answer, thoughts) = (
-                count(usage, "candidatesTokenCount"),
-                count(usage, "thoughtsTokenCount"),
-            );
-            let output = answer
-                .or(thoughts)
-                .map(|_| answer.unwrap_or(0).saturating_add(thoughts.unwrap_or(0)));
-            let counted = Usage {
-                input: count(usage, "promptTokenCount"),
-                output,
-            };
-            reply.usage = if counted.is_known() {
-                counted
-            } else {
-                reply.usage
-            };
-            pieces.last.iter_mut().for_each(|piece| {
-                piece.output_tokens = usage.get("candidatesTokenCount").map(Node::index)
+        if let Some(counts) = field(event, "usageMetadata") {
+            let reasoning = count(counts, "thoughtsTokenCount");
+            reply.count(Usage {
+                input: count(counts, "promptTokenCount"),
+                cached: count(counts, "cachedContentTokenCount"),
+                cache_written: None,
+                output: sum_of_known(count(counts, "candidatesTokenCount"), reasoning),
+                reasoning,
             });
+            reply.output_is_counted_at(counts.get("candidatesTokenCount"));
         }
         if let Some(reason) =
             field(event, "promptFeedback").and_then(|feedback| text(feedback, "blockReason"))
@@ -192,7 +226,10 @@ impl Decode for Decoder {
                 Some(reason),
             );
         }
-        pieces.outcome()
+    }
+
+    fn is_finish_final(&self, is_mid_event: bool) -> bool {
+        self.saves_finish_for_last && !is_mid_event
     }
 }
 
@@ -208,13 +245,14 @@ fn finish(reason: &str) -> Finish {
 }
 
 impl Decoder {
-    fn call(&mut self, call: Node<'_>, signature: &str, reply: &mut Reply) {
+    fn call(&mut self, call: Node<'_>, part: Node<'_>, reply: &mut Writer<'_>) {
         if let Some(name) = text(call, "name") {
             self.close_call(reply);
             let index = reply.add_call(text(call, "id").unwrap_or_default(), name);
-            reply.start_part(Channel::Arguments(index), signature);
+            let block = reply.layout.len() - 1;
+            reply.keep_fields(block, part, &[SIGNATURE]);
             match field(call, "args") {
-                Some(whole) => Pieces::default().add_arguments(reply, index, Some(whole)),
+                Some(whole) => _ = reply.add(Channel::Arguments(index), Some(whole)),
                 None => self.open_call = Some((index, Argument::Object(Vec::new()))),
             }
         }
@@ -236,7 +274,7 @@ impl Decoder {
         }
     }
 
-    fn close_call(&mut self, reply: &mut Reply) {
+    fn close_call(&mut self, reply: &mut Writer<'_>) {
         if let Some((index, arguments)) = self.open_call.take() {
             reply.append(Channel::Arguments(index), &arguments.to_string());
         }

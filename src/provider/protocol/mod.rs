@@ -1,8 +1,9 @@
-//! The wire protocols, one file each: its request and its decoder.
+//! The wire protocols. Each is one file with a [`Wire`], and one row in the table below.
 
 mod anthropic;
 mod chat;
 mod gemini;
+mod json;
 mod ollama;
 mod responses;
 mod sniff;
@@ -10,97 +11,196 @@ mod vertex;
 
 use std::fmt;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 pub use sniff::Sniffed;
 
-use super::reply::{Channel, Reply, Usage};
+use super::ProviderError;
+use super::preset::Preset;
 use super::request::{Request, Settings};
-use super::{Message, Role, ToolCall};
+use super::rewrite::Dialect;
+use super::writer::Writer;
 use crate::value::Node;
 use crate::{Error, ErrorKind};
 
-/// A provider's wire protocol.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Protocol {
+macro_rules! protocols {
+    ($($(#[$doc:meta])* $variant:ident $name:literal $wire:path,)*) => {
+        /// A provider's wire protocol.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+        #[non_exhaustive]
+        pub enum Protocol {
+            $($(#[$doc])* #[serde(rename = $name)] $variant,)*
+        }
+
+        impl Protocol {
+            /// Every protocol.
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            /// The name on the command line, such as `openai-chat`.
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+
+            pub(super) fn wire(self) -> &'static dyn Wire {
+                match self {
+                    $(Self::$variant => &$wire,)*
+                }
+            }
+        }
+    };
+}
+
+protocols! {
     /// OpenAI Chat Completions, which most other servers speak too.
-    OpenAiChat,
+    OpenAiChat "openai-chat" chat::Chat,
     /// OpenAI Responses.
-    OpenAiResponses,
+    OpenAiResponses "openai-responses" responses::Responses,
     /// Anthropic Messages.
-    Anthropic,
+    Anthropic "anthropic" anthropic::Anthropic,
     /// Gemini's `generateContent`.
-    Gemini,
+    Gemini "gemini" gemini::Gemini,
     /// Ollama's `/api/chat`.
-    Ollama,
+    Ollama "ollama" ollama::Ollama,
+}
+
+/// All that is particular to one protocol.
+pub(super) trait Wire: Sync {
+    /// The vendor whose protocol it is.
+    fn preset(&self) -> &'static Preset;
+
+    fn abilities(&self) -> Abilities;
+
+    /// Where requests go, under a base URL with this path.
+    fn route<'a>(&self, base: &'a str, settings: &Settings) -> Route<'a>;
+
+    /// The header for a key, unless that is a bearer token.
+    fn key_header(&self) -> Option<&'static str> {
+        None
+    }
+
+    fn headers(&self, _: &Settings) -> Vec<(&'static str, &'static str)> {
+        Vec::new()
+    }
+
+    fn body(&self, request: &Request, settings: &Settings) -> Value;
+
+    /// Changes `settings` in the way that the server's refusal of a request asks for, if it does.
+    fn adapt(&self, _refusal: &ProviderError, _: &mut Settings) {}
+
+    /// Adds to a failure what the user can do about it.
+    fn explain(&self, _: &mut ProviderError) {}
+
+    /// Whether an event, or a whole body, is in this protocol.
+    fn owns(&self, event: Node<'_>) -> bool;
+
+    /// Whether events have a changing number of spaces before their last brace.
+    fn pads_events(&self) -> bool {
+        false
+    }
+
+    fn decoder(&self) -> Box<dyn Decode>;
+}
+
+/// A protocol's decoder. Errors look alike in all protocols, and have been noted before it is called.
+pub(super) trait Decode: Send + Sync {
+    fn decode(&mut self, event: Node<'_>, reply: &mut Writer<'_>);
+
+    /// Whether a finish that has come is the last word, so that a body that is cut after it has lost nothing.
+    fn is_finish_final(&self, _is_mid_event: bool) -> bool {
+        true
+    }
+}
+
+pub(super) struct Route<'a> {
+    /// As much of the base URL's path as is kept.
+    pub base: &'a str,
+    pub segments: Vec<String>,
+    pub query: Option<(&'static str, &'static str)>,
+}
+
+impl<'a> Route<'a> {
+    fn new(base: &'a str, segments: &[&str]) -> Self {
+        Self {
+            base,
+            segments: segments.iter().map(|&segment| segment.into()).collect(),
+            query: None,
+        }
+    }
+
+    /// With `version` before the segments, unless the base ends in one or is a cloud platform's.
+    fn versioned(base: &'a str, version: &str, segments: &[&str]) -> Self {
+        let last = base.rsplit('/').next().unwrap_or_default();
+        let has_version = last
+            .strip_prefix('v')
+            .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+        let mut route = Self::new(base, segments);
+        if !has_version && !base.contains("/publishers/") {
+            route.segments.insert(0, version.into());
+        }
+        route
+    }
+}
+
+/// What a protocol can be asked to enforce.
+#[derive(Clone, Copy)]
+pub(crate) struct Abilities {
+    pub native: Dialects,
+    pub tools: Dialects,
+    /// Native output must be an object, as arguments always must.
+    pub needs_object: bool,
+    pub json_mode: JsonMode,
+    pub forces_calls: bool,
+    /// Signed reasoning is valid only after the very messages that led to it.
+    pub binds_reasoning: bool,
+}
+
+/// The schemas that a provider enforces, and those that it only takes.
+#[derive(Clone, Copy)]
+pub(crate) struct Dialects {
+    pub strict: Option<&'static Dialect>,
+    pub loose: Option<&'static Dialect>,
+}
+
+impl Dialects {
+    const fn loose(dialect: &'static Dialect) -> Self {
+        Self {
+            strict: None,
+            loose: Some(dialect),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum JsonMode {
+    None,
+    Objects,
+    Any,
+}
+
+impl Abilities {
+    /// What is assumed of a model with no protocol, once a mode is chosen for it.
+    pub const PLAIN: Self = Self {
+        native: Dialects::loose(&Dialect::PLAIN),
+        tools: Dialects::loose(&Dialect::PLAIN),
+        needs_object: false,
+        json_mode: JsonMode::Any,
+        forces_calls: true,
+        binds_reasoning: false,
+    };
 }
 
 impl Protocol {
-    /// Every protocol.
-    pub const ALL: &[Self] = &[
-        Self::OpenAiChat,
-        Self::OpenAiResponses,
-        Self::Anthropic,
-        Self::Gemini,
-        Self::Ollama,
-    ];
-
-    /// The name on the command line, such as `openai-chat`.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::OpenAiChat => "openai-chat",
-            Self::OpenAiResponses => "openai-responses",
-            Self::Anthropic => "anthropic",
-            Self::Gemini => "gemini",
-            Self::Ollama => "ollama",
-        }
+    pub(crate) fn abilities(self) -> Abilities {
+        self.wire().abilities()
     }
 
     /// The protocol that an event, or a whole body, is in.
     pub(super) fn of_event(event: Node<'_>) -> Option<Self> {
-        let (kind, object) = (
-            text(event, "type").unwrap_or_default(),
-            text(event, "object").unwrap_or_default(),
-        );
-        let has = |key| event.get(key).is_some();
-        if has("choices") || object.starts_with("chat.completion") {
-            Some(Self::OpenAiChat)
-        } else if kind.starts_with("response.")
-            || object == "response"
-            || (has("output") && has("status"))
-        {
-            Some(Self::OpenAiResponses)
-        } else if kind.starts_with("message")
-            || kind.starts_with("content_block_")
-            || kind == "ping"
-        {
-            Some(Self::Anthropic)
-        } else if has("candidates") || has("promptFeedback") || has("usageMetadata") {
-            Some(Self::Gemini)
-        } else {
-            (has("done") && has("message")).then_some(Self::Ollama)
-        }
-    }
-
-    pub(super) fn decoder(self) -> Box<dyn Decode> {
-        match self {
-            Self::OpenAiChat => Box::<chat::Decoder>::default(),
-            Self::OpenAiResponses => Box::<responses::Decoder>::default(),
-            Self::Anthropic => Box::<anthropic::Decoder>::default(),
-            Self::Gemini => Box::<gemini::Decoder>::default(),
-            Self::Ollama => Box::new(ollama::Decoder),
-        }
-    }
-
-    /// The JSON body of a request.
-    pub(crate) fn body(self, request: &Request, settings: &Settings) -> Value {
-        match self {
-            Self::OpenAiChat => chat::body(request, settings),
-            Self::OpenAiResponses => responses::body(request, settings),
-            Self::Anthropic => anthropic::body(request, settings),
-            Self::Gemini => gemini::body(request, settings),
-            Self::Ollama => ollama::body(request, settings),
-        }
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|protocol| protocol.wire().owns(event))
     }
 }
 
@@ -125,200 +225,5 @@ impl std::str::FromStr for Protocol {
                     format!("the protocols are {}", names.join(", ")),
                 )
             })
-    }
-}
-
-/// A protocol's decoder. Errors look alike in all protocols, and have been noted before it is called.
-pub(super) trait Decode: Send + Sync {
-    fn decode(&mut self, event: Node<'_>, reply: &mut Reply) -> Outcome;
-}
-
-pub(super) enum Outcome {
-    /// The same event again, with other text in this piece, would add that text and do nothing more.
-    Piece(Piece),
-    /// Nothing follows.
-    Last,
-    Other,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Piece {
-    pub channel: Channel,
-    /// The tape indexes of the text, and of a running count of output tokens.
-    pub node: u32,
-    pub output_tokens: Option<u32>,
-    /// The event changed nothing else about the reply.
-    pub is_only_change: bool,
-}
-
-/// The pieces of text in one event.
-#[derive(Default)]
-struct Pieces {
-    last: Option<Piece>,
-    /// Pieces, and other things that a second such event would do again.
-    effects: usize,
-}
-
-impl Pieces {
-    /// Appends `node` to a channel, if it is a string with something in it.
-    fn add(&mut self, reply: &mut Reply, channel: Channel, node: Option<Node<'_>>) -> bool {
-        let Some((node, text)) = node
-            .and_then(|node| Some((node, node.as_str()?)))
-            .filter(|(_, text)| !text.is_empty())
-        else {
-            return false;
-        };
-        reply.append(channel, text);
-        self.last = Some(Piece {
-            channel,
-            node: node.index(),
-            output_tokens: None,
-            is_only_change: false,
-        });
-        self.effects += 1;
-        true
-    }
-
-    /// Appends a call's arguments, whether they come as a string or as an object.
-    fn add_arguments(&mut self, reply: &mut Reply, call: usize, arguments: Option<Node<'_>>) {
-        match arguments {
-            Some(whole) if whole.kind().is_container() => {
-                reply.append(Channel::Arguments(call), &whole.to_string());
-                self.unrepeatable();
-            }
-            piece => _ = self.add(reply, Channel::Arguments(call), piece),
-        }
-    }
-
-    fn unrepeatable(&mut self) {
-        self.effects += 2;
-    }
-
-    fn outcome(self) -> Outcome {
-        self.last
-            .filter(|_| self.effects == 1)
-            .map_or(Outcome::Other, Outcome::Piece)
-    }
-}
-
-/// A member, with `null` read as absent.
-fn field<'a>(node: Node<'a>, key: &str) -> Option<Node<'a>> {
-    node.get(key).filter(|value| !value.is_null())
-}
-
-fn text<'a>(node: Node<'a>, key: &str) -> Option<&'a str> {
-    node.get(key)?.as_str()
-}
-
-fn count(node: Node<'_>, key: &str) -> Option<u64> {
-    node.get(key)?.as_number()?.as_u64()
-}
-
-fn is_true(node: Node<'_>, key: &str) -> bool {
-    node.get(key).and_then(Node::as_bool) == Some(true)
-}
-
-fn items<'a>(node: Node<'a>, key: &str) -> impl Iterator<Item = Node<'a>> + use<'a> {
-    node.get(key).into_iter().flat_map(Node::children)
-}
-
-/// The first of several choices, which may come in any order.
-fn first_choice<'a>(event: Node<'a>, key: &str) -> Option<Node<'a>> {
-    items(event, key).find(|&choice| count(choice, "index").unwrap_or(0) == 0)
-}
-
-/// Counts are running totals, so each one that is there replaces the last.
-fn note_usage(reply: &mut Reply, usage: Option<Node<'_>>, input: &str, output: &str) {
-    if let Some(usage) = usage {
-        let earlier = reply.usage;
-        reply.usage = Usage {
-            input: count(usage, input).or(earlier.input),
-            output: count(usage, output).or(earlier.output),
-        };
-    }
-}
-
-/// An object of the members that are not `null`.
-fn object<const N: usize>(members: [(&str, Value); N]) -> Value {
-    let present = members.into_iter().filter(|(_, value)| !value.is_null());
-    Value::Object(
-        present
-            .map(|(key, value)| (key.to_owned(), value))
-            .collect::<Map<_, _>>(),
-    )
-}
-
-/// `null` for an object or list with nothing in it, so that [`object`] leaves it out.
-fn unless_empty(value: Value) -> Value {
-    let is_empty =
-        value.as_object().is_some_and(Map::is_empty) || value.as_array().is_some_and(Vec::is_empty);
-    if is_empty { Value::Null } else { value }
-}
-
-/// All system messages as one text, for the protocols that keep them outside the conversation.
-fn system_text(messages: &[Message]) -> Option<String> {
-    let texts: Vec<&str> = messages
-        .iter()
-        .filter(|message| message.role == Role::System)
-        .map(|message| message.text.as_str())
-        .collect();
-    (!texts.is_empty()).then(|| texts.join("\n\n"))
-}
-
-/// The turns of a protocol in which roles alternate and no turn is empty. Each has its blocks under `key`.
-fn alternating_turns(
-    messages: &[Message],
-    assistant: &str,
-    key: &str,
-    blocks: impl Fn(&Message) -> Vec<Value>,
-) -> Value {
-    let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
-    for message in messages
-        .iter()
-        .filter(|message| message.role != Role::System)
-    {
-        let (role, blocks) = (
-            if message.role == Role::Assistant {
-                assistant
-            } else {
-                "user"
-            },
-            blocks(message),
-        );
-        match turns.last_mut() {
-            Some((last, earlier)) if *last == role => earlier.extend(blocks),
-            _ if blocks.is_empty() => {}
-            _ => turns.push((role, blocks)),
-        }
-    }
-    turns
-        .into_iter()
-        .map(|(role, blocks)| object([("role", role.into()), (key, blocks.into())]))
-        .collect()
-}
-
-impl Message {
-    /// Whether there is nothing to send: most providers turn an empty turn down.
-    fn is_empty(&self) -> bool {
-        self.role == Role::Assistant && self.text.trim().is_empty() && self.tool_calls.is_empty()
-    }
-
-    /// The call that a tool's result answers.
-    fn answered_call(&self) -> ToolCall {
-        self.tool_calls.first().cloned().unwrap_or_default()
-    }
-}
-
-impl ToolCall {
-    /// The arguments for a protocol that takes only an object.
-    fn arguments_object(&self) -> Value {
-        serde_json::from_str(self.arguments_json())
-            .ok()
-            .filter(Value::is_object)
-            .unwrap_or_else(|| Map::new().into())
-    }
-
-    fn id_if_any(&self) -> Value {
-        Some(self.id.as_str()).filter(|id| !id.is_empty()).into()
     }
 }

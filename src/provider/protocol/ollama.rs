@@ -2,99 +2,142 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    Decode, Outcome, Pieces, field, is_true, items, note_usage, object, text, unless_empty,
+use super::json::{
+    count, field, flat_turns, is_true, items, object, speaker, text, unless_blank, unless_empty,
 };
+use super::{Abilities, Decode, Dialects, Route, Wire};
+use crate::provider::failure::Remedy;
+use crate::provider::preset::{self, Preset};
 use crate::provider::reply::Channel;
 use crate::provider::request::{Format, Request, Settings, Tool};
-use crate::provider::{Finish, Message, Protocol, Reply, Role, ToolCall};
+use crate::provider::rewrite::Dialect;
+use crate::provider::writer::Writer;
+use crate::provider::{Content, Finish, Message, ProviderError, ToolCall, ToolResult, Usage};
 use crate::value::Node;
 
-pub(super) fn body(request: &Request, settings: &Settings) -> Value {
-    let declare = |tool: &Tool| {
-        let function = [
-            ("name", tool.name.as_str().into()),
-            ("description", tool.description.as_deref().into()),
-            ("parameters", tool.schema.clone()),
-        ];
-        json!({"type": "function", "function": object(function)})
-    };
-    let format = match &request.format {
-        Format::Text => ("format", Value::Null),
-        Format::Json => ("format", "json".into()),
-        Format::Schema(tool) => ("format", tool.schema.clone()),
-        // A call cannot be forced; the prompt asks for one.
-        Format::Tools { tools, .. } => ("tools", tools.iter().map(declare).collect()),
-    };
+/// The server keeps only a few keywords of a tool's properties, each of which must be an object.
+const TOOLS: Dialect = Dialect {
+    has_references: false,
+    has_const: false,
+    has_boolean_schemas: false,
+    ..Dialect::PLAIN
+};
+
+pub(super) struct Ollama;
+
+impl Wire for Ollama {
+    fn preset(&self) -> &'static Preset {
+        &preset::OLLAMA
+    }
+
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            tools: Dialects::loose(&TOOLS),
+            forces_calls: false,
+            ..Abilities::PLAIN
+        }
+    }
+
+    fn route<'a>(&self, base: &'a str, _: &Settings) -> Route<'a> {
+        // People often give the address of the OpenAI-compatible API.
+        let root = ["/v1", "/api"]
+            .iter()
+            .find_map(|end| base.strip_suffix(end));
+        Route::new(root.unwrap_or(base), &["api", "chat"])
+    }
+
+    fn body(&self, request: &Request, settings: &Settings) -> Value {
+        let declare = |tool: &Tool| {
+            let function = [
+                ("name", tool.name.as_str().into()),
+                ("description", tool.description.as_deref().into()),
+                ("parameters", tool.schema.clone()),
+            ];
+            json!({"type": "function", "function": object(function)})
+        };
+        let format = match &request.format {
+            Format::Text => ("format", Value::Null),
+            Format::Json => ("format", "json".into()),
+            Format::Schema(tool) => ("format", tool.schema.clone()),
+            // A call cannot be forced; the prompt asks for one.
+            Format::Tools { tools, .. } => ("tools", tools.iter().map(declare).collect()),
+        };
+        object([
+            ("model", settings.model.as_str().into()),
+            ("messages", flat_turns(&request.messages, result, turn)),
+            ("stream", settings.stream.into()),
+            // Otherwise a prompt that does not fit is cut, with no word of it.
+            ("truncate", false.into()),
+            (
+                "options",
+                unless_empty(object([
+                    ("temperature", settings.temperature.into()),
+                    ("num_predict", settings.max_tokens.into()),
+                    ("num_ctx", settings.context_tokens.into()),
+                ])),
+            ),
+            format,
+        ])
+    }
+
+    fn explain(&self, failure: &mut ProviderError) {
+        if failure.blames(&["context length", "context size", "context window"]) {
+            failure.message += "; raise num_ctx with `context_tokens` or --context-tokens";
+            failure.remedy = Remedy::None;
+        }
+    }
+
+    fn owns(&self, event: Node<'_>) -> bool {
+        event.get("done").is_some() && event.get("message").is_some()
+    }
+
+    fn decoder(&self) -> Box<dyn Decode> {
+        Box::new(Decoder)
+    }
+}
+
+fn result(result: &ToolResult) -> Value {
     object([
-        ("model", settings.model.as_str().into()),
-        (
-            "messages",
-            request
-                .messages
-                .iter()
-                .filter(|turn| !turn.is_empty())
-                .map(message)
-                .collect(),
-        ),
-        ("stream", settings.stream.into()),
-        (
-            "options",
-            unless_empty(object([
-                ("temperature", settings.temperature.into()),
-                ("num_predict", settings.max_tokens.into()),
-            ])),
-        ),
-        format,
+        ("role", "tool".into()),
+        ("tool_name", result.name.as_str().into()),
+        ("tool_call_id", unless_blank(&result.id)),
+        ("content", result.text.as_str().into()),
     ])
 }
 
-fn message(message: &Message) -> Value {
-    let (role, content) = (
-        ("role", json!(message.role)),
-        ("content", message.text.as_str().into()),
-    );
-    if message.role == Role::Tool {
-        let call = message.answered_call();
-        return object([
-            role,
-            ("tool_name", call.name.as_str().into()),
-            ("tool_call_id", call.id_if_any()),
-            content,
-        ]);
-    }
+fn turn(message: &Message, text: String) -> Value {
     let call = |call: &ToolCall| {
         object([
-            ("id", call.id_if_any()),
+            ("id", unless_blank(&call.id)),
             (
                 "function",
                 json!({"name": call.name, "arguments": call.arguments_object()}),
             ),
         ])
     };
-    let thinking = message
-        .origin(Protocol::Ollama)
-        .map(|reply| reply.reasoning.as_str())
-        .filter(|thinking| !thinking.is_empty());
+    let thinking = message.parts.iter().filter_map(|part| match &part.content {
+        Content::Reasoning(text) => Some(text.as_str()),
+        _ => None,
+    });
     object([
-        role,
-        content,
-        ("thinking", thinking.into()),
+        ("role", json!(speaker(message))),
+        ("content", text.into()),
+        ("thinking", unless_blank(&thinking.collect::<String>())),
         (
             "tool_calls",
-            unless_empty(message.tool_calls.iter().map(call).collect()),
+            unless_empty(message.calls().map(call).collect()),
         ),
     ])
 }
 
-pub(super) struct Decoder;
+struct Decoder;
 
 impl Decode for Decoder {
-    fn decode(&mut self, event: Node<'_>, reply: &mut Reply) -> Outcome {
-        let mut pieces = Pieces::default();
+    fn decode(&mut self, event: Node<'_>, reply: &mut Writer<'_>) {
+        reply.identify(None, text(event, "model"));
         if let Some(message) = field(event, "message") {
-            pieces.add(reply, Channel::Reasoning, message.get("thinking"));
-            pieces.add(reply, Channel::Text, message.get("content"));
+            reply.add(Channel::Reasoning, message.get("thinking"));
+            reply.add(Channel::Text, message.get("content"));
             for (entry, function) in items(message, "tool_calls")
                 .filter_map(|entry| Some((entry, field(entry, "function")?)))
             {
@@ -102,14 +145,17 @@ impl Decode for Decoder {
                     text(entry, "id").unwrap_or_default(),
                     text(function, "name").unwrap_or_default(),
                 );
-                pieces.add_arguments(reply, call, function.get("arguments"));
-                pieces.unrepeatable();
+                reply.add(Channel::Arguments(call), function.get("arguments"));
             }
         }
         if !is_true(event, "done") {
-            return pieces.outcome();
+            return;
         }
-        note_usage(reply, Some(event), "prompt_eval_count", "eval_count");
+        reply.count(Usage {
+            input: count(event, "prompt_eval_count"),
+            output: count(event, "eval_count"),
+            ..Usage::default()
+        });
         let reason = text(event, "done_reason").filter(|reason| !reason.is_empty());
         let finish = match reason {
             None | Some("stop") => Finish::Stop,
@@ -117,6 +163,6 @@ impl Decode for Decoder {
             Some(_) => Finish::Error,
         };
         reply.end(finish, reason);
-        Outcome::Last
+        reply.is_last = true;
     }
 }

@@ -4,111 +4,146 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::chat::definition;
-use super::{Decode, Outcome, Pieces, count, field, items, note_usage, object, text};
-use crate::provider::failure::ProviderError;
-use crate::provider::reply::{Channel, Part};
+use super::chat::{Chat, definition};
+use super::json::{count, count_at, field, items, object, speaker, system_text, text, with_fields};
+use super::{Abilities, Decode, Route, Wire};
+use crate::provider::preset::Preset;
+use crate::provider::reply::Channel;
 use crate::provider::request::{Format, Request, Settings, Tool};
-use crate::provider::{Finish, Message, Protocol, Reply, Role};
+use crate::provider::writer::Writer;
+use crate::provider::{Content, Finish, Message, Part, Protocol, ProviderError, Role, Usage};
 use crate::value::Node;
 
-pub(super) fn body(request: &Request, settings: &Settings) -> Value {
-    let turns = request
-        .messages
-        .iter()
-        .filter(|turn| turn.role != Role::System && !turn.is_empty());
-    let mut body = object([
-        ("model", settings.model.as_str().into()),
-        ("instructions", super::system_text(&request.messages).into()),
-        ("input", turns.flat_map(input_items).collect()),
-        ("stream", settings.stream.into()),
-        ("temperature", settings.temperature.into()),
-        ("max_output_tokens", settings.max_tokens.into()),
-    ]);
-    let typed = |kind: &str, tool: &Tool, schema_key| {
-        let mut definition = definition(tool, schema_key);
-        definition["type"] = kind.into();
-        definition
-    };
-    match &request.format {
-        Format::Text => {}
-        Format::Json => body["text"] = json!({"format": {"type": "json_object"}}),
-        Format::Schema(tool) => {
-            body["text"] = json!({"format": typed("json_schema", tool, "schema")})
-        }
-        Format::Tools {
-            tools,
-            forced,
-            parallel,
-        } => {
-            body["tools"] = tools
-                .iter()
-                .map(|tool| typed("function", tool, "parameters"))
-                .collect();
-            if *forced {
-                body["tool_choice"] = if let [only] = &tools[..] {
-                    json!({"type": "function", "name": only.name})
-                } else {
-                    "required".into()
-                };
-                body["parallel_tool_calls"] = (*parallel).into();
+const OWN: Protocol = Protocol::OpenAiResponses;
+
+pub(super) struct Responses;
+
+impl Wire for Responses {
+    fn preset(&self) -> &'static Preset {
+        Chat.preset()
+    }
+
+    fn abilities(&self) -> Abilities {
+        Chat.abilities()
+    }
+
+    fn route<'a>(&self, base: &'a str, _: &Settings) -> Route<'a> {
+        Route::new(base, &["responses"])
+    }
+
+    fn body(&self, request: &Request, settings: &Settings) -> Value {
+        let turns = request
+            .messages
+            .iter()
+            .filter(|turn| turn.role != Role::System);
+        let mut body = object([
+            ("model", settings.model.as_str().into()),
+            ("instructions", system_text(&request.messages).into()),
+            ("input", turns.flat_map(input_items).collect()),
+            ("stream", settings.stream.into()),
+            ("temperature", settings.temperature().into()),
+            ("max_output_tokens", settings.max_tokens.into()),
+            // Otherwise OpenAI keeps the prompt for 30 days.
+            ("store", false.into()),
+        ]);
+        let typed = |kind: &str, tool: &Tool, schema_key| {
+            let mut definition = definition(tool, schema_key);
+            definition["type"] = kind.into();
+            definition
+        };
+        match &request.format {
+            Format::Text => {}
+            Format::Json => body["text"] = json!({"format": {"type": "json_object"}}),
+            Format::Schema(tool) => {
+                body["text"] = json!({"format": typed("json_schema", tool, "schema")})
+            }
+            Format::Tools {
+                tools,
+                forced,
+                parallel,
+            } => {
+                body["tools"] = tools
+                    .iter()
+                    .map(|tool| typed("function", tool, "parameters"))
+                    .collect();
+                if *forced {
+                    body["tool_choice"] = if let [only] = &tools[..] {
+                        json!({"type": "function", "name": only.name})
+                    } else {
+                        "required".into()
+                    };
+                    body["parallel_tool_calls"] = (*parallel).into();
+                }
             }
         }
+        body
     }
-    body
+
+    fn adapt(&self, refusal: &ProviderError, settings: &mut Settings) {
+        settings.adapt_temperature(refusal);
+    }
+
+    fn owns(&self, event: Node<'_>) -> bool {
+        text(event, "type").is_some_and(|kind| kind.starts_with("response."))
+            || text(event, "object") == Some("response")
+            || (event.get("output").is_some() && event.get("status").is_some())
+    }
+
+    fn decoder(&self) -> Box<dyn Decode> {
+        Box::<Decoder>::default()
+    }
 }
 
 fn input_items(message: &Message) -> Vec<Value> {
-    if message.role == Role::Tool {
-        return vec![
-            json!({"type": "function_call_output", "call_id": message.answered_call().id, "output": message.text}),
-        ];
-    }
-    let parts = message
-        .origin(Protocol::OpenAiResponses)
-        .into_iter()
-        .flat_map(|reply| &reply.parts);
-    let mut received: Vec<Value> = parts
-        .filter_map(|part| {
-            if let Part::Opaque(item) = part {
-                Some(item.clone())
-            } else {
-                None
-            }
+    // With nothing stored, the server cannot look up reasoning that came as an id alone, nor what is tied to it.
+    let is_only_id = |part: &Part| {
+        part.fields(OWN).is_some_and(|item| {
+            item.get("type").is_some_and(|kind| kind == "reasoning")
+                && !item.get("encrypted_content").is_some_and(Value::is_string)
+                && item
+                    .get("content")
+                    .and_then(Value::as_array)
+                    .is_none_or(Vec::is_empty)
         })
-        .collect();
-    // A reasoning item is turned down without the item that followed it.
-    while received
-        .pop_if(|item| item["type"] == "reasoning")
-        .is_some()
-    {}
-    let calls = received
-        .iter()
-        .filter(|item| item["type"] == "function_call")
-        .count();
-    if !received.is_empty() && calls == message.tool_calls.len() {
-        return received;
-    }
-    // llama.cpp needs the type of an assistant's message spelled out.
-    let turn = match message.role {
-        Role::Assistant => {
-            json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": message.text}]})
-        }
-        role => json!({"role": role, "content": message.text}),
     };
-    let calls = message.tool_calls.iter();
-    let calls = calls.map(|call| json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments_json()}));
-    (!message.text.is_empty() || message.role == Role::User)
-        .then_some(turn)
-        .into_iter()
-        .chain(calls)
-        .collect()
+    let has_lost_reasoning = message.parts.iter().any(is_only_id);
+    let item = |part: &Part| {
+        let item = match &part.content {
+            Content::ToolResult(result) => {
+                json!({"type": "function_call_output", "call_id": result.id, "output": result.text})
+            }
+            Content::ToolCall(call) => {
+                json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments_json()})
+            }
+            Content::Text(text) if message.role != Role::Assistant => {
+                json!({"role": speaker(message), "content": text})
+            }
+            // llama.cpp needs the type of an assistant's message spelled out.
+            Content::Text(text) if !text.trim().is_empty() => {
+                json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text, "annotations": []}]})
+            }
+            Content::Opaque if !is_only_id(part) => {
+                return part.fields(OWN).cloned().map(Value::from);
+            }
+            _ => return None,
+        };
+        let mut item = with_fields(item, part, OWN);
+        item.as_object_mut()?
+            .retain(|key, _| key != "id" || !has_lost_reasoning);
+        Some(item)
+    };
+    let mut items: Vec<Value> = message.parts.iter().filter_map(item).collect();
+    // A reasoning item is turned down without the item that followed it.
+    while items.pop_if(|item| item["type"] == "reasoning").is_some() {}
+    items
 }
 
 /// What is known of an output item.
 #[derive(Default)]
 struct Item {
     call: Option<usize>,
+    /// The block of a call or a message.
+    block: Option<usize>,
     is_commentary: bool,
     /// Its content has come, so the events that repeat it are not read.
     has_content: bool,
@@ -116,7 +151,7 @@ struct Item {
 }
 
 #[derive(Default)]
-pub(super) struct Decoder {
+struct Decoder {
     /// By `output_index`, since ids may change from event to event.
     items: HashMap<u64, Item>,
     /// The index that stands in for servers that send none.
@@ -124,119 +159,112 @@ pub(super) struct Decoder {
 }
 
 impl Decode for Decoder {
-    fn decode(&mut self, event: Node<'_>, reply: &mut Reply) -> Outcome {
+    fn decode(&mut self, event: Node<'_>, reply: &mut Writer<'_>) {
+        let response = field(event, "response").unwrap_or(event);
+        reply.identify(text(response, "id"), text(response, "model"));
         let Some(kind) = text(event, "type").and_then(|kind| kind.strip_prefix("response.")) else {
-            return if event.get("output").is_some() {
-                self.end(event, None, reply)
-            } else {
-                Outcome::Other
-            };
+            if event.get("output").is_some() {
+                self.end(event, None, reply);
+            }
+            return;
         };
         let index = count(event, "output_index");
         self.latest = index.unwrap_or(self.latest + u64::from(kind == "output_item.added"));
-        let channel = match (kind, field(event, "item"), field(event, "response")) {
-            ("output_text.delta", ..) => Channel::Text,
-            ("refusal.delta", ..) => Channel::Refusal,
-            ("reasoning_summary_text.delta" | "reasoning_text.delta", ..) => Channel::Reasoning,
-            ("function_call_arguments.delta", ..) => Channel::Arguments(self.call(None, reply)),
-            ("function_call_arguments.done", ..) => {
-                let call = self.call(None, reply);
-                if reply.tool_calls[call].arguments.is_empty() {
-                    self.item(reply).has_content = Pieces::default().add(
-                        reply,
-                        Channel::Arguments(call),
-                        event.get("arguments"),
-                    );
+        let channel = match (kind, field(event, "item")) {
+            ("output_text.delta", _) => Channel::Text,
+            ("refusal.delta", _) => Channel::Refusal,
+            ("reasoning_summary_text.delta" | "reasoning_text.delta", _) => Channel::Reasoning,
+            ("function_call_arguments.delta", _) => Channel::Arguments(self.call(reply)),
+            ("function_call_arguments.done", _) => {
+                let call = self.call(reply);
+                // The whole arguments again, so this is no piece to be repeated.
+                if let Some(whole) =
+                    text(event, "arguments").filter(|_| reply.tool_calls[call].arguments.is_empty())
+                {
+                    reply.add_arguments(call, whole);
+                    self.item(reply).has_content = !whole.is_empty();
                 }
-                return Outcome::Other;
+                return;
             }
-            ("output_item.added" | "output_item.done", Some(item), _) => {
-                self.note_item(item, kind == "output_item.done", reply);
-                return Outcome::Other;
+            ("output_item.added" | "output_item.done", Some(item)) => {
+                return self.note_item(item, kind == "output_item.done", reply);
             }
-            ("completed" | "incomplete" | "failed", _, response) => {
-                return self.end(response.unwrap_or(event), Some(kind), reply);
+            ("completed" | "incomplete" | "failed", _) => {
+                return self.end(response, Some(kind), reply);
             }
-            _ => return Outcome::Other,
+            _ => return,
         };
-        let mut pieces = Pieces::default();
-        let has_content = pieces.add(reply, channel, event.get("delta"));
+        let has_content = reply.add(channel, event.get("delta"));
         let item = self.item(reply);
         item.has_content |= has_content;
         if item.is_commentary {
             reply.answer_start = reply.text.len();
-            pieces.unrepeatable();
         }
-        pieces.outcome()
     }
 }
 
 impl Decoder {
-    fn item(&mut self, reply: &mut Reply) -> &mut Item {
+    fn item(&mut self, reply: &mut Writer<'_>) -> &mut Item {
         self.items.entry(self.latest).or_insert_with(|| {
-            reply.size += size_of::<(u64, Item)>();
+            reply.hold(size_of::<(u64, Item)>());
             Item::default()
         })
     }
 
-    /// The index of the current item's call, which takes its id and name from `described`.
-    fn call(&mut self, described: Option<Node<'_>>, reply: &mut Reply) -> usize {
-        let call = self
-            .item(reply)
-            .call
-            .unwrap_or_else(|| reply.add_call("", ""));
-        self.item(reply).call = Some(call);
-        let own = &mut reply.tool_calls[call];
-        for (known, key) in [(&mut own.id, "call_id"), (&mut own.name, "name")] {
-            if let Some(given) = described
-                .and_then(|item| text(item, key))
-                .filter(|_| known.is_empty())
-            {
-                known.push_str(given);
-            }
-        }
-        call
+    /// The index of the current item's call.
+    fn call(&mut self, reply: &mut Writer<'_>) -> usize {
+        let item = self.item(reply);
+        *item.call.get_or_insert_with(|| {
+            item.block = Some(reply.layout.len());
+            reply.add_call("", "")
+        })
     }
 
-    fn note_item(&mut self, node: Node<'_>, is_done: bool, reply: &mut Reply) {
-        let call =
-            (text(node, "type") == Some("function_call")).then(|| self.call(Some(node), reply));
+    fn note_item(&mut self, node: Node<'_>, is_done: bool, reply: &mut Writer<'_>) {
+        let kind = text(node, "type");
+        if kind == Some("function_call") {
+            let call = self.call(reply);
+            reply.name_call(
+                call,
+                text(node, "call_id").unwrap_or_default(),
+                text(node, "name").unwrap_or_default(),
+            );
+        }
         let item = self.item(reply);
+        if kind == Some("message") && !item.has_content {
+            item.block
+                .get_or_insert_with(|| reply.start_span(Channel::Text));
+        }
         item.is_commentary = text(node, "phase") == Some("commentary");
         if !is_done || std::mem::replace(&mut item.is_done, true) {
             return;
         }
-        reply.keep(node);
+        match item.block {
+            Some(block) => reply.keep_fields(block, node, &["id", "status", "phase"]),
+            None if kind == Some("message") => {}
+            None => reply.keep(node),
+        }
         if item.has_content {
             return;
         }
-        let mut pieces = Pieces::default();
-        let is_reasoning = text(node, "type") == Some("reasoning");
+        let channel = if kind == Some("reasoning") {
+            Channel::Reasoning
+        } else {
+            Channel::Text
+        };
         for part in items(node, "summary").chain(items(node, "content")) {
-            pieces.add(
-                reply,
-                if is_reasoning {
-                    Channel::Reasoning
-                } else {
-                    Channel::Text
-                },
-                part.get("text"),
-            );
-            pieces.add(reply, Channel::Refusal, part.get("refusal"));
+            reply.add(channel, part.get("text"));
+            reply.add(Channel::Refusal, part.get("refusal"));
         }
-        call.into_iter()
-            .for_each(|call| pieces.add_arguments(reply, call, node.get("arguments")));
+        if let Some(call) = item.call {
+            reply.add(Channel::Arguments(call), node.get("arguments"));
+        }
         if item.is_commentary {
             reply.answer_start = reply.text.len();
         }
     }
 
-    fn end(
-        &mut self,
-        response: Node<'_>,
-        event_status: Option<&str>,
-        reply: &mut Reply,
-    ) -> Outcome {
+    fn end(&mut self, response: Node<'_>, event_status: Option<&str>, reply: &mut Writer<'_>) {
         // The items are all here again, which matters only if none came before.
         if self.items.is_empty() {
             for (index, item) in (0..).zip(items(response, "output")) {
@@ -245,12 +273,15 @@ impl Decoder {
             }
         }
         fill_gaps(response, reply);
-        note_usage(
-            reply,
-            field(response, "usage"),
-            "input_tokens",
-            "output_tokens",
-        );
+        if let Some(counts) = field(response, "usage") {
+            reply.count(Usage {
+                input: count(counts, "input_tokens"),
+                cached: count_at(counts, "/input_tokens_details/cached_tokens"),
+                cache_written: count_at(counts, "/input_tokens_details/cache_write_tokens"),
+                output: count(counts, "output_tokens"),
+                reasoning: count_at(counts, "/output_tokens_details/reasoning_tokens"),
+            });
+        }
         if field(response, "error").is_some() {
             reply.fail(ProviderError::read(response, None));
         }
@@ -272,13 +303,13 @@ impl Decoder {
             _ => Finish::Error,
         };
         reply.end(finish, reason.or(status));
-        Outcome::Last
+        reply.is_last = true;
     }
 }
 
 /// Takes from the last event the text or arguments that no event before it gave.
-fn fill_gaps(response: Node<'_>, reply: &mut Reply) {
-    let (mut pieces, lacks_text) = (Pieces::default(), reply.text.is_empty());
+fn fill_gaps(response: Node<'_>, reply: &mut Writer<'_>) {
+    let lacks_text = reply.text.is_empty();
     let empty = reply
         .tool_calls
         .iter()
@@ -289,13 +320,12 @@ fn fill_gaps(response: Node<'_>, reply: &mut Reply) {
         .collect();
     for item in items(response, "output") {
         if let Some(call) = text(item, "call_id").and_then(|id| empty.remove(id)) {
-            pieces.add_arguments(reply, call, item.get("arguments"));
+            reply.add(Channel::Arguments(call), item.get("arguments"));
         } else if lacks_text
             && text(item, "type") == Some("message")
             && text(item, "phase") != Some("commentary")
         {
-            items(item, "content")
-                .for_each(|part| _ = pieces.add(reply, Channel::Text, part.get("text")));
+            items(item, "content").for_each(|part| _ = reply.add(Channel::Text, part.get("text")));
         }
     }
 }

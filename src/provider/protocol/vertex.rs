@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{field, text};
+use super::json::{field, text};
 use crate::value::{Kind, Node, Quoted};
 
 /// Unlike a `serde_json::Value`, it keeps every digit of a number.

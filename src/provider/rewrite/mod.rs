@@ -4,60 +4,58 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::schema::allows_anything;
-use crate::schema::keywords::{CONDITIONS, subschemas};
+mod pattern;
+mod strict;
+
+pub(super) use self::strict::{BOUNDS, is_common_format};
+
+use crate::schema::keywords::{CONDITIONS, children, subschemas};
 use crate::schema::refs::{has_reference, target, target_name};
 
 /// The one property of the object that is put around a root that is not an object.
 pub(crate) const WRAPPER: &str = "value";
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Dialect {
-    /// OpenAI's strict mode: every object closed and every property required.
-    OpenAi,
-    /// Anthropic's strict mode: every object closed, few constraints and no recursion.
-    Anthropic,
-    Gemini,
-    /// Any keyword, with references.
-    Plain,
-    /// Any keyword, with references written out.
-    Inlined,
+/// How a provider wants a schema written.
+pub(crate) struct Dialect {
+    /// For a strict mode, in which every object is closed.
+    pub subset: Option<Subset>,
+    /// Every property is required, and an optional one is nullable instead.
+    pub requires_all: bool,
+    pub has_references: bool,
+    pub allows_recursion: bool,
+    /// The keyword that holds a `$ref` which has a description.
+    pub reference_holder: &'static str,
+    pub has_const: bool,
+    pub has_boolean_schemas: bool,
+    /// No list of types stands beside `enum`, and no type beside `anyOf`.
+    pub has_one_type_each: bool,
+    pub lists_need_items: bool,
+    pub orders_properties: bool,
 }
 
-const SHARED: &[&str] = &[
-    "type",
-    "title",
-    "description",
-    "enum",
-    "const",
-    "properties",
-    "required",
-    "items",
-    "anyOf",
-];
-const OPENAI_CONSTRAINTS: &[&str] = &[
-    "pattern",
-    "minimum",
-    "maximum",
-    "exclusiveMinimum",
-    "exclusiveMaximum",
-    "multipleOf",
-    "minItems",
-    "maxItems",
-];
-const FORMATS: &[&str] = &[
-    "date-time",
-    "time",
-    "date",
-    "duration",
-    "email",
-    "hostname",
-    "ipv4",
-    "ipv6",
-    "uuid",
-];
-/// Constraints that are worth telling the model where the provider will not enforce them.
-const TOLD: &[&str] = &["minLength", "maxLength", "uniqueItems", "default", "format"];
+/// What a strict mode enforces, beyond structure and plain patterns.
+pub(crate) struct Subset {
+    pub takes: fn(&str, &Value) -> bool,
+    /// Whether the rewritten schemas of one request are within its limits.
+    pub fits: fn(&[&Value]) -> bool,
+}
+
+impl Dialect {
+    /// Any keyword.
+    pub const PLAIN: Self = Self {
+        subset: None,
+        requires_all: false,
+        has_references: true,
+        allows_recursion: true,
+        reference_holder: "anyOf",
+        has_const: true,
+        has_boolean_schemas: true,
+        has_one_type_each: false,
+        lists_need_items: false,
+        orders_properties: false,
+    };
+}
+
 const BOOKKEEPING: &[&str] = &[
     "$schema",
     "$id",
@@ -79,7 +77,7 @@ pub(crate) struct Rewritten {
 pub(crate) fn rewrite(
     root: &Value,
     part: &Value,
-    dialect: Dialect,
+    dialect: &Dialect,
     needs_object: bool,
 ) -> Option<Rewritten> {
     let flat = merged(root, part, 0);
@@ -176,7 +174,7 @@ struct Rewriter<'a> {
     root: &'a Value,
     /// The subschema that `#` means in the result.
     own_root: Option<&'a Value>,
-    dialect: Dialect,
+    dialect: &'a Dialect,
     /// Each subschema that is referred to, with its new name and its rewrite.
     definitions: Vec<(&'a Value, String, Value)>,
     /// The references being followed.
@@ -186,7 +184,7 @@ struct Rewriter<'a> {
 
 impl<'a> Rewriter<'a> {
     fn is_strict(&self) -> bool {
-        matches!(self.dialect, Dialect::OpenAi | Dialect::Anthropic)
+        self.dialect.subset.is_some()
     }
 
     fn schema(&mut self, schema: &Value) -> Option<Value> {
@@ -208,9 +206,9 @@ impl<'a> Rewriter<'a> {
             .any(|&outer| std::ptr::eq(outer, referred))
             || self.inside.len() > MAX_DEPTH;
         let is_inlined =
-            self.dialect == Dialect::Inlined || !schema.as_object().is_some_and(only_refers);
+            !self.dialect.has_references || !schema.as_object().is_some_and(only_refers);
         if is_recursive
-            && (is_inlined || self.dialect == Dialect::Anthropic || self.inside.len() > MAX_DEPTH)
+            && (is_inlined || !self.dialect.allows_recursion || self.inside.len() > MAX_DEPTH)
         {
             return (!self.is_strict()).then(|| json!({}));
         }
@@ -247,11 +245,7 @@ impl<'a> Rewriter<'a> {
             format!("#/$defs/{name}")
         };
         // No provider takes a keyword beside `$ref`.
-        let holder = if self.dialect == Dialect::Anthropic {
-            "allOf"
-        } else {
-            "anyOf"
-        };
+        let holder = self.dialect.reference_holder;
         Some(match schema.get("description") {
             Some(description) => json!({"description": description, holder: [{"$ref": pointer}]}),
             None => json!({"$ref": pointer}),
@@ -259,186 +253,85 @@ impl<'a> Rewriter<'a> {
     }
 
     fn keywords(&mut self, mut keywords: Map<String, Value>) -> Option<Value> {
+        let dialect = self.dialect;
+        if let Some(Value::String(written)) = keywords.get_mut("pattern") {
+            *written = pattern::spelled_out(written);
+        }
+        if let Some(subset) = &dialect.subset {
+            strict::narrow(self.root, &mut keywords, subset)?;
+        }
         // Conditions are not followed, so their references would dangle.
         keywords.retain(|keyword, value| {
             !(CONDITIONS.contains(&keyword.as_str()) && has_reference(value))
         });
-        if self.is_strict() {
-            self.narrow(&mut keywords)?;
+        if dialect.has_one_type_each {
+            strict::split_types(&mut keywords);
         }
-        for (_, inner) in subschemas(&mut keywords) {
-            *inner = self.schema(inner)?;
+        for (keyword, inner) in subschemas(&mut keywords) {
+            *inner = match self.schema(inner)? {
+                Value::Bool(_)
+                    if !dialect.has_boolean_schemas && keyword != "additionalProperties" =>
+                {
+                    json!({})
+                }
+                rewritten => rewritten,
+            };
         }
-        if self.is_strict() && keywords.contains_key("properties") {
-            keywords.insert("additionalProperties".into(), false.into());
-        }
-        match (
-            self.dialect,
-            keywords.get("properties").and_then(Value::as_object),
-        ) {
-            (Dialect::OpenAi, Some(_)) => require_all(&mut keywords),
-            (Dialect::Gemini, Some(properties)) => {
-                _ = keywords.insert(
+        if let Some(properties) = keywords.get("properties").and_then(Value::as_object) {
+            if dialect.orders_properties {
+                keywords.insert(
                     "propertyOrdering".into(),
                     properties.keys().cloned().collect(),
-                )
+                );
             }
-            _ => {}
+            if self.is_strict() {
+                keywords.insert("additionalProperties".into(), false.into());
+            }
+            if dialect.requires_all {
+                strict::require_all(&mut keywords);
+            }
         }
-        if let Some(only) = matches!(self.dialect, Dialect::Gemini | Dialect::Inlined)
-            .then(|| keywords.shift_remove("const"))
-            .flatten()
+        if dialect.lists_need_items {
+            give_items(&mut keywords);
+        }
+        if !dialect.has_const
+            && let Some(only) = keywords.shift_remove("const")
         {
             keywords.insert("enum".into(), json!([only]));
         }
         Some(keywords.into())
     }
-
-    /// Keeps the keywords that a strict mode takes, and moves the other constraints into the description.
-    fn narrow(&self, keywords: &mut Map<String, Value>) -> Option<()> {
-        if !keywords.contains_key("type") && !keywords.contains_key("anyOf") {
-            keywords.insert("type".into(), implied_type(keywords)?);
-        }
-        let has_type = |name: &str| {
-            keywords.get("type").is_some_and(|types| {
-                types == name
-                    || types
-                        .as_array()
-                        .is_some_and(|all| all.contains(&name.into()))
-            })
-        };
-        let is_map = ["additionalProperties", "patternProperties"]
-            .iter()
-            .any(|key| {
-                keywords
-                    .get(*key)
-                    .is_some_and(|extra| extra != false && !allows_anything(extra))
-            });
-        let is_closed = keywords
-            .get("additionalProperties")
-            .is_some_and(|extra| extra == false);
-        let is_free_object = has_type("object")
-            && !keywords.contains_key("properties")
-            && !keywords.contains_key("anyOf");
-        let is_untyped_list = has_type("array")
-            && (keywords.contains_key("prefixItems")
-                || !keywords.get("items").is_some_and(Value::is_object));
-        let undeclared = |name: &Value| {
-            keywords
-                .get("properties")
-                .zip(name.as_str())
-                .is_some_and(|(declared, name)| declared.get(name).is_none())
-        };
-        let requires_undeclared = keywords
-            .get("required")
-            .and_then(Value::as_array)
-            .is_some_and(|names| names.iter().any(undeclared));
-        if is_map || (is_free_object && !is_closed) || is_untyped_list || requires_undeclared {
-            return None;
-        }
-        let is_string = has_type("string");
-        if is_free_object {
-            keywords.insert("properties".into(), json!({}));
-        }
-        let mut notes = Vec::new();
-        keywords.retain(|keyword, value| {
-            let keyword = keyword.as_str();
-            let is_taken = match (self.dialect, keyword) {
-                (_, "format") => value.as_str().is_some_and(|name| {
-                    FORMATS.contains(&name) || (name == "uri" && self.dialect == Dialect::Anthropic)
-                }),
-                (Dialect::OpenAi, "pattern") => !value.as_str().is_some_and(|pattern| {
-                    ["(?=", "(?!", "(?<"]
-                        .iter()
-                        .any(|look| pattern.contains(look))
-                }),
-                (Dialect::OpenAi, _) => {
-                    SHARED.contains(&keyword) || OPENAI_CONSTRAINTS.contains(&keyword)
-                }
-                (_, "minItems") => value == 0 || value == 1,
-                _ => SHARED.contains(&keyword),
-            };
-            if !is_taken
-                && (TOLD.contains(&keyword) || OPENAI_CONSTRAINTS.contains(&keyword))
-                && (keyword != "format" || is_string)
-            {
-                notes.push(format!("{keyword}: {value}"));
-            }
-            is_taken
-        });
-        if !notes.is_empty() {
-            let earlier = keywords
-                .get("description")
-                .and_then(Value::as_str)
-                .map(|text| format!("{text} "))
-                .unwrap_or_default();
-            keywords.insert(
-                "description".into(),
-                format!("{earlier}({})", notes.join(", ")).into(),
-            );
-        }
-        Some(())
-    }
 }
 
-/// The type of a schema that names none.
-fn implied_type(keywords: &Map<String, Value>) -> Option<Value> {
-    let members = keywords
-        .get("enum")
-        .and_then(Value::as_array)
-        .into_iter()
-        .flatten()
-        .chain(keywords.get("const"));
-    let name = |member: &Value| match member {
-        Value::Null => Some("null"),
-        Value::Bool(_) => Some("boolean"),
-        Value::Number(_) => Some("number"),
-        Value::String(_) => Some("string"),
-        _ => None,
-    };
-    let names: std::collections::BTreeSet<&str> = members.map(name).collect::<Option<_>>()?;
-    match names.len() {
-        0 if keywords.contains_key("properties") => Some("object".into()),
-        0 => keywords.contains_key("items").then(|| "array".into()),
-        1 => names.first().map(|&name| name.into()),
-        _ => Some(names.into_iter().collect()),
-    }
+fn has_type(keywords: &Map<String, Value>, name: &str) -> bool {
+    keywords
+        .get("type")
+        .is_some_and(|types| types == name || children(types).any(|one| one == name))
 }
 
-/// Makes every property required, and the optional ones nullable instead.
-fn require_all(keywords: &mut Map<String, Value>) {
-    let required = keywords
-        .get("required")
+/// Gives a list an `items` that is a schema. For a tuple, that is any of its own items.
+fn give_items(keywords: &mut Map<String, Value>) {
+    if !has_type(keywords, "array") || keywords.get("items").is_some_and(Value::is_object) {
+        return;
+    }
+    let mut items = json!({});
+    if let Some(prefix) = keywords
+        .get("prefixItems")
         .and_then(Value::as_array)
         .cloned()
-        .unwrap_or_default();
-    let Some(Value::Object(properties)) = keywords.get_mut("properties") else {
-        return;
-    };
-    for (_, schema) in properties
-        .iter_mut()
-        .filter(|(name, _)| !required.contains(&name.as_str().into()))
     {
-        let is_null = |schema: &Value| {
-            let has_type = schema["type"] == "null"
-                || schema["type"]
-                    .as_array()
-                    .is_some_and(|types| types.contains(&"null".into()));
-            has_type
-                && schema["enum"]
-                    .as_array()
-                    .is_none_or(|members| members.contains(&Value::Null))
-        };
-        if !is_null(schema)
-            && !schema["anyOf"]
-                .as_array()
-                .is_some_and(|branches| branches.iter().any(is_null))
+        if keywords.get("items") == Some(&Value::Bool(false)) {
+            keywords.entry("maxItems").or_insert(prefix.len().into());
+        }
+        if keywords
+            .get("maxItems")
+            .and_then(Value::as_u64)
+            .is_some_and(|most| most <= prefix.len() as u64)
         {
-            *schema = json!({"anyOf": [schema.take(), {"type": "null"}]});
+            items = json!({"anyOf": prefix});
         }
     }
-    let names = properties.keys().cloned().collect();
-    keywords.insert("required".into(), names);
+    keywords.insert("items".into(), items);
 }
 
 /// `name` in the characters that every provider takes in a name, or `fallback` if it has none.

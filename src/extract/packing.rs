@@ -5,8 +5,8 @@ use crate::parse::{AnyDocument, Judge, ambiguous};
 use crate::problem::Finding;
 use crate::provider::rewrite::WRAPPER;
 use crate::schema::{Edited, Rules, SchemaJudge};
-use crate::value::{Kind, Node, Snapshot};
-use crate::{Document, Error, ErrorKind, Options, Parser, Schema, ToolCall};
+use crate::value::{Kind, Node, Quoted, Snapshot};
+use crate::{Document, Error, ErrorKind, Options, Parser, Reply, Schema, ToolCall};
 
 #[derive(Clone, Default)]
 pub(super) struct Plan {
@@ -17,10 +17,22 @@ pub(super) struct Plan {
     pub plain: Option<TextLimits>,
     /// An answer in the text comes inside a one-member object.
     pub is_wrapped: bool,
-    /// The functions that were offered. With none, a call of any name is read as it is.
-    pub tools: Vec<Function>,
+    pub calls: Calls,
+}
+
+/// What a reply's tool calls are to the answer.
+#[derive(Clone, Default)]
+#[cfg_attr(not(feature = "ask"), expect(dead_code))]
+pub(super) enum Calls {
+    /// Someone else asked, so a call of any name is read as it is.
+    #[default]
+    Any,
+    /// None was asked for. A gateway may still give native output as a call with the schema's name.
+    Unasked(Option<Function>),
+    /// The answer is one call of these.
+    One(Vec<Function>),
     /// Each call is one item of the answer.
-    pub calls_are_items: bool,
+    Items(Vec<Function>),
 }
 
 /// How a call of one function becomes a value.
@@ -33,7 +45,7 @@ pub(super) struct Function {
 }
 
 #[derive(Clone)]
-#[cfg_attr(not(feature = "http"), expect(dead_code))]
+#[cfg_attr(not(feature = "ask"), expect(dead_code))]
 pub(super) enum Variant {
     /// The arguments are the value.
     Whole,
@@ -42,6 +54,33 @@ pub(super) enum Variant {
     /// The value is this string.
     Unit(String),
 }
+
+impl Variant {
+    /// The JSON that stands before and after the arguments in the value, if they are part of it.
+    pub fn brackets(&self) -> Option<(String, &'static str)> {
+        match self {
+            Self::Whole => Some((String::new(), "")),
+            Self::Keyed(key) => Some((format!("{{{}:", Quoted(key)), "}")),
+            Self::Unit(_) => None,
+        }
+    }
+
+    /// The value, once the arguments are whole.
+    fn value(&self, arguments: Document) -> Document {
+        match self {
+            Self::Whole => arguments,
+            Self::Keyed(key) => Edited::Object(vec![(key, Edited::Whole(arguments))]).to_document(),
+            Self::Unit(name) => Edited::Scalar(Kind::String, name.into()).to_document(),
+        }
+    }
+}
+
+/// How a call of any function is read when someone else asked.
+static AS_IT_IS: Function = Function {
+    name: String::new(),
+    is_wrapped: false,
+    variant: Variant::Whole,
+};
 
 impl Plan {
     pub fn new(schema: Option<&Schema>, rules: Rules) -> Self {
@@ -59,10 +98,61 @@ impl Plan {
         }
     }
 
-    pub fn function(&self, call: &ToolCall) -> Option<&Function> {
-        self.tools
+    fn offered(&self) -> &[Function] {
+        match &self.calls {
+            Calls::Any | Calls::Unasked(_) => &[],
+            Calls::One(functions) | Calls::Items(functions) => functions,
+        }
+    }
+
+    fn offered_names(&self) -> Vec<&str> {
+        self.offered()
             .iter()
-            .find(|function| function.name == call.name)
+            .map(|function| function.name.as_str())
+            .collect()
+    }
+
+    /// `None` if no such function was offered.
+    pub fn function(&self, call: &ToolCall) -> Option<&Function> {
+        match &self.calls {
+            Calls::Any => Some(&AS_IT_IS),
+            Calls::Unasked(own) => own.as_ref().filter(|own| own.name == call.name),
+            _ => self
+                .offered()
+                .iter()
+                .find(|function| function.name == call.name),
+        }
+    }
+
+    pub fn calls_are_items(&self) -> bool {
+        matches!(self.calls, Calls::Items(_))
+    }
+
+    /// Whether a call may be the whole answer or one item of it, which only the end can tell.
+    pub fn calls_may_be_items(&self) -> bool {
+        matches!(self.calls, Calls::Any) && self.judge.as_ref().is_some_and(SchemaJudge::wants_list)
+    }
+
+    /// Whether an answer's own closer shows that none of it is missing.
+    pub fn shows_its_own_end(&self, answer: &Document, reply: &Reply) -> bool {
+        let has_whole_calls = !self.calls_are_items()
+            && !self.calls_may_be_items()
+            && reply
+                .tool_calls
+                .iter()
+                .all(|call| !call.arguments.is_empty());
+        self.plain.is_none()
+            && answer.root().kind().is_container()
+            && (reply.tool_calls.is_empty() || has_whole_calls)
+    }
+
+    /// The JSON answer in a reply that has ended. `parser` has read its text, unless it makes calls.
+    pub fn conclude_reply(&self, reply: &Reply, parser: &mut Parser) -> Result<Document, Error> {
+        match (&reply.tool_calls[..], self.offered()) {
+            ([], []) => self.conclude(parser, self.is_wrapped),
+            ([], _) => self.conclude_written_calls(parser),
+            (calls, _) => self.conclude_calls(calls),
+        }
     }
 
     /// The answer in a reply's text, all of which `parser` has read.
@@ -77,18 +167,19 @@ impl Plan {
 
     /// The answer in the text of a reply that was to make a call. Some servers pass a call on as text,
     /// and some ignore the functions, so that the model writes only the arguments.
-    pub fn conclude_written_calls(&self, parser: &mut Parser) -> Result<Document, Error> {
+    fn conclude_written_calls(&self, parser: &mut Parser) -> Result<Document, Error> {
         let as_answer = self.conclude(parser, false);
-        let offered = |name: &str| self.tools.iter().any(|function| function.name == name);
-        if !parser.words_around_calls().all(offered) {
-            let names: Vec<&str> = self
-                .tools
-                .iter()
-                .map(|function| function.name.as_str())
-                .collect();
-            let error = Error::new(ErrorKind::NoJson, "the reply makes no call")
-                .with_finding(Finding::NoCall(&names));
-            return Err(as_answer.err().unwrap_or(error));
+        let offered = self.offered_names();
+        let is_only_call = parser
+            .words_around_calls()
+            .all(|word| offered.contains(&word));
+        match as_answer {
+            Err(error) if !is_only_call && error.kind() != ErrorKind::NoJson => return Err(error),
+            _ if !is_only_call || parser.text().trim().is_empty() => {
+                return Err(Error::new(ErrorKind::NoJson, "the reply makes no call")
+                    .with_finding(Finding::NoCall(&offered)));
+            }
+            _ => {}
         }
         let mut names = parser.words_around_calls();
         let documents = parser
@@ -122,14 +213,12 @@ impl Plan {
     }
 
     /// The answer in a reply's calls.
-    pub fn conclude_calls(&self, calls: &[ToolCall]) -> Result<Document, Error> {
+    fn conclude_calls(&self, calls: &[ToolCall]) -> Result<Document, Error> {
         let mut values = calls
             .iter()
             .map(|call| self.value_of(call))
             .collect::<Result<Vec<_>, _>>()?;
-        let wants_list = self.judge.as_ref().is_some_and(SchemaJudge::wants_list);
-        let are_items =
-            self.calls_are_items || (self.tools.is_empty() && wants_list && values.len() > 1);
+        let are_items = self.calls_are_items() || (self.calls_may_be_items() && values.len() > 1);
         let written = if are_items {
             Edited::List(values.into_iter().map(Edited::Whole).collect()).to_document()
         } else if values.windows(2).all(|pair| pair[0].value == pair[1].value)
@@ -153,19 +242,13 @@ impl Plan {
     }
 
     fn value_of(&self, call: &ToolCall) -> Result<Document, Error> {
-        let function = self.function(call);
-        if function.is_none() && !self.tools.is_empty() {
-            let names: Vec<&str> = self
-                .tools
-                .iter()
-                .map(|function| function.name.as_str())
-                .collect();
-            return Err(Error::new(
+        let function = self.function(call).ok_or_else(|| {
+            Error::new(
                 ErrorKind::Invalid,
                 "the reply calls a function that was not offered",
             )
-            .with_finding(Finding::UnknownFunction(&names)));
-        }
+            .with_finding(Finding::UnknownFunction(&self.offered_names()))
+        })?;
         let mut parser = Parser::with_options(self.options);
         parser.push(call.arguments_json())?;
         let mut arguments = parser.conclude(&AnyDocument)?;
@@ -182,19 +265,10 @@ impl Plan {
                     .with_partial(arguments.value.clone()),
             );
         }
-        let Some(function) = function else {
-            return Ok(arguments);
-        };
         if function.is_wrapped {
             arguments.value = unwrapped(&arguments.value);
         }
-        Ok(match &function.variant {
-            Variant::Whole => arguments,
-            Variant::Keyed(key) => {
-                Edited::Object(vec![(key, Edited::Whole(arguments))]).to_document()
-            }
-            Variant::Unit(name) => Edited::Scalar(Kind::String, name.into()).to_document(),
-        })
+        Ok(function.variant.value(arguments))
     }
 }
 
@@ -210,16 +284,29 @@ fn call_of(name: &str, arguments: Node<'_>) -> Option<ToolCall> {
         .then(|| ToolCall::new("", name, json))
 }
 
-/// The value inside the wrapper. A server that ignored the schema gives it bare.
+/// What is inside the wrapper, if `root` starts as one. A server that ignored the schema gives the value bare.
+fn inside(root: Node<'_>) -> Option<Node<'_>> {
+    root.get(WRAPPER).filter(|inside| inside.rank() == 1)
+}
+
+/// What to show of a value that is to come in a wrapper, and is still growing.
+#[inline(never)]
+pub(super) fn shown_unwrapped(value: &Snapshot) -> Snapshot {
+    match value.root() {
+        Some(root) if root.kind() == Kind::Object && root.is_empty() => Snapshot::EMPTY,
+        root => root
+            .and_then(inside)
+            .map_or_else(|| value.clone(), Node::to_snapshot),
+    }
+}
+
+/// A whole value without its wrapper, if that holds nothing else.
 fn unwrapped(value: &Snapshot) -> Snapshot {
-    let is_alone = |_: &Node<'_>| {
-        value
-            .root()
-            .is_some_and(|root| root.len() == 1 && root.conflicts().next().is_none())
-    };
-    value
-        .get(WRAPPER)
-        .filter(is_alone)
+    let wrapper = value
+        .root()
+        .filter(|root| root.len() == 1 && root.conflicts().next().is_none());
+    wrapper
+        .and_then(inside)
         .map_or_else(|| value.clone(), Node::to_snapshot)
 }
 
@@ -236,7 +323,7 @@ impl Judge for Unwrapping<'_> {
     }
 
     fn resembles(&self, value: Node<'_>) -> Option<bool> {
-        self.0.resembles(value.get(WRAPPER).unwrap_or(value))
+        self.0.resembles(inside(value).unwrap_or(value))
     }
 
     fn declares(&self, key: &str) -> Option<bool> {

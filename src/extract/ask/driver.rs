@@ -1,0 +1,220 @@
+//! Doing what the policy decides: waiting, sending and running the caller's checks.
+
+use std::sync::{Arc, PoisonError};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use serde::de::DeserializeOwned;
+use tracing::{Instrument, Span};
+
+use super::checks::Checks;
+use super::policy::{Decision, Policy};
+use super::timed::{Timed, Timeouts};
+use super::trace;
+use crate::extract::live::{Drive, Step};
+use crate::extract::reading::{Ended, Reading};
+use crate::provider::model::{AnyModel, SharedBodies};
+use crate::provider::receiver::Redact;
+use crate::provider::source::Source;
+use crate::{Attempt, Document, Error, Response};
+
+/// How long to wait for a body's end after its last event. A connection is used again only if its body was read out.
+const LINGER: Duration = Duration::from_millis(100);
+
+pub(super) struct Driver<'a, T> {
+    model: Arc<dyn AnyModel>,
+    checks: Checks<'a, T>,
+    policy: Policy,
+    /// `None` until the first poll, when the clock starts.
+    timeouts: Option<Timeouts>,
+    state: State<'a, T>,
+    question: Span,
+    request: Span,
+}
+
+enum State<'a, T> {
+    Due(Duration),
+    Waiting(BoxFuture<'a, ()>),
+    Sending(BoxFuture<'a, Result<Response, Error>>),
+    Reading(Exchange),
+    Judging(BoxFuture<'a, (Attempt, Checked<T>)>),
+}
+
+type Checked<T> = Result<(T, Document), Error>;
+
+/// What is known of a reply besides its content.
+struct Exchange {
+    request_id: Option<String>,
+    bodies: Option<SharedBodies>,
+    redact: Option<Redact>,
+}
+
+impl<'a, T: DeserializeOwned + Send + 'a> Driver<'a, T> {
+    pub fn new(model: Arc<dyn AnyModel>, checks: Checks<'a, T>, policy: Policy) -> Self {
+        let question = tracing::info_span!("extract");
+        Self {
+            model,
+            checks,
+            policy,
+            timeouts: None,
+            state: State::Due(Duration::ZERO),
+            question,
+            request: Span::none(),
+        }
+    }
+
+    fn timeouts(&mut self) -> Timeouts {
+        *self
+            .timeouts
+            .get_or_insert_with(|| Timeouts::starting_now(&self.policy.effort))
+    }
+
+    fn send(&mut self) -> State<'a, T> {
+        let (model, request, timeouts) =
+            (self.model.clone(), self.policy.request(), self.timeouts());
+        self.request = trace::request(&self.question, &*model, &self.policy, &request);
+        let sending = async move { timeouts.unless_idle(model.send(request)).await? };
+        State::Sending(sending.instrument(self.request.clone()).boxed())
+    }
+
+    fn read(&mut self, response: Response, last_revision: Option<u32>) -> Step<'a, T> {
+        let Response {
+            source,
+            form,
+            request_id,
+            bodies,
+            redact,
+        } = response;
+        let mut reading = Reading::new(
+            form,
+            self.policy.method().plan.clone(),
+            self.policy.stop(),
+            last_revision,
+        );
+        reading.receiver.redact.clone_from(&redact);
+        self.state = State::Reading(Exchange {
+            request_id,
+            bodies,
+            redact,
+        });
+        Step::Read(reading, Box::new(Timed::new(source, self.timeouts())))
+    }
+
+    /// `None` if the caller has nothing to be told.
+    fn reject(&mut self, error: Error, attempt: Option<Attempt>) -> Option<Step<'a, T>> {
+        trace::failure(&self.request, &error);
+        let elapsed = self.timeouts().start.elapsed();
+        let decision = self.policy.reject(error, attempt, elapsed);
+        trace::decision(
+            &std::mem::replace(&mut self.request, Span::none()),
+            &self.policy,
+            &decision,
+        );
+        let (retry, wait) = match decision {
+            Decision::StepDown => (None, Duration::ZERO),
+            Decision::Resend(retry, wait) => (Some(retry), wait),
+            Decision::AskAgain(retry) => (Some(retry), Duration::ZERO),
+            Decision::GiveUp(error) => return Some(self.end(Err(error))),
+        };
+        self.state = State::Due(wait);
+        retry.map(|retry| Step::Retry(Box::new(retry)))
+    }
+
+    fn end(&mut self, outcome: Checked<T>) -> Step<'a, T> {
+        let report = self
+            .policy
+            .take_report()
+            .ending_now(self.timeouts().start.elapsed());
+        Step::Done(Box::new(report.close(outcome)))
+    }
+}
+
+impl<'a, T: DeserializeOwned + Send + 'a> Drive<'a, T> for Driver<'a, T> {
+    fn poll_step(&mut self, cx: &mut Context<'_>, last_revision: Option<u32>) -> Poll<Step<'a, T>> {
+        loop {
+            let step = match &mut self.state {
+                State::Due(wait) if !wait.is_zero() => {
+                    self.state = State::Waiting(tokio::time::sleep(*wait).boxed());
+                    None
+                }
+                State::Due(_) | State::Reading(_) => {
+                    self.state = self.send();
+                    None
+                }
+                State::Waiting(wait) => {
+                    ready!(wait.poll_unpin(cx));
+                    self.state = self.send();
+                    None
+                }
+                State::Sending(sending) => match ready!(sending.poll_unpin(cx)) {
+                    Ok(response) => Some(self.read(response, last_revision)),
+                    Err(error) => self.reject(error, None),
+                },
+                State::Judging(judging) => match ready!(judging.poll_unpin(cx)) {
+                    (attempt, Ok((value, document))) => {
+                        self.policy.accept(attempt, &document);
+                        Some(self.end(Ok((value, document))))
+                    }
+                    (attempt, Err(error)) => self.reject(error, Some(attempt)),
+                },
+            };
+            if let Some(step) = step {
+                return Poll::Ready(step);
+            }
+        }
+    }
+
+    fn reply_ended(
+        &mut self,
+        Ended {
+            mut attempt,
+            outcome,
+        }: Ended,
+        mut source: Box<dyn Source + 'a>,
+    ) {
+        if let State::Reading(exchange) = &mut self.state {
+            exchange.record_in(&mut attempt);
+        }
+        attempt.model = attempt
+            .model
+            .or_else(|| self.model.name().map(str::to_owned));
+        trace::reply(&self.request, &attempt);
+        let (checks, plan, timeouts) = (
+            self.checks.clone(),
+            self.policy.method().plan.clone(),
+            self.timeouts(),
+        );
+        let judging = async move {
+            if attempt.reply.finish.is_normal() {
+                let _ = timeouts
+                    .within(LINGER, std::future::poll_fn(|cx| source.poll_drain(cx)))
+                    .await;
+            }
+            drop(source);
+            let checked = async { checks.run(outcome?, &plan).await };
+            let outcome = timeouts.within(Duration::MAX, checked).await;
+            (attempt, outcome.unwrap_or_else(|late| Err(late.into())))
+        };
+        self.state = State::Judging(judging.instrument(self.request.clone()).boxed());
+    }
+}
+
+impl Exchange {
+    fn record_in(&mut self, attempt: &mut Attempt) {
+        attempt.request_id = self.request_id.take();
+        attempt.bodies = self.bodies.take().map(|bodies| {
+            std::mem::take(&mut *bodies.lock().unwrap_or_else(PoisonError::into_inner))
+        });
+        if let (Some(bodies), Some(redact), false) = (
+            &mut attempt.bodies,
+            &self.redact,
+            attempt.reply.finish.is_normal(),
+        ) {
+            let mut response = String::from_utf8_lossy(&bodies.response).into_owned();
+            redact(&mut response);
+            bodies.response = response.into();
+        }
+    }
+}

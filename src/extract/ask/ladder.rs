@@ -1,0 +1,130 @@
+//! Stepping down from a way of asking that the server does not take.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::modes::Method;
+use crate::provider::failure::Remedy;
+use crate::{Format, ProviderError};
+
+/// The ways of asking, best first. All of an extractor's questions share it.
+pub(super) struct Ladder {
+    methods: Vec<Method>,
+    /// The server has said that it takes none of the ways above this one.
+    taken: AtomicUsize,
+}
+
+impl Ladder {
+    pub fn new(methods: Vec<Method>) -> Self {
+        Self {
+            methods,
+            taken: AtomicUsize::new(0),
+        }
+    }
+}
+
+/// One question's place on a ladder.
+pub(super) struct Position {
+    ladder: Arc<Ladder>,
+    index: usize,
+    /// Each step so far followed a refusal that named its cause, and so holds for later questions too.
+    is_certain: bool,
+}
+
+impl Position {
+    pub fn new(ladder: Arc<Ladder>) -> Self {
+        Self {
+            index: ladder.taken.load(Relaxed),
+            ladder,
+            is_certain: true,
+        }
+    }
+
+    pub fn method(&self) -> &Method {
+        &self.ladder.methods[self.index]
+    }
+
+    /// The server has taken this way.
+    pub fn remember(&self) {
+        if self.is_certain {
+            self.ladder.taken.fetch_max(self.index, Relaxed);
+        }
+    }
+
+    /// Moves to the next way that lacks what was refused. False if there is none, or the refusal is of something else.
+    pub fn step_down(&mut self, refusal: &ProviderError) -> bool {
+        let format = &self.method().format;
+        // Some servers say no more than "Bad Request".
+        let is_bare = refusal.message.split_whitespace().nth(2).is_none()
+            || refusal.blames(&["an invalid argument"]);
+        let is_certain = match refusal.remedy {
+            Remedy::StepDown => true,
+            Remedy::Change if refusal.blames(&["context", "too long"]) => return false,
+            Remedy::Change if refusal.blames(fields_of(format)) => true,
+            Remedy::Change if is_bare => refusal.blames(&["support"]),
+            _ => return false,
+        };
+        let blames_forcing = refusal.blames(&["tool_choice", "tool choice", "toolconfig", "force"]);
+        let blames_strictness = refusal.blames(&["strict", "schema", "grammar"]);
+        let lacks_it = |other: &Method| match (demands(format), demands(&other.format)) {
+            (Some(own), Some(other)) => {
+                let wanted = Demands {
+                    forced: own.forced && !blames_forcing,
+                    strict: own.strict && (blames_forcing || !blames_strictness),
+                };
+                wanted != own && other == wanted
+            }
+            _ => true,
+        };
+        let below = &self.ladder.methods[self.index + 1..];
+        // Where tools are all there is, an unforced call is the last thing to try.
+        let unforced = || {
+            below.iter().position(|other| {
+                demands(format).is_some_and(|own| own.forced)
+                    && demands(&other.format).is_some_and(|other| !other.forced)
+            })
+        };
+        let Some(step) = below.iter().position(lacks_it).or_else(unforced) else {
+            return false;
+        };
+        self.index += step + 1;
+        self.is_certain &= is_certain;
+        true
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Demands {
+    forced: bool,
+    strict: bool,
+}
+
+fn demands(format: &Format) -> Option<Demands> {
+    match format {
+        Format::Tools { tools, forced, .. } => Some(Demands {
+            forced: *forced,
+            strict: tools.iter().any(|tool| tool.strict),
+        }),
+        _ => None,
+    }
+}
+
+/// What the protocols call the parts of a request that ask for `format`.
+fn fields_of(format: &Format) -> &'static [&'static str] {
+    match format {
+        Format::Text => &[],
+        Format::Json => &["format", "json", "mime"],
+        Format::Schema(_) => &[
+            "format",
+            "json",
+            "mime",
+            "schema",
+            "grammar",
+            "structured",
+            "output_config",
+            "guided",
+        ],
+        Format::Tools { .. } => &["tool", "function", "schema", "grammar", "strict"],
+    }
+}

@@ -1,0 +1,94 @@
+//! One question, with checks and a deadline of its own.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+
+use super::checks::{Checks, IntoProblems};
+use super::driver::Driver;
+use super::ladder::Ladder;
+use super::policy::{Effort, Policy};
+use crate::provider::model::AnyModel;
+use crate::{Answer, Error, Live, Message};
+
+/// One question of an [`Extractor`](crate::Extractor). Its checks may borrow, so they can see its source.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> Result<(), jsondrip::Error> {
+/// # let model = jsondrip::Scripted::new([r#"["Ann", "Bob"]"#, r#"["Ann"]"#]);
+/// use jsondrip::{Extractor, Problem};
+///
+/// let names = Extractor::<Vec<String>>::new(model);
+/// let letter = String::from("Dear Ann, ...");
+/// let question = names.question(format!("Who is named here?\n{letter}")).check(|names| {
+///     let invented = names.iter().enumerate().filter(|(_, name)| !letter.contains(*name));
+///     let problems: Vec<_> = invented.map(|(at, _)| Problem::new(format!("/{at}"), "Remove it.")).collect();
+///     if problems.is_empty() { Ok(()) } else { Err(problems) }
+/// });
+/// assert_eq!(question.ask().await?.value, ["Ann"]);
+/// # Ok(()) }
+/// ```
+#[must_use = "a question does nothing until it is asked"]
+pub struct Question<'a, T> {
+    pub(super) model: Arc<dyn AnyModel>,
+    pub(super) ladder: Result<Arc<Ladder>, Error>,
+    pub(super) effort: Effort,
+    pub(super) checks: Checks<'a, T>,
+    pub(super) messages: Vec<Message>,
+}
+
+impl<'a, T: DeserializeOwned + Send + 'a> Question<'a, T> {
+    /// Adds a check, after those of the extractor. See [`Extractor::check`](crate::Extractor::check).
+    pub fn check<P: IntoProblems>(
+        mut self,
+        check: impl Fn(&T) -> Result<(), P> + Send + Sync + 'a,
+    ) -> Self {
+        self.checks.add(check);
+        self
+    }
+
+    /// Adds a check that must wait for something.
+    pub fn check_async<P: IntoProblems + 'a, F: Future<Output = Result<(), P>> + Send + 'a>(
+        mut self,
+        check: impl Fn(&T) -> F + Send + Sync + 'a,
+    ) -> Self {
+        self.checks.add_async(check);
+        self
+    }
+
+    /// Replaces the extractor's [`deadline`](crate::Extractor::deadline).
+    pub fn deadline(mut self, time: Duration) -> Self {
+        self.effort.deadline = Some(time);
+        self
+    }
+
+    /// See [`Extractor::ask`](crate::Extractor::ask).
+    ///
+    /// # Errors
+    ///
+    /// If no attempt gave an acceptable answer, or the provider failed.
+    pub async fn ask(self) -> Result<Answer<T>, Error> {
+        self.stream().finish().await
+    }
+
+    /// See [`Extractor::stream`](crate::Extractor::stream).
+    pub fn stream(self) -> Live<'a, T> {
+        match self.ladder {
+            Ok(ladder) => {
+                let policy = Policy::new(self.effort, ladder, self.messages);
+                Live::driven(
+                    policy.method().plan.clone(),
+                    Driver::new(self.model, self.checks, policy),
+                )
+            }
+            Err(error) => Live::failed(error),
+        }
+    }
+}
+
+impl<T> std::fmt::Debug for Question<'_, T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Question").finish_non_exhaustive()
+    }
+}

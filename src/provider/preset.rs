@@ -1,0 +1,153 @@
+//! Each vendor's address, variables and quirks.
+
+/// Where a server differs from the plain protocol. A preset starts with some, and a server's own 400 teaches the rest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Quirks {
+    /// `max_completion_tokens`, which OpenAI's reasoning models need and many other servers ignore.
+    pub newer_limit_name: bool,
+    pub no_stream_options: bool,
+    pub no_temperature: bool,
+    /// While there are tools, each of the assistant's turns needs a `reasoning_content`.
+    pub reasoning_on_every_turn: bool,
+    /// Tools need `reasoning_effort` to be `none`.
+    pub no_reasoning_with_tools: bool,
+}
+
+impl Quirks {
+    pub const NONE: Self = Self {
+        newer_limit_name: false,
+        no_stream_options: false,
+        no_temperature: false,
+        reasoning_on_every_turn: false,
+        no_reasoning_with_tools: false,
+    };
+}
+
+#[derive(Debug)]
+pub(crate) struct Preset {
+    /// OpenTelemetry's name for the vendor.
+    pub vendor: &'static str,
+    /// `None` where each customer has an address of their own.
+    pub base_url: Option<&'static str>,
+    pub url_variable: Option<&'static str>,
+    /// What follows a base URL that has no path.
+    pub default_path: &'static str,
+    /// With one, a base URL may be a bare host.
+    pub default_port: Option<u16>,
+    /// In order of precedence. A token always goes in `Authorization`.
+    pub key_variables: &'static [&'static str],
+    pub token_variables: &'static [&'static str],
+    /// Headers, each with the variable that holds its value.
+    pub header_variables: &'static [(&'static str, &'static str)],
+    /// People point it at other vendors' servers, so the rest holds only within its own domain.
+    pub is_for_any_server: bool,
+    /// The model is sure to be shown a schema that is sent.
+    pub reads_schemas: bool,
+    pub quirks: Quirks,
+}
+
+const fn hosted(
+    vendor: &'static str,
+    base_url: &'static str,
+    key_variables: &'static [&'static str],
+) -> Preset {
+    Preset {
+        vendor,
+        base_url: Some(base_url),
+        url_variable: None,
+        default_path: "",
+        default_port: None,
+        key_variables,
+        token_variables: &[],
+        header_variables: &[],
+        is_for_any_server: false,
+        reads_schemas: false,
+        quirks: Quirks::NONE,
+    }
+}
+
+pub(super) const OPENAI: Preset = Preset {
+    url_variable: Some("OPENAI_BASE_URL"),
+    header_variables: &[
+        ("openai-organization", "OPENAI_ORG_ID"),
+        ("openai-project", "OPENAI_PROJECT_ID"),
+    ],
+    is_for_any_server: true,
+    reads_schemas: true,
+    quirks: Quirks {
+        newer_limit_name: true,
+        ..Quirks::NONE
+    },
+    ..hosted("openai", "https://api.openai.com/v1", &["OPENAI_API_KEY"])
+};
+
+pub(super) const AZURE: Preset = Preset {
+    base_url: None,
+    url_variable: Some("AZURE_OPENAI_ENDPOINT"),
+    default_path: "/openai/v1",
+    token_variables: &["AZURE_OPENAI_AD_TOKEN"],
+    reads_schemas: true,
+    quirks: OPENAI.quirks,
+    ..hosted("azure.ai.openai", "", &["AZURE_OPENAI_API_KEY"])
+};
+
+pub(super) const ANTHROPIC: Preset = Preset {
+    url_variable: Some("ANTHROPIC_BASE_URL"),
+    token_variables: &["ANTHROPIC_AUTH_TOKEN"],
+    is_for_any_server: true,
+    reads_schemas: true,
+    ..hosted(
+        "anthropic",
+        "https://api.anthropic.com",
+        &["ANTHROPIC_API_KEY"],
+    )
+};
+
+pub(super) const GEMINI: Preset = Preset {
+    url_variable: Some("GOOGLE_GEMINI_BASE_URL"),
+    is_for_any_server: true,
+    reads_schemas: true,
+    ..hosted(
+        "gcp.gemini",
+        "https://generativelanguage.googleapis.com",
+        &["GOOGLE_API_KEY", "GEMINI_API_KEY"],
+    )
+};
+
+pub(super) const OLLAMA: Preset = Preset {
+    url_variable: Some("OLLAMA_HOST"),
+    default_port: Some(11434),
+    ..hosted("ollama", "http://localhost:11434", &["OLLAMA_API_KEY"])
+};
+
+pub(super) const OPENROUTER: Preset = hosted(
+    "openrouter",
+    "https://openrouter.ai/api/v1",
+    &["OPENROUTER_API_KEY"],
+);
+
+pub(super) const DEEPSEEK: Preset = Preset {
+    quirks: Quirks {
+        reasoning_on_every_turn: true,
+        ..Quirks::NONE
+    },
+    ..hosted(
+        "deepseek",
+        "https://api.deepseek.com",
+        &["DEEPSEEK_API_KEY"],
+    )
+};
+
+pub(super) const GROQ: Preset = hosted("groq", "https://api.groq.com/openai/v1", &["GROQ_API_KEY"]);
+
+pub(super) const MISTRAL: Preset = Preset {
+    quirks: Quirks {
+        no_stream_options: true,
+        ..Quirks::NONE
+    },
+    ..hosted(
+        "mistral_ai",
+        "https://api.mistral.ai/v1",
+        &["MISTRAL_API_KEY"],
+    )
+};

@@ -1,0 +1,146 @@
+//! What all protocols do in reading events and writing bodies.
+
+use serde_json::{Map, Value};
+
+use crate::provider::{Message, Part, Protocol, Role, ToolCall, ToolResult};
+use crate::value::Node;
+
+/// A member, with `null` read as absent.
+pub(super) fn field<'a>(node: Node<'a>, key: &str) -> Option<Node<'a>> {
+    node.get(key).filter(|value| !value.is_null())
+}
+
+pub(super) fn text<'a>(node: Node<'a>, key: &str) -> Option<&'a str> {
+    node.get(key)?.as_str()
+}
+
+pub(super) fn count(node: Node<'_>, key: &str) -> Option<u64> {
+    node.get(key)?.as_number()?.as_u64()
+}
+
+pub(super) fn is_true(node: Node<'_>, key: &str) -> bool {
+    node.get(key).and_then(Node::as_bool) == Some(true)
+}
+
+pub(super) fn items<'a>(node: Node<'a>, key: &str) -> impl Iterator<Item = Node<'a>> + use<'a> {
+    node.get(key).into_iter().flat_map(Node::children)
+}
+
+/// The first of several choices, which may come in any order.
+pub(super) fn first_choice<'a>(event: Node<'a>, key: &str) -> Option<Node<'a>> {
+    items(event, key).find(|&choice| count(choice, "index").unwrap_or(0) == 0)
+}
+
+/// The count at a JSON Pointer.
+pub(super) fn count_at(node: Node<'_>, pointer: &str) -> Option<u64> {
+    node.pointer(pointer)?.as_number()?.as_u64()
+}
+
+/// `block`, with the fields that `part` came with in `protocol`.
+pub(super) fn with_fields(mut block: Value, part: &Part, protocol: Protocol) -> Value {
+    if let (Some(block), Some(fields)) = (block.as_object_mut(), part.fields(protocol)) {
+        block.extend(fields.clone());
+    }
+    block
+}
+
+/// An object of the members that are not `null`.
+pub(super) fn object<const N: usize>(members: [(&str, Value); N]) -> Value {
+    let present = members.into_iter().filter(|(_, value)| !value.is_null());
+    Value::Object(
+        present
+            .map(|(key, value)| (key.to_owned(), value))
+            .collect::<Map<_, _>>(),
+    )
+}
+
+/// `null` for an object or list with nothing in it, so that [`object`] leaves it out.
+pub(super) fn unless_empty(value: Value) -> Value {
+    let is_empty =
+        value.as_object().is_some_and(Map::is_empty) || value.as_array().is_some_and(Vec::is_empty);
+    if is_empty { Value::Null } else { value }
+}
+
+/// All system messages as one text, for the protocols that keep them outside the conversation.
+pub(super) fn system_text(messages: &[Message]) -> Option<String> {
+    let texts: Vec<String> = messages
+        .iter()
+        .filter(|message| message.role == Role::System)
+        .map(Message::text)
+        .collect();
+    (!texts.is_empty()).then(|| texts.join("\n\n"))
+}
+
+/// The turns of a protocol in which roles alternate and no turn is empty. Each has its blocks under `key`.
+pub(super) fn alternating_turns(
+    messages: &[Message],
+    assistant: &str,
+    key: &str,
+    blocks: impl Fn(&Message) -> Vec<Value>,
+) -> Value {
+    let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
+    for message in messages
+        .iter()
+        .filter(|message| message.role != Role::System)
+    {
+        let (role, blocks) = (
+            if message.role == Role::Assistant {
+                assistant
+            } else {
+                "user"
+            },
+            blocks(message),
+        );
+        match turns.last_mut() {
+            Some((last, earlier)) if *last == role => earlier.extend(blocks),
+            _ if blocks.is_empty() => {}
+            _ => turns.push((role, blocks)),
+        }
+    }
+    turns
+        .into_iter()
+        .map(|(role, blocks)| object([("role", role.into()), (key, blocks.into())]))
+        .collect()
+}
+
+/// The turns of a protocol in which each tool result is one, and the rest of a message another.
+pub(super) fn flat_turns(
+    messages: &[Message],
+    result: impl Fn(&ToolResult) -> Value,
+    rest: impl Fn(&Message, String) -> Value,
+) -> Value {
+    let mut turns = Vec::new();
+    for message in messages {
+        turns.extend(message.results().map(&result));
+        let text: String = message.texts().collect();
+        // Most providers turn an empty turn of the assistant's down.
+        let is_empty = text.trim().is_empty() && message.calls().next().is_none();
+        if !is_empty || matches!(message.role, Role::User | Role::System) {
+            turns.push(rest(message, text));
+        }
+    }
+    turns.into()
+}
+
+/// Text beside a tool's result is the user's.
+pub(super) fn speaker(message: &Message) -> Role {
+    if message.role == Role::Tool {
+        Role::User
+    } else {
+        message.role
+    }
+}
+
+pub(super) fn unless_blank(text: &str) -> Value {
+    Some(text).filter(|text| !text.is_empty()).into()
+}
+
+impl ToolCall {
+    /// The arguments for a protocol that takes only an object.
+    pub(super) fn arguments_object(&self) -> Value {
+        serde_json::from_str(self.arguments_json())
+            .ok()
+            .filter(Value::is_object)
+            .unwrap_or_else(|| Map::new().into())
+    }
+}
