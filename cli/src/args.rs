@@ -11,7 +11,7 @@ use jsondrip::{Options, Protocol};
 #[derive(Parser)]
 #[command(name = "jsondrip", version)]
 #[command(
-    after_help = "Exit status: 0 accepted; 1 no acceptable answer; 2 bad usage, file or schema; 3 provider or network."
+    after_help = "Exit status: 0 accepted; 1 no acceptable answer; 2 bad usage, file or schema; 3 provider, network or deadline."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -141,6 +141,9 @@ pub struct Ask {
     /// The most tokens that a reply may have
     #[arg(long, value_name = "N")]
     pub max_tokens: Option<NonZeroU32>,
+    /// The size of the context, for Ollama (num_ctx)
+    #[arg(long, value_name = "N")]
+    pub context_tokens: Option<NonZeroU32>,
     /// The sampling temperature
     #[arg(long, value_name = "T")]
     pub temperature: Option<f64>,
@@ -151,8 +154,14 @@ pub struct Ask {
     #[arg(long, value_name = "N", conflicts_with = "schema")]
     pub max_chars: Option<NonZeroUsize>,
     /// How long a reply may go without anything new
-    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = "600", value_parser = seconds)]
     pub idle_timeout: Duration,
+    /// How long the question may take in all
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub deadline: Option<Duration>,
+    /// How many times in each attempt to send a request again after a network fault
+    #[arg(long, value_name = "N", default_value = "2")]
+    pub network_retries: u32,
     /// Ask for one whole body
     #[arg(long)]
     pub no_stream: bool,

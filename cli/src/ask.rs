@@ -3,7 +3,7 @@
 use jsondrip::{Extractor, History, Mode, Provider};
 use serde::de::DeserializeOwned;
 use tracing::Level;
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{Targets, filter_fn};
 use tracing_subscriber::prelude::*;
 
 use crate::args::{self, Ask, Output};
@@ -18,7 +18,8 @@ pub async fn ask(ask: Ask, output: Output) -> Result<(), Failure> {
             .with_level(false)
             .with_target(false);
         tracing_subscriber::registry()
-            .with(lines)
+            // Spans would put all their fields before each line.
+            .with(lines.with_filter(filter_fn(|line| line.is_event())))
             .with(Targets::new().with_target("jsondrip", Level::DEBUG))
             .init();
     }
@@ -67,6 +68,9 @@ fn provider(ask: &Ask) -> Result<Provider, Failure> {
     if let Some(tokens) = ask.max_tokens {
         provider = provider.max_tokens(tokens.get());
     }
+    if let Some(tokens) = ask.context_tokens {
+        provider = provider.context_tokens(tokens.get());
+    }
     Ok(ask
         .temperature
         .into_iter()
@@ -96,7 +100,12 @@ fn configured<T: DeserializeOwned + Send + 'static>(
         .attempts(ask.attempts.get());
     let extractor = extractor
         .options(ask.rules.options())
-        .idle_timeout(ask.idle_timeout);
+        .idle_timeout(ask.idle_timeout)
+        .network_retries(ask.network_retries);
+    let extractor = ask
+        .deadline
+        .into_iter()
+        .fold(extractor, Extractor::deadline);
     if ask.no_early_stop {
         extractor.early_stop(None)
     } else {

@@ -47,7 +47,7 @@ fn main() -> ExitCode {
         Err(Failure::NoAnswer(error)) => {
             let status = match error.kind() {
                 ErrorKind::Usage => 2,
-                ErrorKind::Provider => 3,
+                ErrorKind::Provider | ErrorKind::Deadline => 3,
                 _ => 1,
             };
             let _ = writeln!(io::stderr(), "jsondrip: {}", render::explain(&error));

@@ -1,7 +1,8 @@
 //! `--output report`.
 
 use jsondrip::{
-    Answer, Attempt, Error, Finish, Options, Parser, Problem, Repair, Reply, ToolCall, Usage,
+    Answer, Attempt, Error, Finish, Mode, Options, Parser, Problem, Repair, Reply, StepDown,
+    ToolCall, Usage,
 };
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -60,7 +61,9 @@ struct Call<'a> {
 struct Run<'a> {
     attempts: Vec<Try<'a>>,
     interrupted: Vec<Try<'a>>,
+    step_downs: &'a [StepDown],
     usage: Option<Usage>,
+    known_usage: Option<Usage>,
     seconds: f64,
 }
 
@@ -72,6 +75,9 @@ struct Try<'a> {
     repairs: &'a [Repair],
     fault_at: Option<usize>,
     stopped_early: bool,
+    mode: Option<Mode>,
+    model: Option<&'a str>,
+    request_id: Option<&'a str>,
     finish: Finish,
     usage: Option<Usage>,
 }
@@ -105,7 +111,9 @@ pub fn write<T>(
     let run = sections.attempts.then(|| Run {
         attempts: record.attempts.iter().map(attempt).collect(),
         interrupted: record.interrupted.iter().map(attempt).collect(),
+        step_downs: &record.step_downs,
         usage: known(record.usage),
+        known_usage: known(record.known_usage),
         seconds: record.duration.as_secs_f64(),
     });
     let reply = last
@@ -162,6 +170,9 @@ fn attempt(attempt: &Attempt) -> Try<'_> {
         repairs: &attempt.repairs,
         fault_at: attempt.fault_at,
         stopped_early: attempt.stopped_early,
+        mode: attempt.mode,
+        model: attempt.model.as_deref(),
+        request_id: attempt.request_id.as_deref(),
         finish: attempt.reply.finish,
         usage: known(attempt.reply.usage),
     }

@@ -324,3 +324,35 @@ async fn a_key_goes_only_where_it_was_meant_to() {
         "Bearer usual-key"
     );
 }
+
+#[tokio::test]
+async fn ask_keeps_to_its_deadline_and_its_network_retries() {
+    let stalled = Script {
+        then: server::Then::KeepAlive,
+        ..bodies::unended(CHAT, "Once upon").into()
+    };
+    let server = Server::playing([stalled, Script::failure(503, "Busy")]).await;
+    let ran = ask(
+        &[
+            "--base-url",
+            &server.url,
+            "--deadline",
+            "1",
+            "--output",
+            "report",
+        ],
+        &[],
+    )
+    .await;
+    let report = ran.report();
+    assert_eq!(
+        json!([
+            ran.status,
+            report["error"]["kind"],
+            report["attempts"][0]["text"]
+        ]),
+        json!([3, "deadline", "Once upon"])
+    );
+    let ran = ask(&["--base-url", &server.url, "--network-retries", "0"], &[]).await;
+    assert_eq!((ran.status, server.take_requests().len()), (3, 2));
+}
