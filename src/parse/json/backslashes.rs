@@ -37,7 +37,9 @@ rules! {
     /// What `\b`, `\f`, `\n`, `\r` or `\t` means. With no rule, it is the standard's escape.
     ControlRule(at: Backslash) -> Reading {
         /// `C:\temp`, `..\build`
-        AfterRoot if at.follows_root() && (at.letter != 'n' || at.is_segment()?) => Reading::Path,
+        AfterRoot if at.follows_root() && ((at.letter != 'n' && at.is_sayable()) || at.is_segment()?) => Reading::Path,
+        /// `$HOME\temp\notes.txt`
+        AfterVariable if at.follows_variable()? => Reading::Path,
         /// `in C:\new`, or `vitamin C:` and a line break.
         MaybeAfterRoot if at.follows_likely_root() => Reading::Unclear,
         /// `C:\Users\nancy\notes.txt`
@@ -48,6 +50,10 @@ rules! {
         Command if at.is_plain_command()? => Reading::Tex,
         /// `\bcat\b`. A backspace would have nothing to erase.
         WordBoundary if at.is_word_boundary()? => Reading::Text,
+                /// `$x=1\nu=2$`
+        MaybeInFormula if at.may_start_equation()? && at.is_in_formula()? => Reading::Unclear,
+        /// `A^\top`
+        Raised if tex::is_short(at.word) && at.is_raised() => Reading::Tex,
         /// `$x\ne0$`
         InFormula if tex::is_short(at.word) && at.is_in_formula()? => Reading::Tex,
         /// `\nmid = 0`, `\ne.g.`
@@ -60,7 +66,10 @@ rules! {
         MaybeAmongTex if at.signs.tex && at.may_be_command()? => Reading::Unclear,
         /// `"\tau"`
         WholeString if tex::is_short(at.word) && at.word != "ni" && at.is_whole_string()? => Reading::Unclear,
+                /// `常数\tau为`
+        Unspaced if tex::is_short(at.word) && at.is_unspaced()? => Reading::Unclear,
         /// `\d+\t`
+
         InPattern if at.signs.single_backslash && !at.starts_sentence()? && at.is_in_pattern()? => Reading::Unclear,
         /// `src\new\Main.java`, `docs\readme.md`, `cat\b`
         MaybeInWord if at.may_part_names()? => Reading::Unclear,
@@ -101,7 +110,12 @@ impl Backslash<'_> {
         let is_tex = matches!(self.letter, '(' | ')' | '[' | ']')
             || (!self.word.is_empty()
                 && (self.after.peek()? == Some('{') || self.is_in_formula()?))
-            || (self.word.len() > 1 && self.letter.is_lowercase() && self.text.ends_with(' '));
+            || (self.word.len() > 1 && self.letter.is_lowercase() && self.text.ends_with(' '))
+            || (self.word.len() > 3
+                && self
+                    .text
+                    .strip_suffix('^')
+                    .is_some_and(|base| base.ends_with(char::is_alphanumeric)));
         Ok(match is_tex {
             _ if self.has_root()
                 || self
@@ -152,6 +166,14 @@ mod tests {
             (r"save it in C:‸\temp now", Some(AfterRoot)),
             (r#"D:‸\new""#, Some(AfterRoot)),
             (r"see ..‸\notes.txt", Some(AfterRoot)),
+            (r"$HOME‸\temp\notes.txt", Some(AfterVariable)),
+            (r"echo $HOME‸\nls a.txt", None),
+            (r"Option C:‸\tnone", Some(MaybeAfterRoot)),
+            (r"$x=1‸\nu=2$", Some(MaybeInFormula)),
+            (r"A^‸\top B", Some(Raised)),
+            (r"常数‸\tau为", Some(Unspaced)),
+            (r#"CORP‸\rgarcia""#, Some(MaybeInWord)),
+            (r#"S src‸\test.txt""#, Some(MaybeInWord)),
             (r"vitamin C:‸\nhelps a lot", Some(MaybeAfterRoot)),
             (r"A:\tyes\nB:\tno\nC:‸\tmaybe", None),
             (r"S C:\Program Files‸\node\bin", Some(InPath)),

@@ -143,6 +143,28 @@ impl<'a> Backslash<'a> {
         }
     }
 
+    /// Whether `$HOME` or `$env:NAME` stands before a backslash that leads on to a file. A line often ends in one.
+    pub fn follows_variable(&self) -> Ahead<bool> {
+        let name = self
+            .text
+            .rsplit_once('$')
+            .map_or("", |(_, name)| name.strip_prefix("env:").unwrap_or(name));
+        let is_variable = name.len() > 2
+            && name
+                .bytes()
+                .all(|byte| byte.is_ascii_uppercase() || byte == b'_');
+        Ok(is_variable
+            && self.letter != 'n'
+            && self.goes_on_in_lower_case()
+            && self.is_segment()?)
+    }
+
+    /// Whether the word could be a name, as `temp` could and `tnone` could not.
+    pub fn is_sayable(&self) -> bool {
+        self.letter != 't'
+            || self.word[1..].starts_with(['a', 'e', 'h', 'i', 'm', 'o', 'r', 'u', 'w', 'y'])
+    }
+
     pub fn follows_root(&self) -> bool {
         self.goes_on_in_lower_case() && self.has_root()
     }
@@ -249,8 +271,18 @@ impl<'a> Backslash<'a> {
         // Names start with `r` or `f` and a vowel. Lines after a lone `\r` or `\f` are rare.
         let is_sayable = self.word[1..].starts_with(['a', 'e', 'i', 'o', 'u', 'l', 'r']);
         let is_all = start.len() == self.text.len() && end == Some('"');
-        Ok(matches!(self.letter, 'f' | 'r')
-            && (self.signs.single_backslash || (is_sayable && (is_all || has_extension(rest)))))
+        if matches!(self.letter, 'f' | 'r') {
+            let is_domain = start.len() > 1 && start.bytes().all(|byte| byte.is_ascii_uppercase());
+            return Ok(self.signs.single_backslash
+                || (is_all && is_domain)
+                || (is_sayable && (is_all || has_extension(rest))));
+        }
+        Ok(self.signs.single_backslash
+            && !self.signs.tex
+            && is_all
+            && is_after_name
+            && has_extension(rest)
+            && !has_extension(start))
     }
 }
 
@@ -322,6 +354,34 @@ impl Backslash<'_> {
             || (gap.is_empty()
                 && matches!(self.after.peek()?, Some('.' | ')' | ':'))
                 && self.word != "nu"))
+    }
+
+    /// Whether a short command stands where no tab does: in a superscript or a subscript.
+    pub fn is_raised(&self) -> bool {
+        self.letter == 't'
+            && self
+                .text
+                .strip_suffix(['^', '_'])
+                .is_some_and(|base| base.ends_with(char::is_alphanumeric))
+    }
+
+    /// Whether it stands in a script that has no spaces, or is an operator that opens the string.
+    pub fn is_unspaced(&self) -> Ahead<bool> {
+        let is_other_script =
+            |c: Option<char>| c.is_some_and(|c| c.is_alphabetic() && c >= '\u{E00}');
+        Ok(
+            (is_other_script(self.previous()) && is_other_script(self.after.peek()?))
+                || (self.text.is_empty() && self.word == "neg"),
+        )
+    }
+
+    /// Whether a second equation may start here, on a line of its own.
+    pub fn may_start_equation(&self) -> Ahead<bool> {
+        let ends_equation = self.text.contains('=')
+            && self
+                .text
+                .ends_with(|c: char| c.is_ascii_digit() || c == ',');
+        Ok(self.word == "nu" && ends_equation && matches!(self.after.peek()?, Some('=' | '\'')))
     }
 
     fn follows_break(&self) -> bool {

@@ -15,8 +15,10 @@ const PLAIN: &[&str] = &[
     "raggedright", "rangle", "rbrace", "rbrack", "rceil", "ref", "renewcommand", "rfloor", "rho", "right",
     "rightarrow", "rightharpoonup", "rightleftarrows", "rightleftharpoons", "rm", "root", "rtimes", "rule",
     "rVert", "rvert",
-    "tableofcontents", "tag{", "tan(", "tan^", "tanh(", "tanh^", "tbinom", "text{", "textbackslash", "textbf",
-    "textcolor", "textdegree", "textit", "textnormal", "textrm", "textsc", "textsf", "textstyle",
+    "tableofcontents", "tag{", "tan(", "tan^", "tanh(", "tanh^", "tau^", "tau_",
+    "tbinom", "text{", "textbackslash", "textbf",
+    "textcolor", "textdegree", "texteuro",
+     "textit", "textnormal", "textrm", "textsc", "textsf", "textstyle",
     "textsubscript", "textsuperscript", "texttt", "textwidth", "tfrac", "therefore", "theta", "thicksim",
     "thinspace", "tilde", "times", "title{", "toprule", "triangle", "triangledown", "triangleleft", "triangleq",
     "triangleright",
@@ -58,6 +60,8 @@ static PATTERNS: [[u64; 256]; 4] = {
     // The roots of paths: `C:\`, `..\`, `%TEMP%\`, `~\` and `\\host`.
     patterns.add([b":.%~", b"nt", LETTERS.split_at(26).0, b""]);
     patterns.add([b"\"", b"\\", LETTERS, b""]);
+    // `$HOME\`
+    patterns.add([LETTERS.split_at(26).1, b"t", LETTERS.split_at(26).0, b""]);
     patterns.add_commands(PLAIN, false);
     patterns.add_commands(SHORT, true);
     patterns.table
