@@ -95,13 +95,14 @@ impl Grammar {
         let after_quote = before.ends_with(|c| Quotes::opened_by(c).is_some());
         let after_other = self.tape.children() > 0
             && (self.tape.last_kind() != Some(Kind::String) || before.ends_with([']', '}']));
-        // `[1, 2, and so on]`, `[x, y, usw.]` and `["a", rest omitted]` stand for items that are not there.
+        // `[1, 2, and so on]`, `["x", 等等]`, `[x, y, usw.]` and `["a", rest omitted]` stand for items that are not there.
         let is_phrase =
             word.contains(' ') && (after_quote || !word.starts_with(char::is_uppercase));
         let is_last =
             self.tape.children() > 0 && end.peek_past_space()?.is_some_and(|c| self.closes(c));
         if after_other
-            || (is_phrase && after_quote)
+            || ((is_phrase || is_last) && after_quote)
+            || word.contains(['、', '،'])
             || (is_last && (is_phrase || word.ends_with('.')))
         {
             return Ok(Some(Syntax::UnclearWord));
@@ -184,7 +185,9 @@ fn number(word: &str) -> Option<String> {
 }
 
 pub(crate) fn is_ellipsis(text: &str) -> bool {
-    text.starts_with("..") || text.starts_with(['…', '⋯'])
+    ["..", "…", "⋯", "・・", "。。", "··", "．．"]
+        .iter()
+        .any(|dots| text.starts_with(dots))
 }
 
 /// Why a bare word may not be read as a string.
@@ -226,6 +229,7 @@ fn objection(word: &str) -> Option<Syntax> {
             .iter()
             .any(|operator| word.contains(operator))
         || word.ends_with(|c| Quotes::opened_by(c).is_some())
+        || word.starts_with(['«', '»', '‹', '„', '「', '『'])
         || word.contains(char::is_control)
         || !word.contains(char::is_alphanumeric)
     {
