@@ -41,7 +41,13 @@ impl Compiled {
         let holds_arguments = |(key, _): (&str, _)| {
             matches!(
                 key,
-                "arguments" | "parameters" | "args" | "input" | "function"
+                "arguments"
+                    | "parameters"
+                    | "args"
+                    | "params"
+                    | "input"
+                    | "action_input"
+                    | "function"
             )
         };
         // Nearly every answer is ruled out here.
@@ -71,7 +77,7 @@ impl Compiled {
             .filter(|value| is_object(value) || value.kind() == Kind::String);
         // These keys have other uses, so the content must be the answer.
         let others = || {
-            ["args", "input"]
+            ["args", "params", "input", "action_input"]
                 .iter()
                 .find_map(|key| call.get(key))
                 .filter(|value| {
@@ -80,7 +86,12 @@ impl Compiled {
                         .any(|(key, _)| self.declares_at_top(id, key))
                 })
         };
-        call.get("name")?.as_str().and(arguments.or_else(others))
+        // Command names its function `tool_name`, and ReAct prompts `action`.
+        let name = call
+            .get("name")
+            .or_else(|| call.get("tool_name"))
+            .or_else(|| call.get("action_input").and(call.get("action")));
+        name?.as_str().and(arguments.or_else(others))
     }
 
     /// Whether `node` is a call, or may still become one.
