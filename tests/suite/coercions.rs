@@ -92,10 +92,7 @@ fn a_wrapper_is_dropped_only_if_its_key_cannot_matter() {
     check(
         json!({"properties": {"row": row}}),
         &[
-            (
-                r#"{"row": {"terror": {"message": "a"}}}"#,
-                Some(json!({"row": {"message": "a"}})),
-            ),
+            (r#"{"row": {"erreur": {"message": "a"}}}"#, None),
             (
                 r#"{"row": {"text": "{\"message\": \"a\"}"}}"#,
                 Some(json!({"row": {"message": "a"}})),

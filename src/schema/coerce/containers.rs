@@ -168,7 +168,16 @@ impl<'s> Coercer<'s> {
             }
             _ => false,
         };
+        // `{"erreur": {"message": ".."}}`: one text that any object might hold shows too little.
+        let is_one_text = member.kind() == Kind::Object
+            && only(content.members()).is_some_and(|(key, value)| {
+                value.kind() == Kind::String
+                    && shape
+                        .branches_for(Kind::Object)
+                        .any(|branch| self.shape(branch.member(key)).free_types.has(Kind::String))
+            });
         shows_declared_keys
+            && !is_one_text
             && !ERROR_KEYS
                 .iter()
                 .any(|name| key.matches(&Spelling::of(name)))
