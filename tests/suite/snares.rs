@@ -217,3 +217,74 @@ fn a_string_ends_at_a_line_with_a_key_only_if_it_was_never_closed() {
         ],
     );
 }
+
+#[test]
+fn other_languages_get_no_wrong_value() {
+    use serde_json::json;
+    let person = json!({"type": "object", "properties": {"name": {"type": "string"}, "age": {"type": "integer"}}});
+    let list = |kind: &str| json!({"type": "array", "items": {"type": kind}});
+    for (schema, reply) in [
+        (
+            list("integer"),
+            "Die Kandidaten sind [2, 4, 7].\n\n**Antwort:** [7]",
+        ),
+        (
+            list("string"),
+            r#"例如 ["苹果","香蕉"]。但文中没有水果，所以结果是 []。"#,
+        ),
+        (list("string"), r#"["a", "b", 等等]"#),
+        (list("string"), "[苹果、香蕉, 梨]"),
+        (list("string"), "[\"a\",\n\"b\" // ・・・以下略\n]"),
+        (
+            person.clone(),
+            "{\"name\": \"Ana\", \"age\": 13}\nFinal: {\\\"name\\\": \\\"Ana\\\", \\\"age\\\": 31}",
+        ),
+        (
+            person.clone(),
+            "{\"name\": \"Ana\", \"age\": 13}\n訂正：{「name」: 「Ana」, 「age」: 31}",
+        ),
+        (
+            person.clone(),
+            "{\"name\": \"Ana\", \"age\": 13}\nCorrection :\n{\"nom\": \"Ana\", \"âge\": 31}",
+        ),
+        (person.clone(), r#"{"错误": {"name": "ValueError"}}"#),
+        (person.clone(), r#"{"name": «Ana»}"#),
+        (
+            person.clone(),
+            r#"Ich antworte dann so: {"name": "[Nombre]"}"#,
+        ),
+        (
+            person.clone(),
+            r#"Here are my reasoning steps: Vielleicht {"age": 13}? Nein"#,
+        ),
+        (
+            person.clone(),
+            r#"<x_arg_key>body</x_arg_key><x_arg_value>{"age": 13}</x_arg_value>"#,
+        ),
+    ] {
+        assert!(crate::reader(schema).read_str(reply).is_err(), "{reply}");
+    }
+    for reply in [
+        r#"{"name": "save", "params": {"name": "Ana", "age": 31}}"#,
+        r#"[{"tool_call_id": "0", "tool_name": "save", "parameters": {"name": "Ana", "age": 31}}]"#,
+        r#"{"action": "save", "action_input": {"name": "Ana", "age": 31}}"#,
+        "x ∈ [0, 1[ donc\n{\"name\": \"Ana\", \"age\": 31}",
+        "Thinking...\n{\"age\": 13}\n...done thinking.\n{\"name\": \"Ana\", \"age\": 31}",
+    ] {
+        assert_eq!(
+            crate::reader(person.clone()).read_str(reply).ok(),
+            Some(json!({"name": "Ana", "age": 31})),
+            "{reply}"
+        );
+    }
+    assert_eq!(
+        crate::reader(json!({"enum": ["gut"]}))
+            .read_str("„gut“")
+            .unwrap(),
+        "gut"
+    );
+    assert_eq!(
+        jsondrip::from_str::<String>(r#""\tan 30^\circ""#).unwrap(),
+        r"\tan 30^\circ"
+    );
+}

@@ -62,7 +62,7 @@ impl Chooser<'_> {
         if has_several {
             self.check_rivals(answer, &document)?;
         }
-        if self.finder.short_list.is_some() {
+        if !self.finder.short_lists.is_empty() {
             self.check_short_list(&document)?;
         }
         Ok(self.with_repairs(document, std::slice::from_ref(answer)))
@@ -220,10 +220,16 @@ impl Chooser<'_> {
         is_rows: bool,
     ) -> Option<Objection> {
         let start = candidate.span.start;
+        let next = self.candidates().get(
+            self.candidates()
+                .partition_point(|other| other.span.start < end),
+        );
         let placed = Placed {
             judge: self.judge,
             before: &self.text[self.finder.prose.start.min(start)..start],
             written: &self.text[start..end],
+            prose_after: &self.text
+                [end..next.map_or(self.text.len(), |next| next.span.start.max(end))],
             after: Cursor {
                 text: self.text,
                 pos: end,
@@ -239,6 +245,7 @@ impl Chooser<'_> {
     fn explain(&self, objection: Objection, candidate: &Candidate) -> Error {
         let error = match objection {
             Objection::Prose => return no_json(),
+            Objection::Corrected => several_answers(),
             Objection::Template => Error::new(ErrorKind::Invalid, "the JSON is only a template")
                 .with_finding(Finding::Placeholder),
             Objection::Parameter => self.syntax_error(Syntax::XmlParameter, candidate.span.start),
@@ -296,17 +303,23 @@ impl Chooser<'_> {
         Ok(())
     }
 
-    /// Refuses an answer that may be only an aside, since a short list on a line of its own fits the schema too.
+    /// Refuses an answer that may be only an aside, since a short list that stands apart fits the schema too.
     #[inline(never)]
     fn check_short_list(&self, answer: &Document) -> Result<(), Error> {
-        let span = self
+        let spans = self
             .finder
-            .short_list
-            .clone()
-            .filter(|_| self.judge.resembles(answer.root()).is_some());
-        let list = span.and_then(|span| parse_whole(&self.text[span], self.finder.grammar.options));
-        match list.and_then(|list| self.judge.accept(&list.value)) {
-            Some(other) if other.value != answer.value => Err(several_answers()),
+            .short_lists
+            .iter()
+            .rev()
+            .take(MAX_COMPARED)
+            .filter(|_| self.judge.has_schema());
+        let lists = spans
+            .filter_map(|span| parse_whole(&self.text[span.clone()], self.finder.grammar.options));
+        match lists
+            .filter_map(|list| self.judge.accept(&list.value))
+            .find(|other| other.value != answer.value)
+        {
+            Some(_) if self.judge.resembles(answer.root()).is_some() => Err(several_answers()),
             _ => Ok(()),
         }
     }
@@ -318,10 +331,22 @@ impl Chooser<'_> {
         let reply = Some(self.text[prose.start..].trim())
             .filter(|_| !grammar.options.strict && !prose.in_reasoning())?;
         let unmarked = |text| {
-            ["**", "*", "`", "\"", "'"]
-                .iter()
-                .find_map(|mark| str::strip_prefix(text, mark)?.strip_suffix(mark))
-                .unwrap_or(text)
+            [
+                ("**", "**"),
+                ("*", "*"),
+                ("`", "`"),
+                ("\"", "\""),
+                ("'", "'"),
+                ("“", "”"),
+                ("„", "“"),
+                ("«", "»"),
+                ("「", "」"),
+            ]
+            .iter()
+            .find_map(|(open, close)| {
+                Some(str::strip_prefix(text, open)?.strip_suffix(close)?.trim())
+            })
+            .unwrap_or(text)
         };
         let unstopped = |text| str::strip_suffix(text, ['.', '。', '!', '।']).unwrap_or(text);
         let mut document = [reply, unstopped(unmarked(unstopped(reply)))]

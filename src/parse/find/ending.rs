@@ -55,6 +55,8 @@ rules! {
         Alone if !value.has_content && value.setting.is_anchored && value.ends_its_place()? => Ending::Whole,
         /// `[]` or `[7]` on a line of its own.
         OwnLine if !value.has_content && value.is_list() && value.has_own_line()? => Ending::ShortList,
+                /// `Answer: [7]` or `so it is [].`, after another document.
+        LastWord if !value.has_content && value.previous_end.is_some() && value.is_last_word()? => Ending::ShortList,
         /// `as in [1]`, `{name}`
         NoContent if !value.has_content => Ending::Prose,
         /// `{oops {..}}`, or a row before the closer of a list that was never opened.
@@ -136,6 +138,21 @@ impl<'a> Closed<'a> {
         Ok(!self.has_closer()
             && (self.gap.contains('\n') || self.next.peek()?.is_none())
             && start.starts_line())
+    }
+
+    /// Whether it is a list that ends its line, and is either introduced or empty, as no citation is.
+    fn is_last_word(&self) -> Ahead<bool> {
+        let is_type = self.before.ends_with(|c: char| c.is_ascii_alphanumeric());
+        let is_introduced = self
+            .before
+            .trim_end_matches([' ', '*', '`'])
+            .ends_with([':', '：']);
+        if !self.is_list() || is_type || !(is_introduced || self.written == "[]") {
+            return Ok(false);
+        }
+        let mut next = self.next;
+        next.take_at_most(4, |c| matches!(c, '.' | '。' | '*' | '`' | ' '))?;
+        Ok(self.gap.contains('\n') || next.peek()?.is_none_or(|c| matches!(c, '\n' | '\r')))
     }
 
     fn is_inside_brackets(&self) -> bool {
@@ -220,6 +237,7 @@ mod tests {
             ("›[REDACTED]‸", Some(Remark)),
             ("›[7]‸\n", Some(Alone)),
             ("None:\n›[]‸\nSorry", Some(OwnLine)),
+            ("{} Antwort: ›[7]‸", Some(LastWord)),
             ("As in ›[1]‸, it holds", Some(NoContent)),
             (r#"{oops ›{"a": 1}‸}"#, Some(InsideBrackets)),
             ("›[0, 0]‸ * 3", Some(Operand)),
@@ -247,7 +265,7 @@ mod tests {
                 is_in_fence: false,
                 has_content: written.starts_with(['[', '{']) && written.contains([',', '"']),
                 has_bare_word: written.contains("REDACTED"),
-                previous_end: None,
+                previous_end: before.starts_with("{}").then_some(2),
             })
         });
     }

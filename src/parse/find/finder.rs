@@ -44,8 +44,8 @@ pub(crate) struct Finder {
     pub candidates: SmallVec<[Candidate; 1]>,
     /// Where brackets did not add up after a document, so that no document of this reply can be trusted.
     pub(super) unbalanced_at: Option<usize>,
-    /// The first list that has a line to itself and too little content to be a document, such as `[]` or `[7]`.
-    pub(super) short_list: Option<Range<usize>>,
+    /// The lists that stand apart but have too little content to be documents, such as `[]` or `[7]`.
+    pub(super) short_lists: Vec<Range<usize>>,
     /// Where the current bracket is, what stands before it, and what the grammar held there.
     pub start: usize,
     pub setting: Setting,
@@ -72,7 +72,7 @@ impl Finder {
             prose: Prose::starting_at(0),
             candidates: SmallVec::new(),
             unbalanced_at: None,
-            short_list: None,
+            short_lists: Vec::new(),
             start: 0,
             setting: Setting {
                 is_anchored: true,
@@ -231,7 +231,7 @@ impl Finder {
             Ending::Whole => self.take_closers(end, gap),
             Ending::Prose => self.reread_as_prose(end),
             Ending::ShortList => {
-                self.short_list.get_or_insert(self.start..end.pos);
+                self.short_lists.push(self.start..end.pos);
                 self.reread_as_prose(end);
             }
             Ending::Broken(cause) => {
@@ -343,7 +343,8 @@ impl Finder {
         self.grammar.repairs.clear();
         self.grammar.note_signs(Signs::default());
         self.grammar.tape.withdraw();
-        (self.unbalanced_at, self.short_list) = (None, None);
+        self.short_lists.clear();
+        self.unbalanced_at = None;
         self.drafts += 1;
     }
 }

@@ -18,6 +18,8 @@ enum Opened {
     InReply,
     /// By the reply's first word, when a server has stripped the special tokens around it.
     AsFirstWord,
+    /// By a phrase that opens the reply.
+    AtStart,
 }
 
 const fn reasoning(
@@ -56,6 +58,11 @@ const REASONING: &[Reasoning] = &[
     // Gemma, MedGemma.
     reasoning("<|channel>thought", &["<channel|>"], Opened::Anywhere),
     reasoning("<unused94>thought", &["<unused95>"], Opened::Anywhere),
+        // Apriel, Ollama's command, Open WebUI, and prompts in Chinese.
+    reasoning("here are my reasoning steps:", &["[begin final response]"], Opened::AtStart),
+    reasoning("thinking...\n", &["...done thinking."], Opened::AtStart),
+    reasoning("<details type=\"reasoning\"", &["</details>"], Opened::InReply),
+    reasoning("<思考>", &["</思考>"], Opened::Anywhere),
     // gpt-oss.
     reasoning("<|channel|>analysis", &["<|end|>", "<|channel|>final"], Opened::InReply),
     reasoning("analysis", &["assistantfinal", "assistantcommentary"], Opened::AsFirstWord),
@@ -76,6 +83,11 @@ pub(crate) fn may_start_with(c: char) -> bool {
     matches!(c, '<' | '[' | '◁')
 }
 
+/// Whether a marker that only opens a reply may start with `c`.
+pub(super) fn may_open_with(c: char) -> bool {
+    matches!(c, 'a' | 'H' | 'T')
+}
+
 /// Steps over the start of reasoning, if one comes next.
 pub(crate) fn eat_start(
     at: &mut Cursor<'_>,
@@ -83,7 +95,7 @@ pub(crate) fn eat_start(
 ) -> Ahead<Option<&'static Reasoning>> {
     for marker in REASONING {
         let mut after = *at;
-        if (marker.opened != Opened::AsFirstWord || is_first_word)
+        if (matches!(marker.opened, Opened::Anywhere | Opened::InReply) || is_first_word)
             && after.eat_any(&[marker.start])?.is_some()
             && (marker.opened != Opened::AsFirstWord
                 || after.peek()?.is_some_and(char::is_uppercase))
@@ -146,7 +158,10 @@ mod tests {
         } in REASONING
         {
             assert!(
-                may_start_with(start.chars().next().unwrap()) || *opened == Opened::AsFirstWord
+                start.starts_with(may_start_with)
+                    || (!matches!(opened, Opened::Anywhere | Opened::InReply)
+                        && (start.starts_with(may_open_with)
+                            || start.to_uppercase().starts_with(may_open_with)))
             );
             assert_eq!(
                 read(format!(r#"{start}Say {{"a": 0}}"#)),

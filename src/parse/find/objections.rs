@@ -16,6 +16,8 @@ pub(super) struct Placed<'a> {
     pub before: &'a str,
     pub written: &'a str,
     pub after: Cursor<'a>,
+    /// The text after it, up to the next document.
+    pub prose_after: &'a str,
     pub candidate: &'a Candidate,
     /// It is rows that were not written as a list.
     pub is_rows: bool,
@@ -31,6 +33,7 @@ pub(super) enum Objection {
     Parameter,
     ItemsLeftOut,
     MembersLeftOut,
+    Corrected,
 }
 
 rules! {
@@ -48,6 +51,8 @@ rules! {
         DotsFollow if placed.has_dots_after_list() => Objection::ItemsLeftOut,
         /// `{"a": 1}`, and then `b: 2`.
         MemberFollows if placed.has_member_outside()? => Objection::MembersLeftOut,
+        /// `{"age": 13}`, and then `Correction: "age" = 31`.
+        Contradicted if placed.is_contradicted() => Objection::Corrected,
     }
 }
 
@@ -102,10 +107,24 @@ impl Placed<'_> {
             return false;
         };
         let is_declared = |name: &str| self.judge.declares(name) == Some(true);
+        let has_parent = || {
+            let mut closers = self
+                .after
+                .rest()
+                .split_inclusive('>')
+                .map(|tag| tag.trim().strip_prefix("</")?.strip_suffix('>'));
+            closers
+                .nth(1)
+                .flatten()
+                .is_some_and(|parent| !ANSWER_TAGS.contains(&parent))
+        };
         let is_whole_call = matches!(name, "arguments" | "parameters");
         last_tag(before).is_some_and(|(_, earlier)| {
             is_declared(name)
-                || (!is_whole_call && earlier.strip_prefix('/').is_some_and(is_declared))
+                || (!is_whole_call
+                    && earlier
+                        .strip_prefix('/')
+                        .is_some_and(|sibling| is_declared(sibling) || has_parent()))
         })
     }
 
@@ -137,6 +156,45 @@ impl Placed<'_> {
             .trim_end_matches(|c| is_space(c) || c == '}')
             .ends_with(']');
         ends_with_list && next.lines().next().is_some_and(is_dots)
+    }
+
+    /// Whether the prose after it gives one of its keys, in any quotes, another number or quoted text.
+    fn is_contradicted(&self) -> bool {
+        const MOST_KEYS: usize = 16;
+        let is_quote = |c: char| "\"'“”„«»「」\\".contains(c);
+        let is_edge = |c: char| is_quote(c) || c == ' ';
+        let signs = self.prose_after.match_indices([':', '=', '：']);
+        let members = signs.filter_map(|(at, sign)| {
+            let quoted = self.prose_after[..at]
+                .trim_end_matches(' ')
+                .strip_suffix(is_quote)?
+                .trim_end_matches(is_edge);
+            Some((
+                quoted.rsplit(is_quote).next()?.trim(),
+                self.prose_after[at + sign.len()..].trim_start_matches(' '),
+            ))
+        });
+        members.take(MOST_KEYS).any(|(key, rest)| {
+            let value = rest.trim_start_matches(is_edge);
+            self.root().get(key).is_some_and(|own| match own.kind() {
+                Kind::Number => {
+                    let digits = value
+                        .split(|c: char| !c.is_ascii_digit() && !matches!(c, '.' | '-'))
+                        .next()
+                        .unwrap_or_default();
+                    digits
+                        .trim_end_matches('.')
+                        .parse::<f64>()
+                        .is_ok_and(|other| own.text().parse() != Ok(other))
+                }
+                Kind::String if rest.starts_with(is_quote) => {
+                    let other = value.split(is_quote).next().unwrap_or_default().trim_end();
+                    !own.text().starts_with(other.trim_end_matches(['.', '…']))
+                        && Sketch::of(other).is_none()
+                }
+                _ => false,
+            })
+        })
     }
 
     /// `Note: ..` and `Answer: 42` are prose, so a key without quotes must be one that the answer lacks.
@@ -204,6 +262,16 @@ mod tests {
             (r#"‸{"a": 1}... hope that helps"#, None),
             ("‸{\"a\": 1}\nb: two", Some(MemberFollows)),
             ("‸{\"a\": 1}\n\n\"c\": 2", Some(MemberFollows)),
+            ("‸{\"a\": 1}\nKorrektur: « a » = 2", Some(Contradicted)),
+            (
+                "‸{\"a\": 1}\nHere \"a\": 1.0 is the count, and \"a\": is its key.",
+                None,
+            ),
+            (
+                r#"<save><path>x</path><content>‸{"a": 1}</content></save>"#,
+                Some(InElement),
+            ),
+            (r#"<why>x</why><data>‸{"a": 1}</data>"#, None),
             ("‸{\"a\": 1}\n\nA: 1\n", None),
             ("‸{\"a\": 1}\n\nconfidence: 0.9", None),
         ];
@@ -220,6 +288,7 @@ mod tests {
                     pos: candidate.span.end,
                     ..at
                 },
+                prose_after: &at.text[candidate.span.end..],
                 candidate,
                 is_rows: at.text.starts_with("Row"),
             })

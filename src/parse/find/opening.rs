@@ -111,6 +111,12 @@ impl<'a> Opener<'a> {
         const LONGEST: usize = 64;
         let mut end = self.at.past(self.bracket);
         match end.peek()?.filter(|_| self.bracket == '[') {
+            // The end of a French interval, `[0, 1[`.
+            Some(' ' | '.' | ',' | '\n') => Ok(self.open.squares > 0
+                && self
+                    .at
+                    .previous()
+                    .is_some_and(|c| c.is_ascii_digit() || c == '∞')),
             Some(first @ ('\'' | '/')) => {
                 end = end.past(first);
                 end.take_at_most(LONGEST, |c| {
@@ -124,7 +130,12 @@ impl<'a> Opener<'a> {
                     commas += usize::from(c == ',');
                     commas < 2 && (c.is_alphanumeric() || matches!(c, ',' | ' ' | '.' | '-' | '∞'))
                 })?;
-                Ok(commas == 1 && end.peek()? == Some(')'))
+                Ok(commas == 1
+                    && (end.peek()? == Some(')')
+                        || (end.peek()? == Some('[')
+                            && end
+                                .previous()
+                                .is_some_and(|c| c.is_alphanumeric() || c == '∞'))))
             }
             _ => Ok(false),
         }

@@ -84,7 +84,7 @@ impl Prose {
             // Of the markers, only `[think]` and `[/think]` open like a list.
             let may_be_marker = match c {
                 '[' => matches!(at.past(c).peek()?, Some('t' | 'T' | '/')),
-                c => markers::may_start_with(c) || (c == 'a' && at.pos == 0),
+                c => markers::may_start_with(c) || (at.pos == 0 && markers::may_open_with(c)),
             };
             if may_be_marker {
                 if markers::eat_lone_end(&mut at)? {
@@ -128,7 +128,9 @@ impl Prose {
         let next = after.peek()?;
         if is_among(
             PARAMETER_TAGS,
-            name.rsplit([':', '|', '｜']).next().unwrap_or(name),
+            name.rsplit([':', '|', '｜']).next().map_or(name, |name| {
+                &name[name.find("_arg_").map_or(0, |at| at + 1)..]
+            }),
         ) && matches!(next, Some('>' | '=' | ' '))
         {
             self.is_in_parameter = !is_closing;

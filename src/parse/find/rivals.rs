@@ -40,6 +40,8 @@ rules! {
         Continuation if pair.is_next && pair.continues() => Standing::Rival,
         /// A later row that is still to be filled in would be lost.
         LaterRow if pair.is_one_row && !pair.is_earlier() && pair.is_try != Some(false) => Standing::Rival,
+                /// The answer again under other keys, with a value changed.
+        Rekeyed if !pair.is_earlier() && pair.may_compare && pair.is_rekeyed() => Standing::Rival,
         /// It has none of the answer's keys, or is the schema itself.
         Unrelated if pair.is_try == Some(false) && (pair.other_value.is_none() || pair.other.setting.is_in_sentence) => Standing::Harmless,
         /// `{"town": <name>}`
@@ -74,6 +76,22 @@ impl Pair<'_> {
                     rest.trim_start().is_empty()
                 })
         })
+    }
+
+    fn is_rekeyed(&self) -> bool {
+        let (answer, other) = (self.answer.root(), self.other.root());
+        let values = || {
+            answer
+                .members()
+                .zip(other.members())
+                .map(|((_, a), (_, b))| (a, b))
+        };
+        let is_same = |(a, b): (Node<'_>, Node<'_>)| a.text() == b.text();
+        self.is_try == Some(false)
+            && answer.len() == other.len()
+            && values().all(|(a, b)| a.kind() == b.kind() && !a.kind().is_container())
+            && values().any(is_same)
+            && !values().all(is_same)
     }
 
     fn is_code(&self) -> bool {
@@ -213,6 +231,7 @@ mod tests {
             (r#"{"a": 1.0} So: ‸{"a": 1}"#, Some(Same)),
             (r#"‸{"a": 1}, {"c": 2}"#, Some(Continuation)),
             (r#"Row ‸{"a": 1} {"a": <unknown>}"#, Some(LaterRow)),
+            (r#"‸{"a": 1, "b": "x"} {"c": 2, "d": "x"}"#, Some(Rekeyed)),
             (r#"{"status": "busy"} ‸{"a": 1}"#, Some(Unrelated)),
             (r#"In {x : x + 1} it is ‸{"a": 1}"#, Some(Unrelated)),
             (

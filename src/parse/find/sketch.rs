@@ -35,7 +35,7 @@ impl Sketch {
                     .take_while(u8::is_ascii_alphabetic)
                     .count()];
                 text.len() <= 2 * LONGEST
-                    && (text.starts_with(['_', '.', '?', '…', '<'])
+                    && (text.starts_with(['_', '.', '?', '…', '<', '[', '{', '＜', '【'])
                         || is_type_name(word)
                         || text.bytes().any(|byte| byte == b'|'))
             }
@@ -47,10 +47,16 @@ impl Sketch {
     pub fn of(mut text: &str) -> Option<Self> {
         let mut sketch = Self::default();
         while !text.is_empty() {
-            let mut in_angles = false;
+            // A placeholder may hold what would otherwise end a value: `<a, b>`, `"[name]"`.
+            let (mut closer, mut previous, mut quotes) = (None, b' ', 0);
             let mut ends = text.bytes().take(2 * LONGEST).map(|byte| {
-                in_angles = byte == b'<' || (in_angles && byte != b'>');
-                !in_angles && matches!(byte, b'{' | b'}' | b'[' | b']' | b',' | b'\n')
+                quotes += usize::from(byte == b'"');
+                closer = match (byte, std::mem::replace(&mut previous, byte)) {
+                    (b'<', _) => Some(b'>'),
+                    (b'[' | b'{', b'"') if quotes % 2 == 1 => Some(b'"'),
+                    _ => closer.filter(|&closer| closer != byte),
+                };
+                closer.is_none() && matches!(byte, b'{' | b'}' | b'[' | b']' | b',' | b'\n')
             });
             let len = ends
                 .position(|ends| ends)
@@ -76,12 +82,23 @@ impl Sketch {
 
 fn is_blank(value: &str) -> bool {
     let is_run = value.chars().count() >= 3 && value.chars().all(|c| matches!(c, '_' | '.' | '?'));
-    let name = value
-        .strip_prefix('<')
-        .and_then(|rest| rest.strip_suffix('>'));
+    let brackets = [
+        ("<", ">"),
+        ("[", "]"),
+        ("{{", "}}"),
+        ("＜", "＞"),
+        ("【", "】"),
+    ];
+    let name = brackets
+        .iter()
+        .find_map(|(open, close)| value.strip_prefix(open)?.strip_suffix(close));
     is_run
         || matches!(value, "…" | "……")
-        || name.is_some_and(|name| !name.starts_with('/') && !name.contains(['<', '@', '=']))
+        || name.is_some_and(|name| {
+            name.starts_with(|c: char| c.is_alphabetic() || matches!(c, ' ' | '.' | '_'))
+                && !name.contains(['<', '@', '=', '[', '\\'])
+                && !(value.starts_with('[') && name.contains([',', '-']))
+        })
 }
 
 fn is_type_name(word: &str) -> bool {
@@ -113,6 +130,11 @@ mod tests {
                 r#"{"a": "string (at most 5)", "b": "x" | "y", "c": null}"#,
                 Some((0, 2)),
             ),
+            (
+                r#"{"a": "[Nombre]", "b": "{{nom}}", "c": "【姓名】"}"#,
+                Some((3, 0)),
+            ),
+            (r#"{"a": "[1, 2]", "b": "[a-z]"}"#, None),
             (r#"{"a": "Heat", "b": <unknown>}"#, None),
             (r#"{"a": "", "b": "string"}"#, None),
             (r#"["</s>", "<a@example.com>"]"#, None),
