@@ -219,3 +219,24 @@ async fn a_call_that_nobody_asked_for_is_not_the_answer() {
         (8, "Call no function, and write the answer itself.")
     );
 }
+
+#[tokio::test]
+async fn a_call_with_no_id_gets_one_where_the_protocol_needs_it() {
+    let history = [
+        Message::user("Go"),
+        Message::tool_calls([ToolCall::new("", "f", "{}"), ToolCall::new("", "g", "{}")]),
+    ];
+    for protocol in [CHAT, Protocol::OpenAiResponses, Protocol::Anthropic] {
+        let server = Server::playing([says(protocol, "Done")]).await;
+        Extractor::text(server.provider(protocol))
+            .ask(history.clone())
+            .await
+            .unwrap();
+        let sent = server.take_requests()[0].body.to_string();
+        assert_eq!(
+            ["call00000", "call00001"].map(|id| sent.matches(id).count()),
+            [2, 2],
+            "{sent}"
+        );
+    }
+}

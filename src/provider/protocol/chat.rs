@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::json::{
     count, count_at, field, first_choice, flat_turns, items, object, speaker, text, unless_empty,
-    with_fields,
+    with_fields, with_ids,
 };
 use super::{Abilities, Decode, Dialects, JsonMode, Route, Wire};
 use crate::provider::calls::{CallHead, CallIndex};
@@ -74,7 +74,10 @@ impl Wire for Chat {
         };
         let mut body = object([
             ("model", settings.model.as_str().into()),
-            ("messages", flat_turns(&request.messages, result, turn)),
+            (
+                "messages",
+                flat_turns(&with_ids(&request.messages), result, turn),
+            ),
             ("stream", settings.stream.into()),
             (
                 "stream_options",
@@ -298,8 +301,7 @@ impl Decoder {
             }
         }
         if let Some(function) = field(delta, "function_call") {
-            // This older form has no id, but a call that is sent back must.
-            self.call(Some(0), "call00000", Some(function), reply);
+            self.call(Some(0), "", Some(function), reply);
         }
     }
 

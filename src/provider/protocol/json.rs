@@ -1,8 +1,10 @@
 //! What all protocols do in reading events and writing bodies.
 
+use std::borrow::Cow;
+
 use serde_json::{Map, Value};
 
-use crate::provider::{Message, Part, Protocol, Role, ToolCall, ToolResult};
+use crate::provider::{Content, Message, Part, Protocol, Role, ToolCall, ToolResult};
 use crate::value::Node;
 
 /// A member, with `null` read as absent.
@@ -59,6 +61,28 @@ pub(super) fn unless_empty(value: Value) -> Value {
     let is_empty =
         value.as_object().is_some_and(Map::is_empty) || value.as_array().is_some_and(Vec::is_empty);
     if is_empty { Value::Null } else { value }
+}
+
+/// `messages`, with an id for each call that came with none, and for its result. Results come in the order of their calls.
+pub(super) fn with_ids(messages: &[Message]) -> Cow<'_, [Message]> {
+    if messages
+        .iter()
+        .flat_map(Message::calls)
+        .all(|call| !call.id.is_empty())
+    {
+        return messages.into();
+    }
+    let (mut messages, mut calls, mut results) = (messages.to_vec(), 0.., 0..);
+    for part in messages.iter_mut().flat_map(|message| &mut message.parts) {
+        let (id, number) = match &mut part.content {
+            Content::ToolCall(call) if call.id.is_empty() => (&mut call.id, calls.next()),
+            Content::ToolResult(result) if result.id.is_empty() => (&mut result.id, results.next()),
+            _ => continue,
+        };
+        // Mistral takes only nine letters and digits.
+        *id = format!("call{:05}", number.unwrap_or(0u32));
+    }
+    messages.into()
 }
 
 /// All system messages as one text, for the protocols that keep them outside the conversation.

@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::chat::{Chat, definition};
-use super::json::{count, count_at, field, items, object, speaker, system_text, text, with_fields};
+use super::json::{
+    count, count_at, field, items, object, speaker, system_text, text, with_fields, with_ids,
+};
 use super::{Abilities, Decode, Route, Wire};
 use crate::provider::preset::Preset;
 use crate::provider::reply::Channel;
@@ -32,10 +34,8 @@ impl Wire for Responses {
     }
 
     fn body(&self, request: &Request, settings: &Settings) -> Value {
-        let turns = request
-            .messages
-            .iter()
-            .filter(|turn| turn.role != Role::System);
+        let messages = with_ids(&request.messages);
+        let turns = messages.iter().filter(|turn| turn.role != Role::System);
         let mut body = object([
             ("model", settings.model.as_str().into()),
             ("instructions", system_text(&request.messages).into()),
