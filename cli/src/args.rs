@@ -117,9 +117,9 @@ fn form(name: &str) -> Result<Form, String> {
 pub struct Ask {
     /// What to ask. Without --schema, the answer is plain text
     pub prompt: String,
-    /// openai-chat, openai-responses, anthropic, gemini or ollama
-    #[arg(long, value_name = "PROTOCOL")]
-    pub provider: Protocol,
+    /// openai-chat, openai-responses, anthropic, gemini, ollama, azure, openrouter, deepseek, groq or mistral
+    #[arg(long, value_name = "NAME")]
+    pub provider: String,
     /// The model's name
     #[arg(long, value_name = "NAME")]
     pub model: String,

@@ -51,7 +51,9 @@ pub async fn ask(ask: Ask, output: Output) -> Result<(), Failure> {
 }
 
 fn provider(ask: &Ask) -> Result<Provider, Failure> {
-    let mut provider = Provider::new(ask.provider, &ask.model).stream(!ask.no_stream);
+    let mut provider = Provider::named(&ask.provider, &ask.model)
+        .map_err(Failure::NoAnswer)?
+        .stream(!ask.no_stream);
     if let Some(url) = &ask.base_url {
         provider = provider.base_url(url);
     }

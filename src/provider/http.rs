@@ -58,7 +58,22 @@ struct Link {
 }
 
 macro_rules! presets {
-    ($($(#[$doc:meta])* $name:ident $protocol:ident $($preset:ident)?;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident $protocol:ident $($preset:ident)?;)*) => {
+        /// The constructor of this name, with `-` for `_`, as in `openai-chat` or `deepseek`.
+        ///
+        /// # Errors
+        ///
+        /// If there is none.
+        pub fn named(name: &str, model: impl Into<String>) -> Result<Self, Error> {
+            match &*name.replace('-', "_") {
+                $(stringify!($name) => Ok(Self::$name(model)),)*
+                _ => {
+                    let names = [$(stringify!($name)),*].join(", ").replace('_', "-");
+                    Err(Error::new(ErrorKind::Usage, format!("the providers are {names}")))
+                }
+            }
+        }
+        $(
         $(#[$doc])*
         pub fn $name(model: impl Into<String>) -> Self {
             Self { $(preset: &preset::$preset,)? ..Self::new(Protocol::$protocol, model) }

@@ -325,3 +325,26 @@ async fn the_callers_client_keeps_our_defaults_and_a_compressed_error_is_read() 
             .starts_with("jsondrip/")
     );
 }
+
+#[test]
+fn each_protocol_and_preset_has_a_name() {
+    use jsondrip::Model;
+    for &protocol in Protocol::ALL {
+        assert_eq!(
+            Provider::named(protocol.as_str(), "any")
+                .unwrap()
+                .protocol(),
+            Some(protocol)
+        );
+    }
+    assert_eq!(
+        Provider::named("azure", "any").unwrap().vendor(),
+        Some("azure.ai.openai")
+    );
+    assert!(
+        Provider::named("other", "any")
+            .unwrap_err()
+            .message()
+            .ends_with("groq, mistral")
+    );
+}
