@@ -74,11 +74,13 @@ impl Wanted<'_> {
                 .filter(|_| is_home && !is_exposed)
                 .find_map(|name| variable(name))
         };
-        let key = self
-            .api_key
-            .map(|key| key.trim().to_owned())
-            .or_else(|| first_of(preset.key_variables));
-        let mut headers = match (key, first_of(preset.token_variables)) {
+        let token = first_of(preset.token_variables);
+        let own_key =
+            first_of(preset.key_variables).filter(|_| token.is_none() || !preset.prefers_token);
+        let mut headers = match (
+            self.api_key.map(|key| key.trim().to_owned()).or(own_key),
+            token,
+        ) {
             (Some(key), _) => vec![self.key_header(key, &base)],
             (None, Some(token)) => vec![bearer(&token)],
             (None, None) if is_default && base.scheme() == "https" && !self.has_own_headers => {
@@ -268,9 +270,17 @@ mod tests {
                 .map(shown)
                 .map_err(|error| error.to_string())
         };
-        for name in ["AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"] {
+        for (name, other) in [
+            ("AZURE_OPENAI_API_KEY", "UNREAD"),
+            ("AZURE_OPENAI_AD_TOKEN", "AZURE_OPENAI_API_KEY"),
+        ] {
             assert_eq!(
-                azure(&[("AZURE_OPENAI_ENDPOINT", "https://r.test/"), (name, "k")]).unwrap(),
+                azure(&[
+                    ("AZURE_OPENAI_ENDPOINT", "https://r.test/"),
+                    (name, "k"),
+                    (other, "loses")
+                ])
+                .unwrap(),
                 "https://r.test/openai/v1/chat/completions authorization=Bearer k"
             );
         }

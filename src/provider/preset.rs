@@ -37,6 +37,8 @@ pub(crate) struct Preset {
     /// In order of precedence. A token always goes in `Authorization`.
     pub key_variables: &'static [&'static str],
     pub token_variables: &'static [&'static str],
+    /// With both, the token is sent, as in the vendor's own SDK.
+    pub prefers_token: bool,
     /// Headers, each with the variable that holds its value.
     pub header_variables: &'static [(&'static str, &'static str)],
     /// People point it at other vendors' servers, so the rest holds only within its own domain.
@@ -59,6 +61,7 @@ const fn hosted(
         default_port: None,
         key_variables,
         token_variables: &[],
+        prefers_token: false,
         header_variables: &[],
         is_for_any_server: false,
         reads_schemas: false,
@@ -86,6 +89,7 @@ pub(super) const AZURE: Preset = Preset {
     url_variable: Some("AZURE_OPENAI_ENDPOINT"),
     default_path: "/openai/v1",
     token_variables: &["AZURE_OPENAI_AD_TOKEN"],
+    prefers_token: true,
     reads_schemas: true,
     quirks: OPENAI.quirks,
     ..hosted("azure.ai.openai", "", &["AZURE_OPENAI_API_KEY"])
