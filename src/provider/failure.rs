@@ -207,7 +207,18 @@ impl ProviderError {
             .for_each(|text| redact(text));
     }
 
-    /// Whether the provider names any of these lower-case words as what is wrong.
+    /// Whether the prompt, or the room left after it, is what is wrong.
+    pub(crate) fn is_about_length(&self) -> bool {
+        self.blames(&[
+            "context length",
+            "context window",
+            "context size",
+            "context limit",
+            "is too long",
+        ])
+    }
+
+    /// Whether a word of the provider's complaint starts with any of these, which are in lower case.
     pub(crate) fn blames(&self, words: &[&str]) -> bool {
         let said = format!(
             "{} {}",
@@ -215,7 +226,10 @@ impl ProviderError {
             self.message
         )
         .to_lowercase();
-        words.iter().any(|word| said.contains(word))
+        let starts_word = |(at, _): (usize, &str)| !said[..at].ends_with(char::is_alphanumeric);
+        words
+            .iter()
+            .any(|word| said.match_indices(word).any(starts_word))
     }
 
     /// A finish reason that is not a normal one, with no error to go with it.

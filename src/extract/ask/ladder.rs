@@ -60,9 +60,9 @@ impl Position {
             || refusal.blames(&["an invalid argument"]);
         let is_certain = match refusal.remedy {
             Remedy::StepDown => true,
-            Remedy::Change if refusal.blames(&["context", "too long"]) => return false,
+            Remedy::Change if refusal.is_about_length() => return false,
             Remedy::Change if refusal.blames(fields_of(format)) => true,
-            Remedy::Change if is_bare => refusal.blames(&["support"]),
+            Remedy::Change if is_bare => refusal.blames(&["support", "unsupported"]),
             _ => return false,
         };
         let blames_forcing = refusal.blames(&["tool_choice", "tool choice", "toolconfig", "force"]);
@@ -114,7 +114,7 @@ fn demands(format: &Format) -> Option<Demands> {
 fn fields_of(format: &Format) -> &'static [&'static str] {
     match format {
         Format::Text => &[],
-        Format::Json => &["format", "json", "mime"],
+        Format::Json => &["format", "json", "mime", "responsemime"],
         Format::Schema(_) => &[
             "format",
             "json",
@@ -124,7 +124,16 @@ fn fields_of(format: &Format) -> &'static [&'static str] {
             "structured",
             "output_config",
             "guided",
+            "responsejson",
+            "responsemime",
         ],
-        Format::Tools { .. } => &["tool", "function", "schema", "grammar", "strict"],
+        Format::Tools { .. } => &[
+            "tool",
+            "function",
+            "schema",
+            "grammar",
+            "strict",
+            "parametersjson",
+        ],
     }
 }

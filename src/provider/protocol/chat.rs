@@ -128,7 +128,7 @@ impl Wire for Chat {
         // OpenAI's refusal of the older name gives the newer one.
         quirks.newer_limit_name |= refusal.blames(&["max_completion_tokens"])
             && refusal.blames(&["max_tokens"])
-            && refusal.blames(&["support"]);
+            && refusal.blames(&["support", "unsupported"]);
         quirks.no_stream_options |= refusal.blames(&["stream_options"]);
         quirks.reasoning_on_every_turn |= refusal.blames(&["reasoning_content"]);
         quirks.no_reasoning_with_tools |= refusal.blames(&["reasoning_effort"]);

@@ -81,7 +81,7 @@ impl Wire for Ollama {
     }
 
     fn explain(&self, failure: &mut ProviderError) {
-        if failure.blames(&["context length", "context size", "context window"]) {
+        if failure.is_about_length() {
             failure.message += "; raise num_ctx with `context_tokens` or --context-tokens";
             failure.remedy = Remedy::None;
         }

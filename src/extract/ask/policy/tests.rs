@@ -91,6 +91,7 @@ fn a_refusal_of_something_else_is_final() {
         "prompt is too long: 210000 tokens > 200000 maximum",
         "This model's maximum context length is 8192 tokens, and your messages and functions have 9000",
         "Invalid value for 'top_p': must be at most 1",
+        "Your prompt was flagged. For more information, see our policy",
     ] {
         for mode in [Mode::Auto, Mode::Tool] {
             assert!(
@@ -108,6 +109,10 @@ fn a_refusal_of_something_else_is_final() {
 fn a_mode_is_remembered_only_if_the_server_named_what_it_does_not_take() {
     for (message, next) in [
         ("response_format is not available", Mode::Tool),
+        (
+            "Invalid schema for response_format 'a': In context=(), 'type' is missing",
+            Mode::Tool,
+        ),
         ("Bad Request", Mode::Native),
     ] {
         let ladder = ladder(Mode::Auto);
