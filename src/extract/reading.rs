@@ -107,9 +107,9 @@ impl Reading {
         } else if reply.finish.is_normal() {
             return tracker.conclude(reply);
         }
-        // Some servers give no finish reason, but so does a gateway that has lost its own stream.
+        // A gateway that has lost its own stream gives the same signs, so the answer must show that it is whole.
         if reply.finish == Finish::Incomplete
-            && reply.has_end_marker
+            && reply.may_be_whole
             && let Ok(document) = tracker.conclude(reply)
             && tracker.plan.shows_its_own_end(&document, reply)
             && !document

@@ -87,7 +87,7 @@ pub(super) struct EventDecoder {
     options: Options,
     /// The protocol's last event has come, or a limit was passed.
     pub has_ended: bool,
-    /// How many comments and pings have come.
+    /// How many comments, blank lines and pings have come.
     pub keep_alives: usize,
     /// The start of the body, to show if it is in no protocol.
     opening: Vec<u8>,
@@ -140,7 +140,12 @@ impl EventDecoder {
         }
         match framed {
             Ok(false) => {
-                self.keep_alives += usize::from(taken.trim_ascii_start().starts_with(b":"))
+                self.keep_alives += usize::from(
+                    taken
+                        .trim_ascii_start()
+                        .first()
+                        .is_none_or(|&first| first == b':'),
+                )
             }
             Ok(true) => self.take_framed(
                 Some(taken).filter(|_| was_idle && self.framer.is_idle()),
@@ -176,7 +181,7 @@ impl EventDecoder {
     fn take(&mut self, event: Result<Event, Error>, reply: &mut Reply) {
         match event {
             Ok(Event::Json(event)) => _ = self.decode(&event, reply),
-            Ok(Event::Done) => (self.has_ended, reply.has_end_marker) = (true, true),
+            Ok(Event::Done) => (self.has_ended, reply.may_be_whole) = (true, true),
             Ok(Event::KeepAlive) => self.keep_alives += 1,
             Err(error) if error.kind() == ErrorKind::Limit => {
                 self.pass_limit(error.message(), reply)

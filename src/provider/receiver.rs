@@ -188,11 +188,16 @@ impl Receiver {
 
     /// Whether the provider has said how the reply ends, so that only its usage can still come.
     pub fn knows_finish(&self) -> bool {
-        self.reply.finish != Finish::Incomplete
-            && self
-                .decoder
-                .as_ref()
-                .is_none_or(|decoder| decoder.is_finish_final())
+        match self.reply.finish {
+            Finish::Incomplete => false,
+            finish => {
+                !finish.is_normal()
+                    || self
+                        .decoder
+                        .as_ref()
+                        .is_none_or(|decoder| decoder.is_finish_final())
+            }
+        }
     }
 
     /// The input has failed. That is no loss once the reply is known to be whole.
@@ -213,12 +218,15 @@ impl Receiver {
     /// Stops waiting for more, with `failure` unless the reply is known to be whole.
     pub fn give_up(&mut self, failure: ProviderError) {
         // An error that the provider itself reports stands even after a finish.
-        let is_of_the_line = failure.is_of_the_line();
-        if is_of_the_line && self.knows_finish() {
-            self.has_ended = true;
-        } else {
-            self.fail(failure);
+        match self.reply.finish {
+            _ if !failure.is_of_the_line() => self.reply.fail(failure),
+            _ if self.knows_finish() => {}
+            finish if finish.is_normal() => {
+                (self.reply.finish, self.reply.may_be_whole) = (Finish::Incomplete, true)
+            }
+            _ => self.reply.fail(failure),
         }
+        self.has_ended = true;
     }
 
     /// The reply, once nothing more is to be read.

@@ -105,8 +105,8 @@ pub struct Reply {
     pub(super) restarts: BTreeMap<usize, usize>,
     /// How many times some arguments have been replaced.
     pub(crate) rewrites: u32,
-    /// The stream closed with `[DONE]`.
-    pub(crate) has_end_marker: bool,
+    /// It has no sure finish, but a sign of one: `[DONE]`, or a finish reason from a server that may send several.
+    pub(crate) may_be_whole: bool,
     pub(crate) failure: Option<Box<ProviderError>>,
     /// Roughly how many bytes all of this holds. Keep-alives add nothing.
     pub(crate) size: usize,
@@ -268,8 +268,11 @@ impl Reply {
                 .is_some_and(|last| last.span == Some((Channel::Reasoning, self.reasoning.len())))
     }
 
-    /// Records how the provider says that the reply ended. An error stands whatever follows.
+    /// Records how the provider says that the reply ended. An abnormal end stands, whatever normal one follows.
     pub(crate) fn end(&mut self, finish: Finish, provider_finish: Option<&str>) {
+        if finish.is_normal() && !self.finish.is_normal() && self.finish != Finish::Incomplete {
+            return;
+        }
         self.provider_finish = provider_finish
             .map(str::to_owned)
             .or(self.provider_finish.take());

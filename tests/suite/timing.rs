@@ -174,3 +174,71 @@ async fn a_body_that_ends_a_moment_after_its_last_event_keeps_its_connection() {
     }
     assert!(server.connections() < 5, "{}", server.connections());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_finish_that_may_not_be_the_last_needs_a_closed_document() {
+    let chat = |text| {
+        event(
+            CHAT,
+            json!({"choices": [{"delta": {"content": text}, "finish_reason": "stop"}]}),
+        )
+    };
+    let gemini = |text| {
+        event(
+            Protocol::Gemini,
+            json!({"candidates": [{"content": {"parts": [{"text": text}]}, "finishReason": "STOP"}]}),
+        )
+    };
+    for (protocol, whole, cut) in [
+        (CHAT, chat("[1]"), chat("Only if")),
+        (Protocol::Gemini, gemini("[1]"), gemini("Only if")),
+    ] {
+        let answer = counter(Slow(protocol, vec![whole]))
+            .ask("Count")
+            .await
+            .unwrap();
+        assert_eq!(
+            (&answer.value[..], answer.duration.as_secs()),
+            (&[1][..], 90)
+        );
+        assert!(
+            Extractor::text(Slow(protocol, vec![cut]))
+                .network_retries(0)
+                .ask("When?")
+                .await
+                .is_err()
+        );
+    }
+    let deltas = [
+        Delta::Text("Only if".into()),
+        Delta::Finish(Finish::Length),
+        Delta::Finish(Finish::Stop),
+    ];
+    assert_eq!(
+        Extractor::text(Scripted::default().then(deltas))
+            .ask("When?")
+            .await
+            .unwrap_err()
+            .kind(),
+        ErrorKind::Truncated
+    );
+}
+
+#[tokio::test]
+async fn a_stream_that_is_always_ready_keeps_to_the_deadline() {
+    struct Spinning;
+
+    impl Model for Spinning {
+        async fn send(&self, _: Request) -> Result<Response, jsondrip::Error> {
+            Ok(Response::deltas(stream::repeat_with(|| {
+                Ok(Delta::KeepAlive)
+            })))
+        }
+    }
+    let error = counter(Spinning)
+        .deadline(Duration::from_millis(20))
+        .ask("Count")
+        .await
+        .unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Deadline);
+}

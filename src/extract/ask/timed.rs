@@ -13,6 +13,8 @@ use crate::provider::source::Source;
 
 /// How long to wait for the usage once a reply is known to be whole.
 const AFTER_FINISH: Duration = Duration::from_secs(2);
+/// The same, where more of the reply might follow the finish reason.
+const AFTER_DOUBTFUL_FINISH: Duration = Duration::from_secs(30);
 /// How long keep-alives alone may hold a reply open.
 const LONGEST_SILENT_THINKING: Duration = Duration::from_secs(3600);
 
@@ -114,15 +116,17 @@ impl Timed {
                 && self.grew_at.elapsed() < LONGEST_SILENT_THINKING)
         {
             let idle = self.timeouts.idle;
+            let patience = match reply.finish {
+                _ if knows_finish => AFTER_FINISH,
+                finish if finish.is_normal() => AFTER_DOUBTFUL_FINISH,
+                _ => idle,
+            };
             self.timer
                 .as_mut()
-                .reset(self.timeouts.end_of(if knows_finish {
-                    idle.min(AFTER_FINISH)
-                } else {
-                    idle
-                }));
+                .reset(self.timeouts.end_of(idle.min(patience)));
         }
-        self.timer.as_mut().poll(cx).is_ready()
+        // The timer cannot fire while a stream that is always ready holds the thread.
+        self.timer.as_mut().poll(cx).is_ready() || Instant::now() >= self.timer.deadline()
     }
 }
 

@@ -197,13 +197,18 @@ struct Decoder {
     /// Each call's block.
     blocks: Vec<usize>,
     has_reasoning_content: bool,
+    /// Some gateways put a finish reason on each piece, or on each call. These tell one that is the last word.
+    has_unfinished_text: bool,
+    finish_is_last: bool,
+    goes_on_after_finish: bool,
 }
 
 impl Decode for Decoder {
     fn decode(&mut self, event: Node<'_>, reply: &mut Writer<'_>) {
         reply.identify(text(event, "id"), text(event, "model"));
         let groq = field(event, "x_groq");
-        if let Some(counts) = field(event, "usage").or_else(|| field(groq?, "usage")) {
+        let counts = field(event, "usage").or_else(|| field(groq?, "usage"));
+        if let Some(counts) = counts {
             reply.count(usage(counts));
         }
         if let Some(reason) = groq.and_then(|groq| text(groq, "error")) {
@@ -212,24 +217,34 @@ impl Decode for Decoder {
         let Some(choice) = first_choice(event, "choices") else {
             return;
         };
+        let size = reply.size;
         if let Some(delta) = field(choice, "delta").or_else(|| field(choice, "message")) {
             self.delta(delta, reply);
         }
-        if let Some(reason) = text(choice, "finish_reason").filter(|reason| !reason.is_empty()) {
-            // A gateway may call a cut-off call `tool_calls`.
-            let was_cut = text(choice, "native_finish_reason")
-                .is_some_and(|native| finish(&native.to_ascii_lowercase()) == Finish::Length);
-            if reply.finish.is_normal() || reply.finish == Finish::Incomplete {
-                reply.end(
-                    if was_cut {
-                        Finish::Length
-                    } else {
-                        finish(reason)
-                    },
-                    Some(reason),
-                );
-            }
-        }
+        let has_content = reply.size > size;
+        self.goes_on_after_finish |= has_content && reply.finish.is_normal();
+        let Some(reason) = text(choice, "finish_reason").filter(|reason| !reason.is_empty()) else {
+            self.has_unfinished_text |= has_content;
+            return;
+        };
+        self.finish_is_last = !has_content
+            || counts.is_some()
+            || (self.has_unfinished_text && reply.tool_calls.is_empty());
+        // A gateway may call a cut-off call `tool_calls`.
+        let was_cut = text(choice, "native_finish_reason")
+            .is_some_and(|native| finish(&native.to_ascii_lowercase()) == Finish::Length);
+        reply.end(
+            if was_cut {
+                Finish::Length
+            } else {
+                finish(reason)
+            },
+            Some(reason),
+        );
+    }
+
+    fn is_finish_final(&self, _: bool) -> bool {
+        self.finish_is_last && !self.goes_on_after_finish
     }
 }
 
