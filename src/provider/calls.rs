@@ -13,6 +13,7 @@ pub(super) struct CallHead<'a> {
     pub index: Option<u64>,
     pub id: &'a str,
     pub name: &'a str,
+    pub arguments: &'a str,
 }
 
 /// Tells which call each piece belongs to.
@@ -77,6 +78,18 @@ impl CallIndex {
     }
 }
 
+/// Whether each is whole arguments of its own.
+fn are_two_objects(earlier: &str, later: &str) -> bool {
+    let object = |text: &str| {
+        serde_json::from_str::<serde_json::Map<_, _>>(text)
+            .ok()
+            .filter(|object| !object.is_empty())
+    };
+    earlier.ends_with('}')
+        && object(later)
+            .is_some_and(|later| object(earlier).is_some_and(|earlier| earlier != later))
+}
+
 /// Whether `piece` may be the arguments over again, and not more of them.
 #[inline]
 pub(super) fn may_restart(so_far: &str, piece: &str) -> bool {
@@ -91,7 +104,7 @@ impl Reply {
         let last = &so_far[last_start..];
         let repeats = piece.trim_start().starts_with('{') && may_restart(last, piece);
         // In `{"next":` `{"next":1}}`, the same text is a value inside the arguments.
-        let may_be_inside = so_far.trim_end().ends_with([':', '[', ',']);
+        let may_be_inside = repeats && so_far.trim_end().ends_with([':', '[', ',']);
         match piece.strip_prefix(last) {
             _ if !repeats || (last_start > 0 && !piece.starts_with(last)) => {
                 self.restarts.remove(&call);
@@ -103,6 +116,16 @@ impl Reply {
             }
             Some(more) if last_start == 0 => self.append(Channel::Arguments(call), more),
             _ => self.replace_arguments(call, piece.into()),
+        }
+    }
+
+    /// Takes the arguments that a protocol gives again, whole, at the end of a call.
+    pub(super) fn complete_arguments(&mut self, call: usize, whole: &str) {
+        let so_far = self.tool_calls[call].arguments.as_str();
+        match whole.strip_prefix(so_far) {
+            Some(more) => self.append(Channel::Arguments(call), more),
+            None if matches!(whole.trim(), "" | "{}") => {}
+            None => self.replace_arguments(call, whole.into()),
         }
     }
 

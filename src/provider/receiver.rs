@@ -137,6 +137,7 @@ impl Receiver {
                     index: Some(index.into()),
                     id: &piece.id,
                     name: &piece.name,
+                    arguments: &piece.arguments,
                 };
                 let calls = self.calls.get_or_insert_default();
                 let found = calls.find(head, reply);

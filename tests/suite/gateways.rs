@@ -124,3 +124,38 @@ fn each_piece_finds_its_call() {
         assert_eq!(calls(pieces), ["f{\"n\":1}", "g{}"], "{pieces:?}");
     }
 }
+
+#[test]
+fn whole_calls_with_one_name_and_no_id_stay_apart() {
+    let whole = |arguments| (Some(0), "", "f", arguments);
+    assert_eq!(
+        calls(&[whole("{\"n\":1}"), whole("{\"n\":2}")]),
+        ["f{\"n\":1}", "f{\"n\":2}"]
+    );
+    assert_eq!(
+        calls(&[whole("{}"), whole("{\"n\":1}"), whole("{\"n\": 1}")]),
+        ["f{\"n\":1}"]
+    );
+}
+
+#[test]
+fn the_whole_calls_at_the_end_of_a_response_stand() {
+    let call = |id, arguments| json!({"type": "function_call", "call_id": id, "name": "f", "arguments": arguments});
+    let mut decoder = Decoder::new();
+    for data in [
+        json!({"type": "response.output_item.added", "item": call("a", "")}),
+        json!({"type": "response.function_call_arguments.delta", "delta": "{}"}),
+        json!({"type": "response.completed", "response": {"output": [call("a", "{\"n\":1}"), call("b", "{\"n\":2}")]}}),
+    ] {
+        decoder
+            .push(event(Protocol::OpenAiResponses, data).as_bytes())
+            .unwrap();
+    }
+    let arguments: Vec<String> = decoder
+        .finish()
+        .tool_calls
+        .into_iter()
+        .map(|call| call.arguments)
+        .collect();
+    assert_eq!(arguments, ["{\"n\":1}", "{\"n\":2}"]);
+}

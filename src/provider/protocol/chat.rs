@@ -330,7 +330,13 @@ impl Decoder {
         let name = function
             .and_then(|function| text(function, "name"))
             .unwrap_or_default();
-        let head = CallHead { index, id, name };
+        let arguments = function.and_then(|function| function.get("arguments"));
+        let head = CallHead {
+            index,
+            id,
+            name,
+            arguments: arguments.and_then(Node::as_str).unwrap_or_default(),
+        };
         let call = match self.calls.find(head, reply) {
             Some(call) if id.is_empty() && name.is_empty() => call,
             found => self.calls.note(found, head, reply),
@@ -338,10 +344,7 @@ impl Decoder {
         if call == self.blocks.len() {
             self.blocks.push(reply.layout.len() - 1);
         }
-        reply.add(
-            Channel::Arguments(call),
-            function.and_then(|function| function.get("arguments")),
-        );
+        reply.add(Channel::Arguments(call), arguments);
         call
     }
 }

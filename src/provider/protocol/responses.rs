@@ -13,7 +13,9 @@ use crate::provider::preset::Preset;
 use crate::provider::reply::Channel;
 use crate::provider::request::{Format, Request, Settings, Tool};
 use crate::provider::writer::Writer;
-use crate::provider::{Content, Finish, Message, Part, Protocol, ProviderError, Role, Usage};
+use crate::provider::{
+    Content, Finish, Message, Part, Protocol, ProviderError, Reply, Role, Usage,
+};
 use crate::value::Node;
 
 const OWN: Protocol = Protocol::OpenAiResponses;
@@ -177,14 +179,7 @@ impl Decode for Decoder {
             ("function_call_arguments.delta", _) => Channel::Arguments(self.call(reply)),
             ("function_call_arguments.done", _) => {
                 let call = self.call(reply);
-                // The whole arguments again, so this is no piece to be repeated.
-                if let Some(whole) =
-                    text(event, "arguments").filter(|_| reply.tool_calls[call].arguments.is_empty())
-                {
-                    reply.add_arguments(call, whole);
-                    self.item(reply).has_content = !whole.is_empty();
-                }
-                return;
+                return complete_call(call, event, reply);
             }
             ("output_item.added" | "output_item.done", Some(item)) => {
                 return self.note_item(item, kind == "output_item.done", reply);
@@ -244,7 +239,9 @@ impl Decoder {
             None if kind == Some("message") => {}
             None => reply.keep(node),
         }
-        if item.has_content {
+        if let Some(call) = item.call {
+            return complete_call(call, node, reply);
+        } else if item.has_content {
             return;
         }
         let channel = if kind == Some("reasoning") {
@@ -256,9 +253,7 @@ impl Decoder {
             reply.add(channel, part.get("text"));
             reply.add(Channel::Refusal, part.get("refusal"));
         }
-        if let Some(call) = item.call {
-            reply.add(Channel::Arguments(call), node.get("arguments"));
-        }
+
         if item.is_commentary {
             reply.answer_start = reply.text.len();
         }
@@ -307,25 +302,43 @@ impl Decoder {
     }
 }
 
-/// Takes from the last event the text or arguments that no event before it gave.
+/// Takes the whole arguments in `node`, which stand over any pieces before them.
+fn complete_call(call: usize, node: Node<'_>, reply: &mut Reply) {
+    if let Some(whole) = field(node, "arguments") {
+        reply.complete_arguments(
+            call,
+            &whole
+                .as_str()
+                .map_or_else(|| whole.to_string(), str::to_owned),
+        );
+    }
+}
+
+/// Takes from the last event the text, calls or arguments that no event before it gave.
 fn fill_gaps(response: Node<'_>, reply: &mut Writer<'_>) {
-    let lacks_text = reply.text.is_empty();
-    let empty = reply
+    let of_kind =
+        |kind| items(response, "output").filter(move |&item| text(item, "type") == Some(kind));
+    let known: HashMap<String, usize> = reply
         .tool_calls
         .iter()
-        .enumerate()
-        .filter(|(_, call)| call.arguments.is_empty());
-    let mut empty: HashMap<String, usize> = empty
-        .map(|(index, call)| (call.id.clone(), index))
+        .map(|call| call.id.clone())
+        .zip(0..)
         .collect();
-    for item in items(response, "output") {
-        if let Some(call) = text(item, "call_id").and_then(|id| empty.remove(id)) {
-            reply.add(Channel::Arguments(call), item.get("arguments"));
-        } else if lacks_text
-            && text(item, "type") == Some("message")
-            && text(item, "phase") != Some("commentary")
-        {
-            items(item, "content").for_each(|part| _ = reply.add(Channel::Text, part.get("text")));
+    let (lacks_calls, has_distinct_ids) = (
+        of_kind("function_call").count() > reply.tool_calls.len(),
+        known.len() == reply.tool_calls.len(),
+    );
+    for item in of_kind("function_call").filter(|_| has_distinct_ids) {
+        let member = |key| text(item, key).unwrap_or_default();
+        let added = || lacks_calls.then(|| reply.add_call(member("call_id"), member("name")));
+        if let Some(call) = known.get(member("call_id")).copied().or_else(added) {
+            complete_call(call, item, reply);
         }
+    }
+    if reply.text.is_empty() {
+        let answers = of_kind("message").filter(|&item| text(item, "phase") != Some("commentary"));
+        answers
+            .flat_map(|item| items(item, "content"))
+            .for_each(|part| _ = reply.add(Channel::Text, part.get("text")));
     }
 }
