@@ -89,13 +89,19 @@ impl Report {
         mut self,
         outcome: Result<(T, Document), Error>,
     ) -> Result<Answer<T>, Error> {
-        let counts = self
+        let replies = self
             .attempts
             .iter()
             .chain(&self.interrupted)
-            .map(|attempt| attempt.reply.usage);
-        self.known_usage = counts.clone().fold(Usage::default(), Usage::plus_known);
-        self.usage = counts.reduce(|a, b| a + b).unwrap_or_default();
+            .map(|attempt| &attempt.reply);
+        self.known_usage = replies
+            .clone()
+            .map(|reply| reply.usage)
+            .fold(Usage::default(), Usage::plus_known);
+        self.usage = replies
+            .map(Reply::final_usage)
+            .reduce(|a, b| a + b)
+            .unwrap_or_default();
         match outcome {
             Ok((value, document)) => Ok(Answer {
                 value,

@@ -145,6 +145,18 @@ impl Reply {
         reply
     }
 
+    /// The usage, less a running count of output that the provider never closed.
+    pub(crate) fn final_usage(&self) -> Usage {
+        match (self.finish, &self.provider_finish) {
+            (Finish::Incomplete | Finish::Error, None) => Usage {
+                output: None,
+                reasoning: None,
+                ..self.usage
+            },
+            _ => self.usage,
+        }
+    }
+
     /// The protocol that the reply came in, if it came in one.
     pub fn protocol(&self) -> Option<Protocol> {
         self.protocol

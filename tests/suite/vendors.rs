@@ -348,3 +348,16 @@ fn each_protocol_and_preset_has_a_name() {
             .ends_with("groq, mistral")
     );
 }
+
+#[tokio::test]
+async fn a_running_count_is_only_a_lower_bound() {
+    let cut = futures::stream::iter(unended(Protocol::Gemini, "[1, 2, 3, 4"));
+    let error = jsondrip::from_body::<Value>(cut)
+        .finish()
+        .await
+        .unwrap_err();
+    assert_eq!(
+        (error.usage().output, error.report().known_usage.output),
+        (None, Some(2))
+    );
+}
