@@ -315,6 +315,8 @@ impl Model for Provider {
             quirks: known,
             ..self.settings.clone()
         };
+        // What a long prompt needs does not hold for the next.
+        let mut is_lasting = true;
         // Each change only ever goes one way, so this ends.
         loop {
             let refusal = match self
@@ -322,7 +324,7 @@ impl Model for Provider {
                 .await
             {
                 Ok(response) => {
-                    if settings.quirks != known {
+                    if is_lasting && settings.quirks != known {
                         *lock(&link.quirks) = settings.quirks;
                     }
                     return Ok(response);
@@ -330,6 +332,7 @@ impl Model for Provider {
                 Err(refusal) if refusal.remedy == Remedy::Change => refusal,
                 Err(failure) => return Err(failure.into()),
             };
+            is_lasting &= !refusal.is_about_length();
             let sent = settings.clone();
             self.protocol.wire().adapt(&refusal, &mut settings);
             if self.body(&request, &settings) == self.body(&request, &sent) {

@@ -11,6 +11,8 @@ pub(crate) struct Quirks {
     pub reasoning_on_every_turn: bool,
     /// Tools need `reasoning_effort` to be `none`.
     pub no_reasoning_with_tools: bool,
+    /// The limit to send where a protocol needs one, and our default is too high.
+    pub lowered_max_tokens: Option<u32>,
 }
 
 impl Quirks {
@@ -20,6 +22,7 @@ impl Quirks {
         no_temperature: false,
         reasoning_on_every_turn: false,
         no_reasoning_with_tools: false,
+        lowered_max_tokens: None,
     };
 }
 

@@ -76,8 +76,7 @@ pub(super) struct Settings {
     pub stream: bool,
     pub temperature: Option<f64>,
     pub max_tokens: Option<u32>,
-    /// The limit to send where a protocol needs one, once the server has turned our default down.
-    pub lowered_max_tokens: Option<u32>,
+
     pub context_tokens: Option<u32>,
     pub quirks: Quirks,
 }
@@ -89,7 +88,7 @@ impl Settings {
             stream: true,
             temperature: None,
             max_tokens: None,
-            lowered_max_tokens: None,
+
             context_tokens: None,
             quirks: Quirks::NONE,
         }

@@ -64,16 +64,15 @@ async fn claude_gets_room_to_think_unless_it_is_too_old_for_that() {
         says(ANTHROPIC, "Hi").into(),
     ])
     .await;
-    Extractor::text(server.provider(ANTHROPIC))
-        .ask("Hi")
-        .await
-        .unwrap();
+    let text = Extractor::text(server.provider(ANTHROPIC));
+    text.ask("Hi").await.unwrap();
+    text.ask("Hi").await.unwrap();
     let limits: Value = server
         .take_requests()
         .iter()
         .map(|request| request.body["max_tokens"].clone())
         .collect();
-    assert_eq!(limits, json!([32_000, 8192]));
+    assert_eq!(limits, json!([32_000, 8192, 8192]));
 }
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]

@@ -109,7 +109,7 @@ impl Wire for Anthropic {
                 "max_tokens",
                 settings
                     .max_tokens
-                    .or(settings.lowered_max_tokens)
+                    .or(settings.quirks.lowered_max_tokens)
                     .unwrap_or(MAX_TOKENS[0])
                     .into(),
             ),
@@ -151,8 +151,8 @@ impl Wire for Anthropic {
     fn adapt(&self, refusal: &ProviderError, settings: &mut Settings) {
         settings.adapt_temperature(refusal);
         if refusal.blames(&["max_tokens"]) {
-            let sent = settings.lowered_max_tokens.unwrap_or(MAX_TOKENS[0]);
-            settings.lowered_max_tokens = MAX_TOKENS
+            let sent = settings.quirks.lowered_max_tokens.unwrap_or(MAX_TOKENS[0]);
+            settings.quirks.lowered_max_tokens = MAX_TOKENS
                 .into_iter()
                 .find(|&limit| limit < sent)
                 .or(Some(sent));
