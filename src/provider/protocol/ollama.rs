@@ -66,8 +66,9 @@ impl Wire for Ollama {
             ("model", settings.model.as_str().into()),
             ("messages", flat_turns(&request.messages, result, turn)),
             ("stream", settings.stream.into()),
-            // Otherwise a prompt that does not fit is cut, with no word of it.
+            // Otherwise a prompt that does not fit, at first or as the reply grows, is cut with no word of it.
             ("truncate", false.into()),
+            ("shift", false.into()),
             (
                 "options",
                 unless_empty(object([
