@@ -35,7 +35,14 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
         text.split_inclusive(['>', ']'])
             .flat_map(|piece| match piece.rsplit_once(['<', '[']) {
                 // `<function=lookup>` names the function, and `[ARGS]` does not.
-                Some((before, tag)) if tag.ends_with('>') => {
+                Some((before, tag))
+                    if tag.ends_with('>')
+                        && tag
+                            .split_whitespace()
+                            .skip(1)
+                            .all(|word| word.contains(['=', '>']))
+                        && !tag.starts_with('!') =>
+                {
                     [before, tag.split_once('=').map_or("", |(_, name)| name)]
                 }
                 Some((before, tag)) if !tag.contains(|c: char| c.is_lowercase() || c == ' ') => {
@@ -68,6 +75,7 @@ fn templates_leave_only_the_name() {
             "look_up",
         ),
         ("I will NOT run", "I will NOT run"),
+        ("<!-- do not -->", "do not"),
         ("不要执行", "不要执行"),
     ] {
         assert_eq!(words(text).collect::<Vec<_>>().join(" "), expected);
