@@ -54,7 +54,10 @@ impl CallIndex {
         let earlier = &reply.tool_calls[known];
         let is_another = match head.id {
             "" => {
-                head.index.is_none() || (head.name != earlier.name && !earlier.arguments.is_empty())
+                head.index.is_none()
+                    || (head.name != earlier.name && !earlier.arguments.is_empty())
+                    || (!head.name.is_empty()
+                        && are_two_objects(&earlier.arguments, head.arguments))
             }
             id => id != earlier.id && !(earlier.id.is_empty() && earlier.arguments.is_empty()),
         };
