@@ -85,7 +85,7 @@ pub(crate) fn may_start_with(c: char) -> bool {
 
 /// Whether a marker that only opens a reply may start with `c`.
 pub(super) fn may_open_with(c: char) -> bool {
-    matches!(c, 'a' | 'H' | 'T')
+    matches!(c.to_ascii_lowercase(), 'a' | 'h' | 't')
 }
 
 /// Steps over the start of reasoning, if one comes next.
@@ -160,8 +160,7 @@ mod tests {
             assert!(
                 start.starts_with(may_start_with)
                     || (!matches!(opened, Opened::Anywhere | Opened::InReply)
-                        && (start.starts_with(may_open_with)
-                            || start.to_uppercase().starts_with(may_open_with)))
+                        && start.starts_with(may_open_with))
             );
             assert_eq!(
                 read(format!(r#"{start}Say {{"a": 0}}"#)),
