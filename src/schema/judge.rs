@@ -1,6 +1,6 @@
 //! Whether a document is an answer to a schema, and if not, why.
 
-use super::coerce::{Coercer, Parent};
+use super::coerce::{Coercer, Parent, may_hold_arguments};
 use super::diagnose::Diagnosis;
 use super::edited::Edited;
 use super::shape::{ANY, ShapeId, Types, ValueShape};
@@ -122,7 +122,7 @@ impl SchemaJudge {
     }
 
     /// The value after coercion, and the property that two of its keys both spell, if any.
-    fn coerced(&self, value: &Snapshot) -> (Document, Option<&str>) {
+    fn coerced(&self, value: &Snapshot, may_be_call: bool) -> (Document, Option<&str>) {
         let same = || Document::new(value.clone());
         let Some(root) = value
             .root()
@@ -130,8 +130,14 @@ impl SchemaJudge {
         else {
             return (same(), None);
         };
-        let (document, coercer) =
-            Coercer::run(self.compiled(), &self.rules, root, self.shape, self.parent);
+        let (document, coercer) = Coercer::run(
+            self.compiled(),
+            &self.rules,
+            root,
+            self.shape,
+            self.parent,
+            may_be_call,
+        );
         // Strict mode takes no coercion, but still undoes our own rewrite of the schema.
         let document =
             document.filter(|document| !self.rules.options.strict || document.repairs.is_empty());
@@ -214,7 +220,7 @@ impl SchemaJudge {
                     .with_partial(value.clone());
             }
         }
-        let (document, clash) = self.coerced(value);
+        let (document, clash) = self.coerced(value, true);
         let mut diagnosis = Diagnosis::new(
             value
                 .writing()
@@ -310,19 +316,33 @@ impl SchemaJudge {
     }
 }
 
+/// Whether `root` is plainly no echo, call, template or wrapper of one. One pass rules all of those out.
+#[inline]
+fn is_ordinary(root: Node<'_>) -> bool {
+    let mut count = 0;
+    root.members().all(|(key, value)| {
+        count += 1;
+        key != "properties"
+            && !may_hold_arguments(key)
+            && !value.as_str().is_some_and(|text| text.starts_with("___"))
+    }) && count > 1
+}
+
 impl Judge for SchemaJudge {
     fn accept(&self, value: &Snapshot) -> Option<Document> {
         let written = value.root()?;
         let has_conflict = || written.conflicts().next().is_some() && !self.schema.is_any();
-        if !self.rules.options.strict && (has_conflict() || self.is_echo(written)) {
+        let is_ordinary = is_ordinary(written);
+        if !self.rules.options.strict && (has_conflict() || (!is_ordinary && self.is_echo(written)))
+        {
             return None;
         }
-        let (document, None) = self.coerced(value) else {
+        let (document, None) = self.coerced(value, !is_ordinary) else {
             return None;
         };
         (self.compiled().is_valid(self.shape, document.root())
             && !self.is_unrelated(document.root())
-            && self.unfilled(document.root()).is_none())
+            && (is_ordinary || self.unfilled(document.root()).is_none()))
         .then_some(document)
     }
 

@@ -72,7 +72,7 @@ impl SchemaJudge {
         if is_member || self.compiled().is_valid(id, node) {
             return true;
         }
-        let (coerced, coercer) = Coercer::run(self.compiled(), &self.rules, node, id, parent);
+        let (coerced, coercer) = Coercer::run(self.compiled(), &self.rules, node, id, parent, true);
         coercer.gave_up()
             || coerced.is_some_and(|document| self.compiled().is_valid(id, document.root()))
     }

@@ -13,6 +13,14 @@ const CALL_KEYS: &[&str] = &["name", "type", "id", "call_id", "index"];
 /// No call has more keys than this.
 const MAX_KEYS: usize = 8;
 
+#[inline(always)]
+pub(in crate::schema) fn may_hold_arguments(key: &str) -> bool {
+    matches!(
+        key,
+        "arguments" | "parameters" | "args" | "params" | "input" | "action_input" | "function"
+    )
+}
+
 impl Compiled {
     /// Whether a value of this shape, or an item of it, declares `key`.
     pub(in crate::schema) fn declares_at_top(&self, id: ShapeId, key: &str) -> bool {
@@ -38,22 +46,10 @@ impl Compiled {
         node: Node<'a>,
         id: ShapeId,
     ) -> Option<Node<'a>> {
-        let holds_arguments = |(key, _): (&str, _)| {
-            matches!(
-                key,
-                "arguments"
-                    | "parameters"
-                    | "args"
-                    | "params"
-                    | "input"
-                    | "action_input"
-                    | "function"
-            )
-        };
         // Nearly every answer is ruled out here.
         node.members()
             .take(MAX_KEYS)
-            .any(holds_arguments)
+            .any(|(key, _)| may_hold_arguments(key))
             .then(|| self.arguments_of(node, id))?
     }
 

@@ -4,6 +4,8 @@ mod calls;
 mod containers;
 mod scalars;
 
+pub(super) use calls::may_hold_arguments;
+
 use std::collections::BTreeSet;
 
 pub(super) use containers::looks_like_json;
@@ -54,13 +56,14 @@ impl<'s> Coercer<'s> {
         node: Node<'_>,
         shape: ShapeId,
         parent: Parent,
+        may_be_call: bool,
     ) -> (Option<Document>, Self) {
         let mut coercer = Self {
             compiled,
             rules,
             steps: 1024 + STEPS_PER_VALUE * node.size(),
             depth: 0,
-            is_at_top: matches!(parent, Parent::None | Parent::RootList),
+            is_at_top: may_be_call && matches!(parent, Parent::None | Parent::RootList),
             unchanged: BTreeSet::new(),
             clash: None,
         };
