@@ -81,10 +81,21 @@ impl Position {
             memchr::memrchr(b'\n', passed).map_or((self.column, 0), |at| (1, at + 1));
         Self {
             offset,
-            line: self.line + memchr::memchr_iter(b'\n', &passed[..line_start]).count(),
-            column: column + text[self.offset + line_start..offset].chars().count(),
+            line: self.line + count(&passed[..line_start], |byte| byte == b'\n'),
+            column: column + count(&passed[line_start..], |byte| byte & 0xC0 != 0x80),
         }
     }
+}
+
+/// Sums of bytes are vectorised, and on a line or two they start faster than `memchr` and `chars().count()`.
+#[inline]
+fn count(bytes: &[u8], counts: impl Fn(u8) -> bool) -> usize {
+    let of_chunk = |chunk: &[u8]| {
+        chunk
+            .iter()
+            .fold(0u8, |sum, &byte| sum + u8::from(counts(byte)))
+    };
+    bytes.chunks(224).map(of_chunk).map(usize::from).sum()
 }
 
 impl fmt::Display for Position {
