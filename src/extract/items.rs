@@ -121,14 +121,7 @@ impl<T, U: DeserializeOwned> Stream for Items<'_, T, U> {
                 None => {}
             }
             match ready!(live.poll_next_step(cx)) {
-                Next::Partial(snapshot) => {
-                    // A step down changes what the provider was told of the schema.
-                    live.plan
-                        .judge
-                        .iter()
-                        .for_each(|judge| picker.set_rules(judge.rules));
-                    picker.show(&snapshot)
-                }
+                Next::Partial(snapshot) => picker.show(&snapshot, live.plan.judge.as_ref()),
                 Next::Retry(_) => picker.void(),
                 Next::Fault(_) => {}
                 Next::Done => break,

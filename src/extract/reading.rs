@@ -45,30 +45,37 @@ impl Reading {
             receiver: Receiver::new(form, plan.options),
             tracker: Tracker::new(plan, last_revision),
             stop,
-            next_look: if stop == Stop::Never {
-                usize::MAX
-            } else {
-                RUNAWAY_BYTES
-            },
+            next_look: RUNAWAY_BYTES,
             stopped_early: false,
         })
     }
 
     /// Reads what the receiver has been given since this was last called.
-    #[inline]
+    #[inline(always)]
     pub fn catch_up(&mut self) {
-        let reply = &self.receiver.reply;
-        self.tracker.feed(reply);
-        let mut is_doomed = matches!(self.stop, Stop::AtFault { grace } if self.tracker.bytes_past_fault().is_some_and(|past| past >= grace));
+        self.tracker.feed(&self.receiver.reply);
+        self.receiver.has_ended |= self.tracker.limit.is_some();
+        if self.stop != Stop::Never
+            && (self.tracker.bytes_past_fault().is_some()
+                || self.receiver.reply.size >= self.next_look)
+        {
+            self.stop_if_doomed();
+        }
+    }
+
+    #[inline(never)]
+    fn stop_if_doomed(&mut self) {
+        let (reply, past_fault) = (&self.receiver.reply, self.tracker.bytes_past_fault());
+        let mut is_doomed =
+            matches!(self.stop, Stop::AtFault { grace } if past_fault >= Some(grace));
         if reply.size >= self.next_look {
             self.next_look = reply.size + RUNAWAY_BYTES;
             is_doomed |= ends_in_whitespace(reply)
-                || (self.tracker.has_runaway()
-                    && self.tracker.bytes_past_fault() >= Some(RUNAWAY_BYTES));
+                || (self.tracker.has_runaway() && past_fault >= Some(RUNAWAY_BYTES));
         }
-        self.stopped_early |=
-            is_doomed && !self.receiver.has_ended && reply.finish == Finish::Incomplete;
-        self.receiver.has_ended |= self.stopped_early || self.tracker.limit.is_some();
+        if is_doomed && !self.receiver.has_ended && reply.finish == Finish::Incomplete {
+            (self.stopped_early, self.receiver.has_ended) = (true, true);
+        }
     }
 
     /// Judges the reply.

@@ -78,7 +78,7 @@ impl Tracker {
     }
 
     /// Reads what is new in `reply`.
-    #[inline]
+    #[inline(always)]
     pub fn feed(&mut self, reply: &Reply) {
         if reply.tool_calls.is_empty()
             && reply.answer_start == self.text_start
@@ -252,7 +252,11 @@ impl Tracker {
     /// The fault that stands, if it is new since this was last called.
     #[inline]
     pub fn take_fault(&mut self) -> Option<Fault> {
-        std::mem::take(&mut self.has_new_fault).then(|| self.fault())?
+        if !self.has_new_fault {
+            return None;
+        }
+        self.has_new_fault = false;
+        self.fault()
     }
 
     pub fn has_runaway(&self) -> bool {

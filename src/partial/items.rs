@@ -39,11 +39,6 @@ impl ItemPicker {
         }
     }
 
-    #[inline]
-    pub fn set_rules(&mut self, rules: crate::schema::Rules) {
-        self.judge.rules = rules;
-    }
-
     /// Takes the items so far back.
     pub fn void(&mut self) {
         self.is_void |= self.given > 0;
@@ -54,7 +49,8 @@ impl ItemPicker {
         self.whole.node(self.list?)
     }
 
-    pub fn show(&mut self, snapshot: &Snapshot) {
+    /// `of_whole` judges the reply that `snapshot` is of.
+    pub fn show(&mut self, snapshot: &Snapshot, of_whole: Option<&SchemaJudge>) {
         if self.list.is_some() && self.revision == Some(snapshot.revision()) {
             // A string that grows closes no item.
             if snapshot.structure() != self.whole.structure() {
@@ -62,6 +58,10 @@ impl ItemPicker {
             }
             return;
         }
+        // A step down changes what the provider was told of the schema.
+        of_whole
+            .iter()
+            .for_each(|judge| self.judge.rules = judge.rules);
         let found = snapshot
             .pointer(&self.path)
             .filter(|list| list.kind() == Kind::Array);

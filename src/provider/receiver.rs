@@ -65,7 +65,7 @@ impl Receiver {
                 .map_or(0, |decoder| decoder.keep_alives)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn text(&mut self, piece: Piece<'_>) {
         match piece {
             Piece::Text(text) if !self.utf8.is_mid_character() => {
@@ -76,6 +76,7 @@ impl Receiver {
         self.check_size();
     }
 
+    #[inline(never)]
     fn text_bytes(&mut self, bytes: &[u8]) {
         if self
             .utf8
