@@ -55,7 +55,7 @@ impl<'a, T> Live<'a, T> {
                 ErrorKind::Usage,
                 "the path of a list is empty, or starts with /",
             )),
-            _ if self
+            None if self
                 .plan
                 .judge
                 .as_ref()
@@ -121,7 +121,7 @@ impl<T, U: DeserializeOwned> Stream for Items<'_, T, U> {
                 None => {}
             }
             match ready!(live.poll_next_step(cx)) {
-                Next::Partial(snapshot) => picker.show(&snapshot, live.plan.judge.as_ref()),
+                Next::Partial(snapshot) => picker.show(snapshot, live.plan.judge.as_ref()),
                 Next::Retry(_) => picker.void(),
                 Next::Fault(_) => {}
                 Next::Done => break,

@@ -50,14 +50,20 @@ impl ItemPicker {
     }
 
     /// `of_whole` judges the reply that `snapshot` is of.
-    pub fn show(&mut self, snapshot: &Snapshot, of_whole: Option<&SchemaJudge>) {
+    #[inline(always)]
+    pub fn show(&mut self, snapshot: Snapshot, of_whole: Option<&SchemaJudge>) {
         if self.list.is_some() && self.revision == Some(snapshot.revision()) {
             // A string that grows closes no item.
             if snapshot.structure() != self.whole.structure() {
-                self.whole = snapshot.clone();
+                self.whole = snapshot;
             }
-            return;
+        } else {
+            self.find_list(&snapshot, of_whole);
         }
+    }
+
+    #[inline(never)]
+    fn find_list(&mut self, snapshot: &Snapshot, of_whole: Option<&SchemaJudge>) {
         // A step down changes what the provider was told of the schema.
         of_whole
             .iter()
