@@ -84,7 +84,10 @@ async fn extract(echoes: Extractor<Echo>, id: u32) -> &'static str {
         }
         Err(error) => {
             assert!(
-                matches!(error.kind(), ErrorKind::Provider | ErrorKind::Invalid),
+                matches!(
+                    error.kind(),
+                    ErrorKind::Provider | ErrorKind::Invalid | ErrorKind::Deadline
+                ),
                 "{error}"
             );
             error.kind().as_str()
@@ -109,7 +112,8 @@ fn each_extraction_ends_in_its_own_value_or_a_typed_error() {
             .mode(Mode::Prompt);
         let echoes = echoes
             .backoff(Duration::from_millis(10))
-            .idle_timeout(Duration::from_secs(2));
+            .idle_timeout(Duration::from_secs(2))
+            .deadline(Duration::from_secs(10));
         for round in 0..5 {
             let tasks = (0..AT_ONCE)
                 .map(|index| tokio::spawn(extract(echoes.clone(), round * AT_ONCE + index)));

@@ -15,8 +15,6 @@ use crate::provider::source::Source;
 const AFTER_FINISH: Duration = Duration::from_secs(2);
 /// The same, where more of the reply might follow the finish reason.
 const AFTER_DOUBTFUL_FINISH: Duration = Duration::from_secs(30);
-/// How long keep-alives alone may hold a reply open.
-const LONGEST_SILENT_THINKING: Duration = Duration::from_secs(3600);
 
 /// The time limits of one question.
 #[derive(Clone, Copy)]
@@ -41,6 +39,11 @@ impl Timeouts {
         let own = Instant::now() + patience.min(FOR_EVER);
         self.deadline
             .map_or(own, |deadline| own.min(self.start + deadline.min(FOR_EVER)))
+    }
+
+    /// How long keep-alives alone may hold a reply open: an hour by default.
+    fn silent_thinking(self) -> Duration {
+        self.idle.saturating_mul(6).max(Duration::from_secs(10))
     }
 
     /// Why a wait has ended.
@@ -113,7 +116,7 @@ impl Timed {
             || (has_pinged
                 && !knows_finish
                 && reply.may_be_thinking()
-                && self.grew_at.elapsed() < LONGEST_SILENT_THINKING)
+                && self.grew_at.elapsed() < self.timeouts.silent_thinking())
         {
             let idle = self.timeouts.idle;
             let patience = match reply.finish {
