@@ -67,7 +67,7 @@ impl<'a> Opener<'a> {
     ) -> Self {
         let near = near(at.before());
         let before = near.trim_end();
-        let line = before.rsplit('\n').next().unwrap_or_default().trim_start();
+        let line = last_line(before).trim_start();
         let starts_line = before.is_empty() || near[before.len()..].contains('\n');
         Self {
             at,
@@ -82,12 +82,13 @@ impl<'a> Opener<'a> {
 
     pub fn setting(&self) -> Setting {
         let ends_name = |text: &str| text.ends_with(|c: char| c.is_alphanumeric() || c == '_');
-        let call = self
-            .line
-            .rsplit_once('(')
-            .filter(|(name, _)| ends_name(name));
+        let call = || {
+            self.line
+                .rsplit_once('(')
+                .filter(|(name, _)| ends_name(name))
+        };
         let is_argument = self.open.rounds > 0
-            && call.is_some_and(|(_, earlier)| earlier.is_empty() || earlier.ends_with(','));
+            && call().is_some_and(|(_, earlier)| earlier.is_empty() || earlier.ends_with(','));
         let is_introduced = self
             .line
             .trim_end_matches(['*', '`'])
@@ -187,16 +188,20 @@ pub(super) fn is_mentioned(at: Cursor<'_>, bracket: char) -> Ahead<bool> {
     else {
         return Ok(false);
     };
-    let line = near(at.before()).rsplit('\n').next().unwrap_or_default();
-    // An apostrophe opens no quotation.
-    let is_quoted = line.ends_with(quote)
-        || (quote != '\'' && matches!(bracket, '[' | '{') && line.matches(quote).count() % 2 == 1);
     // In `"{"key": 1}"` the second quote opens a key.
-    Ok(is_quoted
-        && after
-            .past(quote)
-            .peek()?
-            .is_none_or(|next| next.is_whitespace() || matches!(next, '.' | ',' | ')' | ';')))
+    let next = after.past(quote).peek()?;
+    if !next.is_none_or(|next| next.is_whitespace() || matches!(next, '.' | ',' | ')' | ';')) {
+        return Ok(false);
+    }
+    let line = last_line(near(at.before()));
+    // An apostrophe opens no quotation.
+    Ok(line.ends_with(quote)
+        || (quote != '\'' && matches!(bracket, '[' | '{') && line.matches(quote).count() % 2 == 1))
+}
+
+#[inline]
+fn last_line(text: &str) -> &str {
+    &text[memchr::memrchr(b'\n', text.as_bytes()).map_or(0, |at| at + 1)..]
 }
 
 #[cfg(test)]

@@ -128,13 +128,13 @@ impl<'a> Quote<'a> {
 
     /// Whether backticks enclose the quote, and it cannot be the end of a string that has a stray one.
     fn is_in_code(&self) -> Ahead<bool> {
+        if !self.seen.in_code || self.quotes == Quotes::Backtick {
+            return Ok(false);
+        }
         let recent = &self.text[self
             .text
             .floor_char_boundary(self.text.len().saturating_sub(NEAR))..];
-        let Some((_, code)) = recent
-            .rsplit_once('`')
-            .filter(|_| self.seen.in_code && self.quotes != Quotes::Backtick)
-        else {
+        let Some((_, code)) = recent.rsplit_once('`') else {
             return Ok(false);
         };
         let mut end = self.after;
