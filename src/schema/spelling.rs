@@ -8,6 +8,8 @@ pub(super) struct Spelling {
     lower: String,
     /// The words in lower case, joined by `_`.
     words: String,
+    /// What all its spellings have in common.
+    letters: String,
 }
 
 impl Spelling {
@@ -36,6 +38,7 @@ impl Spelling {
         Self {
             lower: chars.iter().flat_map(|c| c.to_lowercase()).collect(),
             words,
+            letters: letters(name).collect(),
         }
     }
 
@@ -44,8 +47,18 @@ impl Spelling {
     }
 
     /// False only if no text that starts with `prefix` matches this name.
+    #[inline]
     pub fn may_start_with(&self, prefix: &str) -> bool {
-        let mut own = letters(&self.lower);
+        let first = prefix.bytes().next().filter(u8::is_ascii_alphanumeric);
+        if first.is_some_and(|first| {
+            !self
+                .letters
+                .as_bytes()
+                .starts_with(&[first.to_ascii_lowercase()])
+        }) {
+            return false;
+        }
+        let mut own = self.letters.chars();
         letters(prefix).all(|c| own.next() == Some(c))
     }
 }
@@ -60,7 +73,7 @@ impl<T> Index<T> {
         let mut by_letters = HashMap::<_, Vec<_>>::new();
         for (name, meaning) in names {
             by_letters
-                .entry(letters(&name.lower).collect())
+                .entry(name.letters.clone())
                 .or_default()
                 .push((name.clone(), meaning));
         }
