@@ -62,9 +62,11 @@ impl<'a> Number<'a> {
             digits,
             exponent,
         } = self.decimal()?;
-        let zeros = usize::try_from(exponent)
-            .ok()
-            .filter(|zeros| zeros.saturating_add(digits.len()) <= LONGEST)?;
+        let zeros = usize::try_from(exponent).ok()?;
+        let digits = digits.concat();
+        if zeros.saturating_add(digits.len()) > LONGEST {
+            return None;
+        }
         let sign = if negative { "-" } else { "" };
         Some(if digits.is_empty() {
             "0".into()
@@ -74,33 +76,60 @@ impl<'a> Number<'a> {
     }
 
     /// `None` if the exponent is past all reason.
-    fn decimal(self) -> Option<Decimal> {
-        let (mantissa, exponent) = self.0.split_once(['e', 'E']).unwrap_or((self.0, "0"));
-        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-        let all = format!("{}{fraction}", whole.trim_start_matches('-'));
-        let significant = all.trim_end_matches('0');
-        if significant.is_empty() {
-            return Some(Decimal {
-                negative: false,
-                digits: String::new(),
-                exponent: 0,
-            });
-        }
-        let shift = (all.len() - significant.len()) as i64 - fraction.len() as i64;
+    fn decimal(self) -> Option<Decimal<'a>> {
+        let split = |text: &'a str, is_mark: fn(u8) -> bool| {
+            text.bytes()
+                .position(is_mark)
+                .map_or((text, ""), |at| (&text[..at], &text[at + 1..]))
+        };
+        let (mantissa, exponent) = split(self.0, |byte| matches!(byte, b'e' | b'E'));
+        let (whole, fraction) = split(mantissa.trim_start_matches('-'), |byte| byte == b'.');
+        let (whole, fraction) = (
+            whole.trim_start_matches('0'),
+            fraction.trim_end_matches('0'),
+        );
+        let (digits, shift) = match (whole, fraction) {
+            ("", "") => return Some(Decimal::default()),
+            (_, "") => {
+                let digits = whole.trim_end_matches('0');
+                ([digits, ""], (whole.len() - digits.len()) as i64)
+            }
+            ("", _) => (
+                ["", fraction.trim_start_matches('0')],
+                -(fraction.len() as i64),
+            ),
+            _ => ([whole, fraction], -(fraction.len() as i64)),
+        };
+        let exponent: i64 = if exponent.is_empty() {
+            0
+        } else {
+            exponent.parse().ok()?
+        };
         Some(Decimal {
-            negative: whole.starts_with('-'),
-            digits: significant.trim_start_matches('0').into(),
-            exponent: exponent.parse::<i64>().ok()?.checked_add(shift)?,
+            negative: mantissa.starts_with('-'),
+            digits,
+            exponent: exponent.checked_add(shift)?,
         })
     }
 }
 
-/// `digits` times ten to the `exponent`, with no zero at either end of `digits`.
-#[derive(PartialEq)]
-struct Decimal {
+/// `digits`, joined, times ten to the `exponent`. No zero stands at either end of them.
+#[derive(Default)]
+struct Decimal<'a> {
     negative: bool,
-    digits: String,
+    digits: [&'a str; 2],
     exponent: i64,
+}
+
+impl PartialEq for Decimal<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        (self.negative, self.exponent) == (other.negative, other.exponent)
+            && self
+                .digits
+                .iter()
+                .flat_map(|part| part.bytes())
+                .eq(other.digits.iter().flat_map(|part| part.bytes()))
+    }
 }
 
 impl PartialEq for Number<'_> {
