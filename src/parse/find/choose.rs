@@ -24,6 +24,14 @@ struct Chooser<'a> {
 }
 
 impl Finder {
+    /// Whether the reply ends inside nothing, and its brackets add up.
+    #[inline]
+    fn ends_cleanly(&self) -> bool {
+        matches!(self.phase, Phase::Prose)
+            && !self.prose.in_reasoning()
+            && self.unbalanced_at.is_none()
+    }
+
     /// The answer in `text`, all of which has been read.
     #[inline]
     pub(crate) fn choose(&self, text: &str, judge: &dyn Judge) -> Result<Document, Error> {
@@ -45,14 +53,8 @@ impl Chooser<'_> {
     }
 
     fn choose(&self) -> Result<Document, Error> {
-        let Finder {
-            phase,
-            prose,
-            unbalanced_at,
-            ..
-        } = self.finder;
-        if !matches!(phase, Phase::Prose) || prose.in_reasoning() || unbalanced_at.is_some() {
-            self.check_ending()?;
+        if !self.finder.ends_cleanly() {
+            return Err(self.explain_ending());
         }
         let has_several = self.candidates().len() > 1;
         if has_several && let Some(list) = self.json_lines() {
@@ -68,9 +70,9 @@ impl Chooser<'_> {
         Ok(self.with_repairs(document, std::slice::from_ref(answer)))
     }
 
-    /// Refuses a reply that ends inside something, or whose brackets do not add up.
-    #[inline(never)]
-    fn check_ending(&self) -> Result<(), Error> {
+    /// Why a reply that does not end cleanly is refused.
+    #[cold]
+    fn explain_ending(&self) -> Error {
         let Finder {
             grammar,
             phase,
@@ -78,29 +80,24 @@ impl Chooser<'_> {
             unbalanced_at,
             ..
         } = self.finder;
-        let (inside, path) = match phase {
-            Phase::Prose if prose.in_reasoning() => ("its reasoning", String::new()),
-            Phase::Document if !self.text.trim().is_empty() => {
+        let (inside, path) = match (phase, *unbalanced_at) {
+            (Phase::Prose, _) if prose.in_reasoning() => ("its reasoning", String::new()),
+            (Phase::Document, _) if !self.text.trim().is_empty() => {
                 ("its JSON", grammar.tape.open_path())
             }
-            Phase::Broken(_) => {
-                return Err(self
-                    .candidates()
-                    .last()
-                    .map_or_else(no_json, |last| last.explain(self.text, self.judge)));
+            (Phase::Broken(_), _) | (_, None) => {
+                let last = self.candidates().last();
+                return last.map_or_else(no_json, |last| last.explain(self.text, self.judge));
             }
-            _ => {
-                let Some(at) = *unbalanced_at else {
-                    return Ok(());
-                };
+            (_, Some(at)) => {
                 let broken = self
                     .candidates()
                     .iter()
                     .find(|candidate| candidate.error.is_some());
-                return Err(broken.map_or_else(
+                return broken.map_or_else(
                     || self.syntax_error(Syntax::ClosedEarly, at),
                     |broken| broken.explain(self.text, self.judge),
-                ));
+                );
             }
         };
         let position = Position::START.advance(self.text, self.text.len());
@@ -111,9 +108,9 @@ impl Chooser<'_> {
             ErrorKind::Truncated,
             format!("the reply ends inside {inside}, at {position}"),
         );
-        Err(error
+        error
             .with_problems([finding.at(None, path)])
-            .with_position(position))
+            .with_position(position)
     }
 
     fn syntax_error(&self, cause: Syntax, at: usize) -> Error {
