@@ -1,11 +1,10 @@
 //! Telling a document that shows the form of an answer from one that gives it.
 
+use crate::parse::json::words::TYPE_NAMES;
 use crate::value::{Kind, Node};
 
-const TYPE_NAMES: &[&str] = &[
-    "string", "str", "number", "integer", "int", "float", "boolean", "bool", "array", "list",
-    "object", "any", "null",
-];
+/// With these, a bare word may be meant as text, but a whole document of such words is not.
+const OTHER_TYPE_NAMES: &[&str] = &["array", "list", "object", "null"];
 /// A longer value is no placeholder.
 const LONGEST: usize = 80;
 
@@ -104,6 +103,7 @@ fn is_blank(value: &str) -> bool {
 fn is_type_name(word: &str) -> bool {
     TYPE_NAMES
         .iter()
+        .chain(OTHER_TYPE_NAMES)
         .any(|known| known.eq_ignore_ascii_case(word))
 }
 

@@ -9,6 +9,11 @@ use crate::parse::cursor::{Ahead, Cursor, Quotes, is_space, narrow};
 use crate::problem::{Expected, Syntax};
 use crate::value::Kind;
 
+/// What a sketch writes in place of a scalar.
+pub(crate) const TYPE_NAMES: &[&str] = &[
+    "string", "str", "number", "integer", "int", "float", "boolean", "bool", "any",
+];
+
 impl Grammar {
     pub(crate) fn word(&mut self, at: Cursor<'_>) -> Step {
         let token = token(at)?;
@@ -206,9 +211,7 @@ fn objection(word: &str) -> Option<Syntax> {
         "tru",
         "fals",
     ];
-    const TYPE_NAMES: &[&str] = &[
-        "string", "str", "number", "integer", "int", "float", "boolean", "bool", "any",
-    ];
+
     let among =
         |names: &[&str], word: &str| names.iter().any(|name| name.eq_ignore_ascii_case(word));
     let is_url = word.contains("://") && !word.contains(is_space);
