@@ -1,7 +1,7 @@
 //! Sending requests over HTTP.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use futures::TryStreamExt;
 use reqwest::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
@@ -12,6 +12,7 @@ use serde_json::{Map, Value};
 use super::client::{OwnClient, default_client};
 use super::endpoint::Wanted;
 use super::failure::Remedy;
+use super::model::lock;
 use super::preset::{self, Preset, Quirks};
 use super::receiver::Redact;
 use super::rejection::{read_failure, request_id};
@@ -301,10 +302,6 @@ impl Provider {
             ..Response::body(self.protocol, stream)
         })
     }
-}
-
-fn lock<T>(shared: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Model for Provider {

@@ -1,6 +1,6 @@
 //! The seam between the retry loop and whatever talks to a model.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures::Stream;
 use futures::future::BoxFuture;
@@ -82,6 +82,11 @@ impl<M: Model> AnyModel for M {
 
 /// Bodies that are still being received.
 pub(crate) type SharedBodies = Arc<Mutex<crate::Bodies>>;
+
+/// What our locks guard is whole after every step, so a panic elsewhere is no reason to fail.
+pub(crate) fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// A reply that has started. Dropping it must end whatever is producing it.
 pub struct Response {

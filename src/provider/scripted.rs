@@ -1,7 +1,7 @@
 //! A model with set replies.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use futures::{StreamExt, stream};
 
@@ -72,7 +72,7 @@ impl Scripted {
     }
 
     fn script(&self) -> std::sync::MutexGuard<'_, Script> {
-        self.script.lock().unwrap_or_else(PoisonError::into_inner)
+        super::model::lock(&self.script)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Doing what the policy decides: waiting, sending and running the caller's checks.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use super::timed::{Timed, Timeouts};
 use super::trace;
 use crate::extract::live::{Drive, Step};
 use crate::extract::reading::{Ended, Reading};
-use crate::provider::model::{AnyModel, SharedBodies};
+use crate::provider::model::{AnyModel, SharedBodies, lock};
 use crate::provider::receiver::Redact;
 use crate::provider::source::Source;
 use crate::{Attempt, Document, Error, Response};
@@ -204,9 +204,10 @@ impl<'a, T: DeserializeOwned + Send + 'a> Drive<'a, T> for Driver<'a, T> {
 impl Exchange {
     fn record_in(&mut self, attempt: &mut Attempt) {
         attempt.request_id = self.request_id.take();
-        attempt.bodies = self.bodies.take().map(|bodies| {
-            std::mem::take(&mut *bodies.lock().unwrap_or_else(PoisonError::into_inner))
-        });
+        attempt.bodies = self
+            .bodies
+            .take()
+            .map(|bodies| std::mem::take(&mut *lock(&bodies)));
         if let (Some(bodies), Some(redact), false) = (
             &mut attempt.bodies,
             &self.redact,
