@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use bytes::Bytes;
 use futures::TryStreamExt;
 use reqwest::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, ClientBuilder, Url};
@@ -247,21 +248,21 @@ impl Provider {
         })
     }
 
-    fn body(&self, request: &Request, settings: &Settings) -> String {
+    fn body(&self, request: &Request, settings: &Settings) -> Bytes {
         let mut body = self.protocol.wire().body(request, settings);
         overlay(&mut body, &self.body_fields);
-        body.to_string()
+        body.to_string().into()
     }
 
     async fn post(
         &self,
         link: &Link,
         settings: &Settings,
-        body: String,
+        body: Bytes,
     ) -> Result<Response, ProviderError> {
         let bodies = self.keeps_bodies.then(|| {
             Arc::new(Mutex::new(Bodies {
-                request: body.clone(),
+                request: String::from_utf8_lossy(&body).into_owned(),
                 response: Vec::new(),
             }))
         });
@@ -314,12 +315,10 @@ impl Model for Provider {
         };
         // What a long prompt needs does not hold for the next.
         let mut is_lasting = true;
+        let mut body = self.body(&request, &settings);
         // Each change only ever goes one way, so this ends.
         loop {
-            let refusal = match self
-                .post(link, &settings, self.body(&request, &settings))
-                .await
-            {
+            let refusal = match self.post(link, &settings, body.clone()).await {
                 Ok(response) => {
                     if is_lasting && settings.quirks != known {
                         *lock(&link.quirks) = settings.quirks;
@@ -330,11 +329,11 @@ impl Model for Provider {
                 Err(failure) => return Err(failure.into()),
             };
             is_lasting &= !refusal.is_about_length();
-            let sent = settings.clone();
+            let temperature = settings.temperature();
             self.protocol.wire().adapt(&refusal, &mut settings);
-            if self.body(&request, &settings) == self.body(&request, &sent) {
+            if std::mem::replace(&mut body, self.body(&request, &settings)) == body {
                 return Err(refusal.into());
-            } else if settings.temperature() != sent.temperature() {
+            } else if settings.temperature() != temperature {
                 tracing::warn!("the model takes no temperature, so none is sent");
             }
             tracing::info!(
