@@ -35,11 +35,22 @@ pub(super) struct Driver<'a, T> {
 }
 
 enum State<'a, T> {
-    Due(Duration),
+    /// The next request is sent when this ends.
     Waiting(BoxFuture<'a, ()>),
     Sending(BoxFuture<'a, Result<Response, Error>>),
     Reading(Exchange),
     Judging(BoxFuture<'a, (Attempt, Checked<T>)>),
+}
+
+impl<T> State<'_, T> {
+    fn waiting(time: Duration) -> Self {
+        Self::Waiting(Box::pin(async move {
+            // Even a sleep of no time waits for the timer's next tick.
+            if !time.is_zero() {
+                tokio::time::sleep(time).await;
+            }
+        }))
+    }
 }
 
 type Checked<T> = Result<(T, Document), Error>;
@@ -59,7 +70,7 @@ impl<'a, T: DeserializeOwned + Send + 'a> Driver<'a, T> {
             checks,
             policy,
             timeouts: None,
-            state: State::Due(Duration::ZERO),
+            state: State::waiting(Duration::ZERO),
             question,
             request: Span::none(),
         }
@@ -118,7 +129,7 @@ impl<'a, T: DeserializeOwned + Send + 'a> Driver<'a, T> {
             Decision::AskAgain(retry) => (Some(retry), Duration::ZERO),
             Decision::GiveUp(error) => return Some(self.end(Err(error))),
         };
-        self.state = State::Due(wait);
+        self.state = State::waiting(wait);
         retry.map(|retry| Step::Retry(Box::new(retry)))
     }
 
@@ -135,14 +146,7 @@ impl<'a, T: DeserializeOwned + Send + 'a> Drive<'a, T> for Driver<'a, T> {
     fn poll_step(&mut self, cx: &mut Context<'_>, last_revision: Option<u32>) -> Poll<Step<'a, T>> {
         loop {
             let step = match &mut self.state {
-                State::Due(wait) if !wait.is_zero() => {
-                    self.state = State::Waiting(tokio::time::sleep(*wait).boxed());
-                    None
-                }
-                State::Due(_) | State::Reading(_) => {
-                    self.state = self.send();
-                    None
-                }
+                State::Reading(_) => unreachable!("a driver is not polled while its reply is read"),
                 State::Waiting(wait) => {
                     ready!(wait.poll_unpin(cx));
                     self.state = self.send();
