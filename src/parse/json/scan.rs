@@ -84,7 +84,8 @@ pub(crate) fn number(bytes: &[u8], start: usize) -> Result<usize, usize> {
 
 /// Whether all of `text`, which needs no padding, is one JSON number.
 pub(crate) fn is_number(text: &str) -> bool {
-    number(&[text.as_bytes(), &[0; 2]].concat(), 0) == Ok(text.len())
+    text.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+        && number(&[text.as_bytes(), &[0; 2]].concat(), 0) == Ok(text.len())
 }
 
 #[cfg(test)]
