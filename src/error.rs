@@ -76,13 +76,30 @@ impl Position {
 
     /// The position of `offset`, which is not before this one. Costs the distance between them.
     pub(crate) fn advance(self, text: &str, offset: usize) -> Self {
+        /// Over so few bytes, a search takes longer to start than a loop to end.
+        const NEAR: usize = 16;
+        let starts_character = |byte: u8| byte & 0xC0 != 0x80;
         let passed = &text.as_bytes()[self.offset..offset];
+        if passed.len() <= NEAR {
+            let (line, column) = passed.iter().fold(
+                (self.line, self.column),
+                |(line, column), &byte| match byte {
+                    b'\n' => (line + 1, 1),
+                    _ => (line, column + usize::from(starts_character(byte))),
+                },
+            );
+            return Self {
+                offset,
+                line,
+                column,
+            };
+        }
         let (column, line_start) =
             memchr::memrchr(b'\n', passed).map_or((self.column, 0), |at| (1, at + 1));
         Self {
             offset,
             line: self.line + count(&passed[..line_start], |byte| byte == b'\n'),
-            column: column + count(&passed[line_start..], |byte| byte & 0xC0 != 0x80),
+            column: column + count(&passed[line_start..], starts_character),
         }
     }
 }

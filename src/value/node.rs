@@ -266,9 +266,9 @@ impl PartialEq for Node<'_> {
     fn eq(&self, other: &Self) -> bool {
         let (a, b) = (*self, *other);
         a.kind() == b.kind()
-            && a.len() == b.len()
+            && (!a.kind().is_container() || a.len() == b.len())
             && match a.kind() {
-                Kind::Number => a.as_number() == b.as_number(),
+                Kind::Number => Number::new(a.text()) == Number::new(b.text()),
                 Kind::Array => a.children().eq(b.children()),
                 Kind::Object if a.members().zip(b.members()).all(|(a, b)| a.0 == b.0) => {
                     a.children().eq(b.children())
