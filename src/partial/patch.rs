@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::value::{Kind, Node, Quoted, Snapshot};
+use crate::value::{Growth, Kind, Node, Quoted, Snapshot};
 
 /// One step from an earlier snapshot to a later one. See [`Snapshot::patches_since`].
 ///
@@ -79,7 +79,16 @@ impl Snapshot {
         match (earlier.root(), self.root()) {
             (None, None) => {}
             (None, Some(root)) => add(root, &mut patches),
-            (Some(_), Some(root)) if self.continues(earlier) => grow(earlier, root, &mut patches),
+            (Some(_), Some(_)) if self.continues(earlier) => {
+                self.growth_since(earlier, |step| match step {
+                    Growth::Text(string, value) => patches.push(Patch::Append {
+                        path: string.path(),
+                        value,
+                    }),
+                    Growth::Value(value) => add(value, &mut patches),
+                    Growth::End(value) => patches.push(Patch::Done { path: value.path() }),
+                })
+            }
             (Some(_), root) => {
                 patches.push(Patch::Replace {
                     path: String::new(),
@@ -107,28 +116,5 @@ fn mark_done(value: Node<'_>, patches: &mut Vec<Patch<'_>>) {
         value.children().for_each(|child| mark_done(child, patches));
     } else if value.kind().is_container() || value.kind() == Kind::String {
         patches.push(Patch::Done { path: value.path() });
-    }
-}
-
-/// Only what was open in `earlier` can have changed, so this goes outwards from its tip for as long as values have closed.
-fn grow<'a>(earlier: &Snapshot, root: Node<'a>, patches: &mut Vec<Patch<'a>>) {
-    let Some(tip) = earlier.writing() else { return };
-    let (mut open, mut first_new) = (Some(root.at_index(tip.index())), earlier.len());
-    while let Some(value) = open {
-        match value.as_str().map(|text| &text[tip.text().len()..]) {
-            Some("") => {}
-            Some(more) => patches.push(Patch::Append {
-                path: value.path(),
-                value: more,
-            }),
-            None => value
-                .children_from(first_new)
-                .for_each(|child| add(child, patches)),
-        }
-        if !value.is_done() {
-            return;
-        }
-        patches.push(Patch::Done { path: value.path() });
-        (open, first_new) = (value.parent(), value.end());
     }
 }

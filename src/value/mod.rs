@@ -2,6 +2,7 @@
 
 mod buffer;
 mod de;
+mod growth;
 mod node;
 mod number;
 mod padded;
@@ -14,6 +15,7 @@ mod write;
 pub(crate) use buffer::BLOCK;
 pub use de::DeserializeError;
 pub(crate) use de::Key;
+pub(crate) use growth::Growth;
 pub use node::{Children, Members, Node};
 pub use number::Number;
 pub(crate) use padded::push_padded;
