@@ -19,7 +19,7 @@ pub enum Patch<'a> {
         /// The value so far.
         value: Node<'a>,
     },
-    /// Another document has taken over.
+    /// Another value has taken this place: a mended or coerced one, or at the root another document.
     Replace {
         /// A JSON Pointer.
         path: String,
@@ -63,7 +63,7 @@ impl fmt::Display for Patch<'_> {
 impl Snapshot {
     /// The operations that turn `earlier` into this snapshot. Start from `Snapshot::default()`.
     ///
-    /// Any two snapshots will do. If `earlier` is not of the same document, the root is replaced.
+    /// Any two snapshots will do. If `earlier` is not of the same document, the values that differ are replaced.
     ///
     /// ```
     /// let mut parser = jsondrip::Parser::new();
@@ -89,14 +89,11 @@ impl Snapshot {
                     Growth::End(value) => patches.push(Patch::Done { path: value.path() }),
                 })
             }
-            (Some(_), root) => {
-                patches.push(Patch::Replace {
-                    path: String::new(),
-                    value: root,
-                });
-                root.into_iter()
-                    .for_each(|root| mark_done(root, &mut patches));
-            }
+            (Some(before), Some(root)) => differ(before, root, &mut patches),
+            (Some(_), None) => patches.push(Patch::Replace {
+                path: String::new(),
+                value: None,
+            }),
         }
         patches
     }
@@ -117,4 +114,57 @@ fn mark_done(value: Node<'_>, patches: &mut Vec<Patch<'_>>) {
     } else if value.kind().is_container() || value.kind() == Kind::String {
         patches.push(Patch::Done { path: value.path() });
     }
+}
+
+/// Turns `before` into `after`, which is on another tape. What is the same in both is left alone.
+fn differ<'a>(before: Node<'_>, after: Node<'a>, patches: &mut Vec<Patch<'a>>) {
+    let more_text = || {
+        after
+            .as_str()?
+            .strip_prefix(before.text())
+            .filter(|more| more.is_empty() || !before.is_done())
+    };
+    let is_same_kind = before.kind() == after.kind() && (after.is_done() || !before.is_done());
+    let is_kept = is_same_kind
+        && match after.kind() {
+            Kind::Array | Kind::Object => differ_inside(before, after, patches),
+            Kind::String => more_text()
+                .inspect(|&value| {
+                    if !value.is_empty() {
+                        patches.push(Patch::Append {
+                            path: after.path(),
+                            value,
+                        });
+                    }
+                })
+                .is_some(),
+            _ => before.text() == after.text(),
+        };
+    if !is_kept {
+        patches.push(Patch::Replace {
+            path: after.path(),
+            value: Some(after),
+        });
+        mark_done(after, patches);
+    } else if after.is_done() && !before.is_done() {
+        patches.push(Patch::Done { path: after.path() });
+    }
+}
+
+/// False, with nothing added, unless `after` starts with the children of `before`. No operation removes or moves one.
+fn differ_inside<'a>(before: Node<'_>, after: Node<'a>, patches: &mut Vec<Patch<'a>>) -> bool {
+    let pairs = before.children().zip(after.children());
+    if after.len() < before.len()
+        || !pairs
+            .clone()
+            .all(|(old, new)| old.key_bytes() == new.key_bytes())
+    {
+        return false;
+    }
+    pairs.for_each(|(old, new)| differ(old, new, patches));
+    after
+        .children()
+        .skip(before.len())
+        .for_each(|child| add(child, patches));
+    true
 }
