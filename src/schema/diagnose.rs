@@ -16,12 +16,13 @@ use super::shape::Types;
 use super::subschema::Subschema;
 use super::unions::Way;
 use crate::Problem;
-use crate::problem::{Bound, Finding, MAX_PROBLEMS, Unit};
+use crate::problem::{Bound, Finding, Unit};
 use crate::value::{Kind, Node, pointer};
 
-#[derive(Default)]
 pub(super) struct Diagnosis {
     problems: Vec<Problem>,
+    /// How many to list.
+    most: usize,
     /// How many were found, with repeats and those past the limit.
     found: usize,
     has_more: bool,
@@ -32,10 +33,14 @@ pub(super) struct Diagnosis {
 }
 
 impl Diagnosis {
-    pub fn new(is_open_value_wrong: bool) -> Self {
+    pub fn new(most: usize, is_open_value_wrong: bool) -> Self {
         Self {
+            problems: Vec::new(),
+            most,
+            found: 0,
+            has_more: false,
+            checked: HashSet::new(),
             is_open_value_wrong,
-            ..Self::default()
         }
     }
 
@@ -44,7 +49,7 @@ impl Diagnosis {
         if self.problems.contains(&problem) {
             return;
         }
-        self.has_more = self.problems.len() == MAX_PROBLEMS;
+        self.has_more = self.problems.len() == self.most;
         if !self.has_more {
             self.problems.push(problem);
         }

@@ -9,7 +9,7 @@ use super::{Compiled, Schema};
 use crate::parse::Judge;
 use crate::problem::{Finding, MAX_PROBLEMS};
 use crate::value::{Kind, Node, Snapshot};
-use crate::{Document, Error, ErrorKind, Options};
+use crate::{Document, Error, ErrorKind, Options, Problem};
 
 /// How a reply is to be read, beyond its schema.
 #[derive(Clone, Copy, Default)]
@@ -211,7 +211,7 @@ impl SchemaJudge {
                 .filter(|repeat| repeat.is_done())
                 .peekable();
             if repeats.peek().is_some() {
-                let mut diagnosis = Diagnosis::default();
+                let mut diagnosis = Diagnosis::new(MAX_PROBLEMS, false);
                 repeats
                     .take(MAX_PROBLEMS)
                     .for_each(|repeat| diagnosis.add(Finding::RepeatedKey.about(repeat)));
@@ -220,12 +220,21 @@ impl SchemaJudge {
                     .with_partial(value.clone());
             }
         }
+        let is_open_value_wrong = value
+            .writing()
+            .is_some_and(|open| at_fault == Some(open.index()));
+        let (document, problems) =
+            self.check(value, Diagnosis::new(MAX_PROBLEMS, is_open_value_wrong));
+        unfit.with_problems(problems).with_partial(document.value)
+    }
+
+    /// `value` after coercion, and what is wrong with it.
+    pub(super) fn check(
+        &self,
+        value: &Snapshot,
+        mut diagnosis: Diagnosis,
+    ) -> (Document, Vec<Problem>) {
         let (document, clash) = self.coerced(value, true);
-        let mut diagnosis = Diagnosis::new(
-            value
-                .writing()
-                .is_some_and(|open| at_fault == Some(open.index())),
-        );
         if let Some(property) = clash {
             diagnosis.add(Finding::Misspelled(property).into());
         }
@@ -247,9 +256,7 @@ impl SchemaJudge {
             let keys: Vec<&str> = properties.map(|property| property.name.as_str()).collect();
             diagnosis.add(Finding::NoDeclaredKey(&keys).into());
         }
-        unfit
-            .with_problems(diagnosis.finish())
-            .with_partial(document.value)
+        (document, diagnosis.finish())
     }
 
     fn is_unrelated(&self, node: Node<'_>) -> bool {
