@@ -71,8 +71,8 @@ pub use value::{Children, DeserializeError, Kind, Members, Node, Number, Quoted,
 #[cfg(feature = "schema")]
 pub use {
     extract::{
-        Answer, Attempt, Event, Events, Item, Items, Live, Reader, ReplyReader, Report, Retry,
-        StepDown, from_body, from_str, from_text,
+        Answer, Attempt, Change, Event, Events, FollowUp, FollowUpKind, IndexedItems, Item, Items,
+        Live, Reader, ReplyReader, Report, Retry, StepDown, from_body, from_str, from_text,
     },
     provider::{
         Bodies, Content, Decoder, Delta, Extra, Finish, Message, Mode, Part, Prompt, Protocol,
@@ -82,7 +82,7 @@ pub use {
 };
 #[cfg(feature = "ask")]
 pub use {
-    extract::{Extractor, Feedback, History, IntoProblems, Question, Shape, Throttled},
+    extract::{Extractor, Feedback, History, IntoProblems, KeptItems, Question, Shape, Throttled},
     provider::{Format, Model, Request, Response, Scripted, Tool},
 };
 

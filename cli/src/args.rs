@@ -135,6 +135,17 @@ pub struct Ask {
     /// How many replies to judge before giving up
     #[arg(long, value_name = "N", default_value = "3")]
     pub attempts: NonZeroU32,
+    /// How many times a list that was cut off may be continued without using an attempt
+    #[arg(
+        long,
+        value_name = "N",
+        default_value = "0",
+        conflicts_with = "no_mend"
+    )]
+    pub continuations: u32,
+    /// Ask for the whole answer again, and never for only the wrong values or the rest of a list
+    #[arg(long)]
+    pub no_mend: bool,
     /// What a retry sends of the attempts before it
     #[arg(long, value_enum, default_value = "auto")]
     pub history: History,

@@ -99,7 +99,9 @@ fn configured<T: DeserializeOwned + Send + 'static>(
     let extractor = extractor
         .mode(mode)
         .history(history)
-        .attempts(ask.attempts.get());
+        .attempts(ask.attempts.get())
+        .mend(!ask.no_mend)
+        .continuations(ask.continuations);
     let extractor = extractor
         .options(ask.rules.options())
         .idle_timeout(ask.idle_timeout)

@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 
 use futures::{FutureExt, StreamExt};
-use jsondrip::{Answer, Error, ErrorKind, Event, Live, Retry, Snapshot};
+use jsondrip::{Answer, Error, ErrorKind, Event, FollowUp, FollowUpKind, Live, Retry, Snapshot};
 
 use crate::args::Output;
 use crate::report::{self, Sections};
@@ -101,6 +101,7 @@ impl Presenter {
             match event {
                 Some(Event::Partial(partial)) => self.partial(partial.into_snapshot())?,
                 Some(Event::Retry(retry)) => self.retry(&retry)?,
+                Some(Event::FollowUp(follow_up)) => self.follow_up(&follow_up)?,
                 Some(Event::Done(outcome)) => return self.end(*outcome),
                 Some(_) => {}
                 None => return Ok(()),
@@ -158,8 +159,38 @@ impl Presenter {
             retry.attempt,
             render::explain(&retry.error)
         );
+        self.note(&note)
+    }
+
+    fn follow_up(
+        &mut self,
+        FollowUp {
+            attempt,
+            kind,
+            places,
+            error,
+            ..
+        }: &FollowUp,
+    ) -> io::Result<()> {
+        self.note(&match (kind, &places[..]) {
+            (FollowUpKind::Continue, _) => {
+                format!("Attempt {attempt} was cut off.\nAsking for the rest.")
+            }
+            (_, places) => format!(
+                "Attempt {attempt} needs mending: {}\nAsking for {} alone.",
+                render::explain(error),
+                if places.len() == 1 {
+                    "that value".into()
+                } else {
+                    format!("those {} values", places.len())
+                }
+            ),
+        })
+    }
+
+    fn note(&mut self, note: &str) -> io::Result<()> {
         match &mut self.screen {
-            Some(screen) => screen.set_aside(&self.previous, &note),
+            Some(screen) => screen.set_aside(&self.previous, note),
             None if self.narrates => writeln!(io::stderr(), "{note}")?,
             None => {}
         }

@@ -1,8 +1,10 @@
 //! `--output report`.
 
+use std::ops::Range;
+
 use jsondrip::{
-    Answer, Attempt, Error, Finish, Mode, Options, Parser, Problem, Repair, Reply, StepDown,
-    ToolCall, Usage,
+    Answer, Attempt, Change, Error, Finish, FollowUpKind, Kind, Mode, Node, Options, Parser,
+    Problem, Repair, Reply, StepDown, ToolCall, Usage,
 };
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -36,6 +38,40 @@ struct Failure<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     position: Option<jsondrip::Position>,
     partial: Box<RawValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    items: Option<Kept>,
+}
+
+/// The longest list of an answer that was not accepted.
+#[derive(Serialize)]
+struct Kept {
+    path: String,
+    valid: Vec<Box<RawValue>>,
+    invalid: Vec<BadItem>,
+    unfinished: Option<Box<RawValue>>,
+    whole: bool,
+}
+
+#[derive(Serialize)]
+struct BadItem {
+    index: usize,
+    value: Box<RawValue>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Changed<'a> {
+    Value {
+        path: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        before: Option<Box<RawValue>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        after: Option<Box<RawValue>>,
+    },
+    Items {
+        path: &'a str,
+        added: &'a Range<usize>,
+    },
 }
 
 #[derive(Serialize)]
@@ -75,6 +111,9 @@ struct Try<'a> {
     repairs: &'a [Repair],
     fault_at: Option<usize>,
     stopped_early: bool,
+    follow_up: Option<FollowUpKind>,
+    places: &'a [String],
+    changes: Vec<Changed<'a>>,
     mode: Option<Mode>,
     model: Option<&'a str>,
     request_id: Option<&'a str>,
@@ -87,22 +126,16 @@ pub fn write<T>(
     sections: Sections,
 ) -> serde_json::Result<String> {
     let (record, value, error) = match outcome {
-        Ok(answer) => (
-            &answer.report,
-            Some(RawValue::from_string(answer.document.to_string())?),
-            None,
-        ),
+        Ok(answer) => (&answer.report, Some(raw(&answer.document)), None),
         Err(error) => {
-            let (kind, partial) = (
-                error.kind().as_str(),
-                RawValue::from_string(error.partial().to_string())?,
-            );
+            let (kind, partial) = (error.kind().as_str(), raw(error.partial()));
             let failure = Failure {
                 kind,
                 message: error.to_string(),
                 problems: error.problems(),
                 position: error.position(),
                 partial,
+                items: kept(error),
             };
             (error.report(), None, Some(failure))
         }
@@ -119,8 +152,10 @@ pub fn write<T>(
     let reply = last
         .filter(|_| sections.reply)
         .map(|last| reply(&last.reply));
-    let (repairs, fault_at) =
-        last.map_or((&[][..], None), |last| (&last.repairs[..], last.fault_at));
+    let repairs = outcome
+        .as_ref()
+        .map_or(&[][..], |answer| answer.document.repairs());
+    let fault_at = last.and_then(|last| last.fault_at);
     serde_json::to_string(&Report {
         value,
         error,
@@ -129,6 +164,62 @@ pub fn write<T>(
         reply,
         run,
     })
+}
+
+/// A value with every number's own digits.
+fn raw(value: impl ToString) -> Box<RawValue> {
+    RawValue::from_string(value.to_string()).expect("a value is written as JSON")
+}
+
+/// The list with the most items among those that no other list holds.
+fn longest_list(value: Node<'_>) -> Option<Node<'_>> {
+    let own = (value.kind() == Kind::Array).then_some(value);
+    own.or_else(|| {
+        value
+            .members()
+            .filter_map(|(_, member)| longest_list(member))
+            .max_by_key(|list| list.len())
+    })
+}
+
+fn kept(error: &Error) -> Option<Kept> {
+    let list = longest_list(error.draft()?.root()?)?;
+    let (path, items) = (list.path(), list.children().collect::<Vec<_>>());
+    let kept = error.items::<crate::Unread>(&path)?;
+    Some(Kept {
+        path,
+        valid: kept
+            .valid
+            .iter()
+            .map(|&(index, _)| raw(items[index]))
+            .collect(),
+        invalid: kept
+            .invalid
+            .into_iter()
+            .map(|(index, value)| BadItem {
+                index,
+                value: raw(value),
+            })
+            .collect(),
+        unfinished: kept.unfinished.map(raw),
+        whole: kept.is_whole,
+    })
+}
+
+fn change(change: &Change) -> Option<Changed<'_>> {
+    match change {
+        Change::Value {
+            path,
+            before,
+            after,
+        } => Some(Changed::Value {
+            path,
+            before: before.as_ref().map(raw),
+            after: after.as_ref().map(raw),
+        }),
+        Change::Items { path, added } => Some(Changed::Items { path, added }),
+        _ => None,
+    }
 }
 
 fn known(usage: Usage) -> Option<Usage> {
@@ -152,9 +243,7 @@ fn call(call: &ToolCall) -> Call<'_> {
     let document = parser
         .push(call.arguments_json())
         .and_then(|()| parser.finish());
-    let arguments = document
-        .ok()
-        .and_then(|document| RawValue::from_string(document.to_string()).ok());
+    let arguments = document.ok().map(raw);
     Call {
         name: &call.name,
         arguments_raw: arguments.is_none().then_some(&call.arguments),
@@ -170,6 +259,9 @@ fn attempt(attempt: &Attempt) -> Try<'_> {
         repairs: &attempt.repairs,
         fault_at: attempt.fault_at,
         stopped_early: attempt.stopped_early,
+        follow_up: attempt.follow_up,
+        places: &attempt.places,
+        changes: attempt.changes.iter().filter_map(change).collect(),
         mode: attempt.mode,
         model: attempt.model.as_deref(),
         request_id: attempt.request_id.as_deref(),

@@ -204,10 +204,11 @@ fn a_models_control_characters_never_reach_standard_error() {
 }
 
 #[test]
-fn the_demo_says_that_it_is_a_replay_and_gets_there_after_a_rejection() {
+fn the_demo_says_that_it_is_a_replay_and_gets_there_by_a_mend() {
     let ran = run(&["demo"], "");
     assert!(
-        ran.stderr.starts_with("This is a replay") && ran.stderr.contains("Attempt 1 was rejected"),
+        ran.stderr.starts_with("This is a replay")
+            && ran.stderr.contains("Attempt 1 needs mending"),
         "{ran:?}"
     );
     assert!(ran.status == 0 && ran.report()["name"].is_string());

@@ -38,8 +38,8 @@ impl<'a, T> Live<'a, T> {
     /// Each item of the list at a JSON Pointer, `""` for the root, as soon as it closes.
     ///
     /// An item is validated against the schema of its place or, if that has none, the schema of `U`.
-    /// A bad item is an `Err` in its turn, and the stream goes on. If the reply as a whole fails, that
-    /// error comes last.
+    /// A bad item is an `Err` in its turn, and the stream goes on. One that may still be mended waits
+    /// for that, with those after it. If the reply as a whole fails, that error comes last.
     pub fn items<U: DeserializeOwned + JsonSchema + 'static>(self, path: &str) -> Items<'a, T, U> {
         let of_place = self
             .plan
@@ -88,7 +88,16 @@ impl<'a, T> Live<'a, T> {
     }
 }
 
-impl<T, U> Items<'_, T, U> {
+impl<'a, T, U> Items<'a, T, U> {
+    /// Each item with its index, so that a bad one holds no later one back. It comes when it has
+    /// been mended, and an item that a mend changes comes again.
+    pub fn indexed(mut self) -> IndexedItems<'a, T, U> {
+        self.picker
+            .iter_mut()
+            .for_each(|picker| picker.is_indexed = true);
+        IndexedItems(self)
+    }
+
     /// Reads on to the end, and gives the whole value. See [`Live::finish`].
     ///
     /// # Errors
@@ -103,28 +112,71 @@ impl<T, U: DeserializeOwned> Stream for Items<'_, T, U> {
     type Item = Result<Item<U>, Error>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.poll_item(cx, |_, item| item)
+    }
+}
+
+/// The stream of [`Items::indexed`].
+#[derive(Debug)]
+#[must_use = "a stream does nothing until it is polled"]
+pub struct IndexedItems<'a, T, U>(Items<'a, T, U>);
+
+impl<T, U> IndexedItems<'_, T, U> {
+    /// See [`Items::finish`].
+    ///
+    /// # Errors
+    ///
+    /// If there is no acceptable answer.
+    pub async fn finish(self) -> Result<Answer<T>, Error> {
+        self.0.finish().await
+    }
+}
+
+impl<T, U: DeserializeOwned> Stream for IndexedItems<'_, T, U> {
+    type Item = Result<Item<(usize, U)>, Error>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.0.poll_item(cx, |index, item| (index, item))
+    }
+}
+
+impl<T, U: DeserializeOwned> Items<'_, T, U> {
+    #[inline]
+    fn poll_item<V>(
+        &mut self,
+        cx: &mut Context<'_>,
+        ready: impl Fn(usize, U) -> V,
+    ) -> Poll<Option<Result<Item<V>, Error>>> {
         let Self {
             live,
             picker,
             is_over,
             ..
-        } = &mut *self;
+        } = self;
+        let mut has_ended = false;
         while let Some(picker) = picker {
-            match picker.next() {
+            match picker.next(live.may_be_mended) {
                 Some(Picked::Void) => return Poll::Ready(Some(Ok(Item::Reset))),
                 Some(Picked::Item(node, judge, judged)) => {
-                    let item = judged
-                        .and_then(|document| typed(&document, Some(judge)))
-                        .map_err(|error| placed(error, node));
-                    return Poll::Ready(Some(item.map(Item::Ready)));
+                    let item = match judged.and_then(|document| typed(&document, Some(judge))) {
+                        Ok(item) => Ok(Item::Ready(ready(node.rank() - 1, item))),
+                        Err(_) if live.may_be_mended => {
+                            let index = node.index();
+                            picker.hold(index);
+                            continue;
+                        }
+                        Err(error) => Err(placed(error, node)),
+                    };
+                    return Poll::Ready(Some(item));
                 }
+                None if has_ended => break,
                 None => {}
             }
             match ready!(live.poll_next_step(cx)) {
                 Next::Partial(snapshot) => picker.show(snapshot, live.plan.judge.as_ref()),
                 Next::Retry(_) => picker.void(),
-                Next::Fault(_) => {}
-                Next::Done => break,
+                Next::Fault(_) | Next::FollowUp(_) => {}
+                Next::Done => has_ended = true,
             }
         }
         let error = match (

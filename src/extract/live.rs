@@ -12,7 +12,7 @@ use super::packing::Plan;
 use super::reading::{Ended, Reading};
 use crate::provider::source::Source;
 use crate::value::Snapshot;
-use crate::{Answer, Error, Fault, Partial};
+use crate::{Answer, Error, Fault, FollowUpKind, Partial};
 
 /// A reply, or a run of attempts, as a stream of ever richer partial values.
 ///
@@ -24,11 +24,13 @@ pub struct Live<'a, T> {
     stage: Stage<'a, T>,
     /// `None` once the outcome is known.
     driver: Option<Box<dyn Drive<'a, T> + 'a>>,
-    /// That of the reply being read.
+    /// That of the last reply that was asked for the whole answer.
     pub(super) plan: Arc<Plan>,
     /// What the last reply showed last, and the last revision that any showed.
     shown: Snapshot,
     last_revision: Option<u32>,
+    /// What is wrong in the value on show may still be put right.
+    pub(super) may_be_mended: bool,
 }
 
 /// Whoever supplies a [`Live`] with replies, and says what follows each.
@@ -42,7 +44,10 @@ pub(super) trait Drive<'a, T>: Send {
 #[cfg_attr(not(feature = "ask"), expect(dead_code))]
 pub(super) enum Step<'a, T> {
     Read(Box<Reading>, Box<dyn Source + 'a>),
+    /// The answer as it stands between two replies.
+    Show(Snapshot),
     Retry(Box<Retry>),
+    FollowUp(Box<FollowUp>),
     Done(Box<Result<Answer<T>, Error>>),
 }
 
@@ -59,10 +64,12 @@ enum Stage<'a, T> {
 pub enum Event<T> {
     /// The value has changed.
     Partial(Partial<T>),
-    /// The reply is certain to be refused. An extractor acts on this itself; on any other stream, drop it to stop.
+    /// The reply is certain to be refused as it stands. An extractor acts on this itself; on any other stream, drop it to stop.
     Fault(Fault),
     /// The reply so far is void, and the model is being asked again.
     Retry(Retry),
+    /// The value so far stands, and the model is being asked for some places in it.
+    FollowUp(FollowUp),
     /// The outcome, which is the last event.
     Done(Box<Result<Answer<T>, Error>>),
 }
@@ -86,11 +93,26 @@ impl Retry {
     }
 }
 
+/// Which places the model is being asked for, and why.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FollowUp {
+    /// The attempt that left them wrong or unwritten, from one.
+    pub attempt: u32,
+    /// Whether they are mended or continued.
+    pub kind: FollowUpKind,
+    /// A JSON Pointer to each.
+    pub places: Vec<String>,
+    /// What was wrong.
+    pub error: Error,
+}
+
 /// What the stream does next. It is kept small, since one is moved at every token.
 pub(super) enum Next {
     Partial(Snapshot),
     Fault(Box<Fault>),
     Retry(Box<Retry>),
+    FollowUp(Box<FollowUp>),
     Done,
 }
 
@@ -106,6 +128,7 @@ impl<'a, T> Live<'a, T> {
             plan,
             shown: Snapshot::EMPTY,
             last_revision: None,
+            may_be_mended: false,
         }
     }
 
@@ -158,15 +181,24 @@ impl<'a, T> Live<'a, T> {
     pub(super) fn poll_next_step(&mut self, cx: &mut Context<'_>) -> Poll<Next> {
         loop {
             while let Stage::Reading(reading, source) = &mut self.stage {
-                if let Some(fault) = reading.tracker.take_fault() {
+                // The paths in a follow-up's faults are not those of the answer.
+                if let Some(fault) = reading.tracker.take_fault()
+                    && reading.overlay.is_none()
+                {
                     return Poll::Ready(Next::Fault(Box::new(fault)));
                 } else if reading.receiver.has_ended {
                     break;
                 }
                 ready!(source.poll_step(cx, &mut reading.receiver));
                 reading.catch_up();
-                if let Some(snapshot) = reading.tracker.take_change() {
-                    return Poll::Ready(Next::Partial(snapshot));
+                match (reading.tracker.take_change(), &mut reading.overlay) {
+                    (None, _) => {}
+                    (Some(snapshot), None) => return Poll::Ready(Next::Partial(snapshot)),
+                    (Some(reply), Some(overlay)) => {
+                        if let Some(whole) = overlay.show(reply) {
+                            return Poll::Ready(Next::Partial(self.show(whole)));
+                        }
+                    }
                 }
             }
             if let Some(next) = ready!(self.poll_between_replies(cx)) {
@@ -182,44 +214,58 @@ impl<'a, T> Live<'a, T> {
         };
         if let Stage::Reading(reading, source) = std::mem::replace(&mut self.stage, Stage::Between)
         {
-            (self.shown, self.last_revision) =
-                (reading.tracker.shown(), reading.tracker.last_revision());
+            if reading.overlay.is_none() {
+                (self.shown, self.last_revision) =
+                    (reading.tracker.shown(), reading.tracker.last_revision());
+            }
             driver.reply_ended(reading.conclude(), source);
         }
         Poll::Ready(match ready!(driver.poll_step(cx, self.last_revision)) {
             Step::Read(reading, source) => {
-                self.plan.clone_from(&reading.tracker.plan);
+                self.may_be_mended = reading.is_mendable.is_some() || reading.overlay.is_some();
+                if reading.overlay.is_none() {
+                    self.plan.clone_from(&reading.tracker.plan);
+                }
                 self.stage = Stage::Reading(reading, source);
                 None
             }
+            Step::Show(draft) => self.show_if_other(&draft).map(Next::Partial),
             Step::Retry(retry) => Some(Next::Retry(retry)),
+            Step::FollowUp(follow_up) => Some(Next::FollowUp(follow_up)),
             Step::Done(outcome) => {
                 let last = (*outcome)
                     .as_ref()
                     .ok()
-                    .and_then(|answer| self.last_partial(answer.document.snapshot()));
-                (self.stage, self.driver) = (Stage::Done(outcome), None);
+                    .and_then(|answer| self.show_if_other(answer.document.snapshot()));
+                (self.stage, self.driver, self.may_be_mended) = (Stage::Done(outcome), None, false);
                 last.map(Next::Partial)
             }
         })
     }
 
-    /// The accepted value as a partial, unless it is on show already.
-    fn last_partial(&self, accepted: &Snapshot) -> Option<Snapshot> {
-        let is_same_document = accepted.continues(&self.shown);
+    /// `value` as a partial, unless it is on show already.
+    fn show_if_other(&mut self, value: &Snapshot) -> Option<Snapshot> {
         // Equal values are not enough: `5.0` may have become `5`.
-        let is_same_text = || accepted.to_string() == self.shown.to_string();
-        if self.shown.is_done()
-            && (accepted.document_id() == self.shown.document_id() || is_same_text())
-        {
-            return None;
-        }
-        let revision = if is_same_document {
+        let is_same_text = || value.to_string() == self.shown.to_string();
+        let is_on_show = self.shown.is_done() == value.is_done()
+            && ((value.is_done() && value.document_id() == self.shown.document_id())
+                || is_same_text());
+        (!is_on_show).then(|| self.show(value.clone()))
+    }
+
+    /// Gives its revision to a value that does not come straight from a reply.
+    #[inline(never)]
+    fn show(&mut self, value: Snapshot) -> Snapshot {
+        let revision = if value.continues(&self.shown) {
             self.shown.revision()
         } else {
             self.last_revision.map_or(0, |last| last + 1)
         };
-        Some(accepted.clone().with_revision(revision))
+        (self.shown, self.last_revision) = (
+            value.with_revision(revision),
+            self.last_revision.max(Some(revision)),
+        );
+        self.shown.clone()
     }
 }
 
@@ -234,7 +280,7 @@ impl<T> Stream for Live<'_, T> {
             match ready!(self.poll_next_step(cx)) {
                 Next::Partial(snapshot) => return Poll::Ready(Some(Partial::new(snapshot))),
                 Next::Done => return Poll::Ready(None),
-                Next::Fault(_) | Next::Retry(_) => {}
+                Next::Fault(_) | Next::Retry(_) | Next::FollowUp(_) => {}
             }
         }
     }
@@ -268,6 +314,7 @@ impl<T> Stream for Events<'_, T> {
             Next::Partial(snapshot) => Some(Event::Partial(Partial::new(snapshot))),
             Next::Fault(fault) => Some(Event::Fault(*fault)),
             Next::Retry(retry) => Some(Event::Retry(*retry)),
+            Next::FollowUp(follow_up) => Some(Event::FollowUp(*follow_up)),
             Next::Done => self.0.take_outcome().map(Event::Done),
         })
     }

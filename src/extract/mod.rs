@@ -3,6 +3,7 @@
 #[cfg(feature = "ask")]
 mod ask;
 mod items;
+mod judges;
 mod live;
 mod packing;
 mod plain;
@@ -14,15 +15,15 @@ mod report;
 mod throttle;
 mod tracker;
 
-pub use items::{Item, Items};
-pub use live::{Event, Events, Live, Retry};
+pub use items::{IndexedItems, Item, Items};
+pub use live::{Event, Events, FollowUp, Live, Retry};
 pub use push::ReplyReader;
 #[cfg(feature = "eventsource")]
 pub use reader::from_events;
 pub use reader::{Reader, from_body, from_str, from_text};
-pub use report::{Answer, Attempt, Report, StepDown};
+pub use report::{Answer, Attempt, Change, FollowUpKind, Report, StepDown};
 #[cfg(feature = "ask")]
 pub use {
-    ask::{Extractor, Feedback, History, IntoProblems, Question, Shape},
+    ask::{Extractor, Feedback, History, IntoProblems, KeptItems, Question, Shape},
     throttle::Throttled,
 };

@@ -1,11 +1,12 @@
 //! What is wanted of a reply, and how the answer is packed in it.
 
+use super::judges::{AsWritten, Unwrapping, unwrapped};
 use super::plain::TextLimits;
 use crate::parse::{AnyDocument, Judge, ambiguous};
 use crate::problem::Finding;
-use crate::provider::rewrite::WRAPPER;
+
 use crate::schema::{Edited, Rules, SchemaJudge};
-use crate::value::{Kind, Node, Quoted, Snapshot};
+use crate::value::{Kind, Node, Quoted};
 use crate::{Document, Error, ErrorKind, Options, Parser, Reply, Schema, ToolCall};
 
 #[derive(Clone, Default)]
@@ -18,6 +19,19 @@ pub(super) struct Plan {
     /// An answer in the text comes inside a one-member object.
     pub is_wrapped: bool,
     pub calls: Calls,
+    pub standard: Standard,
+}
+
+/// What a document must be to be taken from a reply.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[cfg_attr(not(feature = "ask"), expect(dead_code))]
+pub(super) enum Standard {
+    #[default]
+    Valid,
+    /// Meant as the answer. It is taken as it was written, to be mended or continued.
+    Meant,
+    /// Any list or object, taken as it was written. The answer that it is put into is judged.
+    Part,
 }
 
 /// What a reply's tool calls are to the answer.
@@ -158,11 +172,48 @@ impl Plan {
     /// The answer in a reply's text, all of which `parser` has read.
     #[inline]
     pub fn conclude(&self, parser: &mut Parser, is_wrapped: bool) -> Result<Document, Error> {
-        match &self.judge {
-            Some(judge) if is_wrapped => parser.conclude(&Unwrapping(judge)),
-            Some(judge) => parser.conclude(judge),
-            None => parser.conclude(&AnyDocument),
+        self.with_judge(is_wrapped, |judge| parser.conclude(judge))
+    }
+
+    #[inline]
+    fn with_judge<R>(&self, is_wrapped: bool, work: impl FnOnce(&dyn Judge) -> R) -> R {
+        let judge: &dyn Judge = match (&self.judge, self.standard) {
+            (_, Standard::Part) => &AsWritten(None),
+            (Some(judge), Standard::Meant) => &AsWritten(Some(judge)),
+            (Some(judge), Standard::Valid) => judge,
+            (None, _) => return work(&AnyDocument),
+        };
+        if is_wrapped {
+            work(&Unwrapping(judge))
+        } else {
+            work(judge)
         }
+    }
+
+    /// This plan, for taking an answer that is not valid or not whole.
+    pub fn for_draft(&self) -> Self {
+        let standard = if self.standard == Standard::Part {
+            Standard::Part
+        } else {
+            Standard::Meant
+        };
+        Self {
+            standard,
+            ..self.clone()
+        }
+    }
+
+    /// The answer so far in a reply that was cut off. `parser` has read it.
+    pub fn unfinished(&self, reply: &Reply, parser: &Parser, is_wrapped: bool) -> Option<Document> {
+        let mut draft = self.with_judge(is_wrapped, |judge| parser.unfinished(judge))?;
+        if draft.value.is_done() && draft.root().kind() == Kind::Array {
+            draft.value = Edited::open_list(draft.root().children());
+        }
+        let is_packed_as_asked = match reply.tool_calls.len() {
+            0 => self.offered().is_empty() || parser.text().trim_start().starts_with(['{', '[']),
+            calls => calls == 1 || self.calls_are_items(),
+        };
+        is_packed_as_asked.then_some(draft)
     }
 
     /// The answer in the text of a reply that was to make a call. Some servers pass a call on as text,
@@ -231,12 +282,11 @@ impl Plan {
                 Finding::SeveralCalls,
             ));
         };
-        let Some(judge) = &self.judge else {
-            return Ok(written);
-        };
-        let mut document = judge
-            .accept(&written.value)
-            .ok_or_else(|| judge.reject(&written.value))?;
+        let mut document = self.with_judge(false, |judge| {
+            judge
+                .accept(&written.value)
+                .ok_or_else(|| judge.reject(&written.value))
+        })?;
         document.repairs.splice(..0, written.repairs);
         Ok(document)
     }
@@ -282,61 +332,4 @@ fn call_of(name: &str, arguments: Node<'_>) -> Option<ToolCall> {
         .next()
         .is_none()
         .then(|| ToolCall::new("", name, json))
-}
-
-/// What is inside the wrapper, if `root` starts as one. A server that ignored the schema gives the value bare.
-fn inside(root: Node<'_>) -> Option<Node<'_>> {
-    root.get(WRAPPER).filter(|inside| inside.rank() == 1)
-}
-
-/// What to show of a value that is to come in a wrapper, and is still growing.
-#[inline(never)]
-pub(super) fn shown_unwrapped(value: &Snapshot) -> Snapshot {
-    match value.root() {
-        Some(root) if root.kind() == Kind::Object && root.is_empty() => Snapshot::EMPTY,
-        root => root
-            .and_then(inside)
-            .map_or_else(|| value.clone(), Node::to_snapshot),
-    }
-}
-
-/// A whole value without its wrapper, if that holds nothing else.
-fn unwrapped(value: &Snapshot) -> Snapshot {
-    let wrapper = value
-        .root()
-        .filter(|root| root.len() == 1 && root.conflicts().next().is_none());
-    wrapper
-        .and_then(inside)
-        .map_or_else(|| value.clone(), Node::to_snapshot)
-}
-
-/// Judges what is inside the wrapper.
-struct Unwrapping<'a>(&'a SchemaJudge);
-
-impl Judge for Unwrapping<'_> {
-    fn accept(&self, value: &Snapshot) -> Option<Document> {
-        self.0.accept(&unwrapped(value))
-    }
-
-    fn reject(&self, value: &Snapshot) -> Error {
-        self.0.reject(&unwrapped(value))
-    }
-
-    fn resembles(&self, value: Node<'_>) -> Option<bool> {
-        self.0.resembles(inside(value).unwrap_or(value))
-    }
-
-    fn declares(&self, key: &str) -> Option<bool> {
-        self.0
-            .declares(key)
-            .map(|is_declared| is_declared || key == WRAPPER)
-    }
-
-    fn member(&self, text: &str) -> Option<Document> {
-        self.0.member(text)
-    }
-
-    fn join(&self, lines: &mut dyn Iterator<Item = &Snapshot>) -> Option<Snapshot> {
-        self.0.join(lines)
-    }
 }

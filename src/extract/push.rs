@@ -124,6 +124,7 @@ impl Ended {
         let Self {
             mut attempt,
             outcome,
+            ..
         } = self;
         let outcome =
             outcome.and_then(|document| Ok((typed(&document, plan.judge.as_ref())?, document)));

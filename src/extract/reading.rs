@@ -6,7 +6,10 @@ use super::packing::Plan;
 use super::tracker::Tracker;
 use crate::problem::Finding;
 use crate::provider::receiver::{Form, Receiver};
-use crate::{Attempt, Document, Error, ErrorKind, Finish, ProviderError, RepairKind, Reply};
+use crate::{
+    Attempt, Document, Error, ErrorKind, Finish, Problem, ProviderError, RepairKind, Reply,
+    Snapshot,
+};
 
 /// A runaway may end by itself, so a reply that has no successor gets this much room for one.
 const RUNAWAY_BYTES: usize = 8192;
@@ -29,13 +32,32 @@ pub(super) struct Reading {
     stop: Stop,
     /// The reply's size at which to look for a runaway next.
     next_look: usize,
+    /// Its size at which to weigh next whether it is still worth mending.
+    next_weighing: usize,
     stopped_early: bool,
+    /// A reply that is refused is also taken as a draft.
+    pub keeps_draft: bool,
+    /// Set if the reply may be mended: whether these problems of this value are worth it.
+    pub is_mendable: Option<Box<Mendable>>,
+    /// Set if the reply is a follow-up.
+    pub overlay: Option<Box<dyn Overlay>>,
+}
+
+pub(super) type Mendable = dyn Fn(Vec<Problem>, &Snapshot) -> bool + Send + Sync;
+
+/// Shows the reply to a follow-up as a part of the answer that is on show.
+pub(super) trait Overlay: Send + Sync {
+    /// The whole answer, if what has come of `reply` adds to it.
+    fn show(&mut self, reply: Snapshot) -> Option<Snapshot>;
 }
 
 /// A reply that is over.
 pub(super) struct Ended {
     pub attempt: Attempt,
     pub outcome: Result<Document, Error>,
+    /// See [`Tracker::draft`].
+    #[cfg_attr(not(feature = "ask"), expect(dead_code))]
+    pub draft: Option<Document>,
 }
 
 impl Reading {
@@ -46,7 +68,11 @@ impl Reading {
             tracker: Tracker::new(plan, last_revision),
             stop,
             next_look: RUNAWAY_BYTES,
+            next_weighing: 0,
             stopped_early: false,
+            keeps_draft: false,
+            is_mendable: None,
+            overlay: None,
         })
     }
 
@@ -66,8 +92,16 @@ impl Reading {
     #[inline(never)]
     fn stop_if_doomed(&mut self) {
         let (reply, past_fault) = (&self.receiver.reply, self.tracker.bytes_past_fault());
-        let mut is_doomed =
-            matches!(self.stop, Stop::AtFault { grace } if past_fault >= Some(grace));
+        let mut is_doomed = matches!(self.stop, Stop::AtFault { grace } if past_fault >= Some(grace))
+            && reply.size >= self.next_weighing;
+        if is_doomed && let Some(is_mendable) = &self.is_mendable {
+            // Each weighing reads the whole value, so they grow further apart.
+            self.next_weighing = reply.size + (reply.size / 4).max(256);
+            is_doomed = !self
+                .tracker
+                .diagnose()
+                .is_some_and(|(problems, value)| is_mendable(problems, &value));
+        }
         if reply.size >= self.next_look {
             self.next_look = reply.size + RUNAWAY_BYTES;
             is_doomed |= ends_in_whitespace(reply)
@@ -87,6 +121,11 @@ impl Reading {
                 Some(_) => error,
                 None => error.with_partial(self.tracker.shown()),
             });
+        let refusal = outcome
+            .as_ref()
+            .err()
+            .filter(|_| self.keeps_draft && !self.stopped_early);
+        let draft = refusal.and_then(|error| self.tracker.draft(&self.receiver.reply, error));
         let attempt = Attempt {
             repairs: outcome
                 .as_ref()
@@ -96,7 +135,11 @@ impl Reading {
             stopped_early: self.stopped_early,
             ..Attempt::new(self.receiver.reply)
         };
-        Ended { attempt, outcome }
+        Ended {
+            attempt,
+            outcome,
+            draft,
+        }
     }
 
     fn verdict(&mut self) -> Result<Document, Error> {

@@ -1,8 +1,11 @@
 //! The record of how an answer, or a failure, came about.
 
+use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
-use crate::{Bodies, Document, Error, ErrorKind, Message, Mode, Problem, Repair, Reply, Usage};
+use crate::{
+    Bodies, Document, Error, ErrorKind, Message, Mode, Problem, Repair, Reply, Snapshot, Usage,
+};
 
 /// An accepted value. The fields of its [`Report`] can be read directly, as in `answer.usage`.
 #[derive(Clone, Debug)]
@@ -146,6 +149,12 @@ pub struct Attempt {
     pub fault_at: Option<usize>,
     /// Whether the connection was closed for that reason before the reply had ended.
     pub stopped_early: bool,
+    /// What it was to do for the answer before it, unless it was asked for a whole one.
+    pub follow_up: Option<FollowUpKind>,
+    /// A JSON Pointer to each place that a follow-up asked for.
+    pub places: Vec<String>,
+    /// What a follow-up did to the answer.
+    pub changes: Vec<Change>,
     /// How the shape was asked for; `None` if someone else asked.
     pub mode: Option<Mode>,
     /// The model that the reply names, or else the one that was asked.
@@ -154,6 +163,39 @@ pub struct Attempt {
     pub request_id: Option<String>,
     /// The HTTP bodies, if they were asked for.
     pub bodies: Option<Bodies>,
+}
+
+/// What a follow-up asks for. It keeps the rest of the answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FollowUpKind {
+    /// New values for the places that are wrong.
+    Mend,
+    /// The rest of an answer that was cut off.
+    Continue,
+}
+
+/// One thing that a follow-up did to the answer. A `path` is a JSON Pointer.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Change {
+    /// A value was added, replaced or removed. At the root, the model wrote the whole answer again.
+    Value {
+        /// Where it stood, or was added.
+        path: String,
+        /// `None` if it was added.
+        before: Option<Snapshot>,
+        /// As the model wrote it; `None` if it was removed.
+        after: Option<Snapshot>,
+    },
+    /// A list was continued.
+    Items {
+        /// The list.
+        path: String,
+        /// The indexes of the items that were finished.
+        added: Range<usize>,
+    },
 }
 
 impl Attempt {
@@ -172,6 +214,9 @@ impl Attempt {
         };
         Self {
             text,
+            follow_up: None,
+            places: Vec::new(),
+            changes: Vec::new(),
             mode: None,
             model: reply.model.clone(),
             request_id: None,

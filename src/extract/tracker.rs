@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::packing::{Plan, shown_unwrapped};
+use super::judges::shown_unwrapped;
+use super::packing::{Plan, Standard};
 use super::plain::PlainText;
 use crate::provider::rewrite::WRAPPER;
 use crate::schema::Watcher;
 use crate::value::{Progress, Snapshot};
-use crate::{Document, Error, ErrorKind, Fault, Parser, ProblemKind, Reply};
+use crate::{Document, Error, ErrorKind, Fault, Parser, Problem, ProblemKind, Reply};
 
 pub(super) struct Tracker {
     pub plan: Arc<Plan>,
@@ -296,15 +297,31 @@ impl Tracker {
         self.own_fault().map(|fault| read.saturating_sub(fault.at))
     }
 
+    /// Everything that is known to be wrong with JSON so far, and the value that it is about.
+    pub fn diagnose(&self) -> Option<(Vec<Problem>, Snapshot)> {
+        Some(self.watcher.as_ref()?.diagnose(&self.parser))
+    }
+
     /// Adds to `error` everything that is known to be wrong so far.
     pub fn explain(&self, error: Error) -> Error {
-        match (&self.plain, &self.watcher) {
+        match (&self.plain, self.diagnose()) {
             (Some(plain), _) => error.with_problems(plain.problems()),
-            (_, Some(watcher)) => {
-                let (problems, value) = watcher.diagnose(&self.parser);
-                error.with_problems(problems).with_partial(value)
-            }
+            (_, Some((problems, value))) => error.with_problems(problems).with_partial(value),
             _ => error,
+        }
+    }
+
+    /// What the reply says, if it was refused with `error` only for its values or for being cut off.
+    pub fn draft(&mut self, reply: &Reply, error: &Error) -> Option<Document> {
+        let plan = self.plan.for_draft();
+        match error.kind() {
+            ErrorKind::Invalid if reply.finish.is_normal() && plan.standard == Standard::Meant => {
+                plan.conclude_reply(reply, &mut self.parser).ok()
+            }
+            ErrorKind::Truncated | ErrorKind::Provider | ErrorKind::Deadline if !self.is_mute => {
+                plan.unfinished(reply, &self.parser, self.is_wrapped)
+            }
+            _ => None,
         }
     }
 

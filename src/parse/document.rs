@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Repair;
+use super::{Place, Repair, RepairKind};
 use crate::value::{DeserializeError, Node, Snapshot};
 
 /// The reply's answer, whole, with the list of what was repaired to get it.
@@ -20,6 +20,18 @@ impl Document {
             value,
             repairs: Vec::new(),
         }
+    }
+
+    /// This document, with a repair of the whole that came before its others.
+    pub(crate) fn after(mut self, kind: RepairKind) -> Self {
+        self.repairs.insert(
+            0,
+            Repair {
+                kind,
+                place: Place::Path(String::new()),
+            },
+        );
+        self
     }
 
     /// The value.

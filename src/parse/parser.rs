@@ -276,6 +276,31 @@ impl Parser {
             .map(|candidate| (&candidate.value, candidate.error.is_none()))
     }
 
+    /// Where the document at `index` ends.
+    pub(crate) fn document_end(&self, index: usize) -> usize {
+        self.finder.candidates[index].span.end
+    }
+
+    /// See [`Finder::goes_on_in_lines`].
+    pub(crate) fn goes_on_in_lines(&self, first: usize) -> bool {
+        self.finder.goes_on_in_lines(first, self.text())
+    }
+
+    /// The answer so far, if the reply was cut off here. It is still open, unless it is JSON Lines.
+    pub(crate) fn unfinished(&self, judge: &dyn Judge) -> Option<Document> {
+        // Ending the input would make a whole number of `13`, which may be the start of `136`.
+        let mut again = Self::with_options(*self.options());
+        let signs = self.finder.grammar.signs;
+        again.finder.grammar.note_signs(signs);
+        again.push(self.text()).ok()?;
+        // The end of a draft makes the parser forget what the later backslashes showed.
+        let has_every_sign = again.finder.drafts == 0 || signs == Default::default();
+        again
+            .finder
+            .choose_unfinished(again.input.text(), judge)
+            .filter(|_| has_every_sign)
+    }
+
     /// Why the document that ended last is broken.
     pub(crate) fn last_syntax_error(&self) -> Option<Error> {
         Some(

@@ -14,6 +14,8 @@ use crate::value::Node;
 
 /// More problems than this are only mentioned.
 pub(crate) const MAX_PROBLEMS: usize = 32;
+/// An answer with more problems than this is not mended.
+pub(crate) const MAX_PLACES: usize = 1000;
 
 /// One thing that is wrong with a reply.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]

@@ -15,6 +15,63 @@ pub(crate) const ASK_FOR_TEXT: &str = "Reply with only the corrected answer.";
 pub(crate) const ASK_FOR_JSON: &str = "Reply with only the corrected JSON.";
 pub(crate) const ASK_FOR_CALL: &str = "Make the call again, corrected.";
 
+/// What a follow-up's schema, and so its function, is called.
+pub(crate) const MEND_TITLE: &str = "corrections";
+pub(crate) const CONTINUATION_TITLE: &str = "continuation";
+pub(crate) const ASK_FOR_PLACES: &str = "The rest is kept, so do not write it again.";
+pub(crate) const ASK_FOR_WHOLE: &str = "Write the whole answer again, from its start.";
+
+/// The description of a place. A model cannot count rows, so it is shown the `row` that the place is, or is in.
+pub(crate) fn place_note(
+    own: Option<String>,
+    row: Option<Node<'_>>,
+    is_row: bool,
+    is_removable: bool,
+) -> String {
+    const MAX_ROW_CHARS: usize = 200;
+    let row = row.map(|row| {
+        format!(
+            "{} {}",
+            if is_row { "in place of" } else { "in" },
+            excerpt(&row.to_string(), MAX_ROW_CHARS)
+        )
+    });
+    let removal = is_removable.then(|| "null removes it".to_owned());
+    own.into_iter()
+        .chain(row)
+        .chain(removal)
+        .collect::<Vec<_>>()
+        .join("; ")
+}
+
+/// What a model is told after a reply that was cut off.
+pub(crate) fn go_on(seam: Option<String>) -> String {
+    let opening = "Your reply was cut off. What you wrote is kept, so write only the rest.";
+    seam.map_or_else(|| opening.into(), |seam| format!("{opening} {seam}"))
+}
+
+/// Asks for the place `name` from the items of `run` on. They are in `inner`, if that is not the place itself.
+pub(crate) fn repeat_seam(name: &str, inner: Option<Node<'_>>, run: &[Node<'_>]) -> String {
+    let start = match inner {
+        Some(list) => format!(
+            "Start {} where the cut is, and start the list that was {} ",
+            Quoted(name),
+            self::name(Some(list.root()), &list.path())
+        ),
+        None => format!("Start {} ", Quoted(name)),
+    };
+    let items = if run.len() == 1 {
+        "this item"
+    } else {
+        "these items"
+    };
+    let run: Vec<String> = run.iter().map(ToString::to_string).collect();
+    format!(
+        "{start}with {items} again, unchanged, and go on from there to the end:\n{}",
+        run.join(",\n")
+    )
+}
+
 /// The line above the list of problems.
 pub(crate) fn heading(follows_reply: bool, stopped_early: bool) -> &'static str {
     match (follows_reply, stopped_early) {
@@ -136,6 +193,15 @@ impl Finding<'_> {
 
 /// What to call the value at `path`, such as `"lines[0].quantity"`.
 pub(super) fn name(root: Option<Node<'_>>, path: &str) -> String {
+    if path.is_empty() {
+        "the JSON".into()
+    } else {
+        Quoted(&spelled_path(root, path)).to_string()
+    }
+}
+
+/// `path` with dots and square brackets.
+pub(crate) fn spelled_path(root: Option<Node<'_>>, path: &str) -> String {
     let (mut name, mut parent) = (String::new(), root);
     for segment in pointer::segments(path).into_iter().flatten() {
         if parent.map_or(
@@ -152,11 +218,7 @@ pub(super) fn name(root: Option<Node<'_>>, path: &str) -> String {
             parent = parent.and_then(|object| object.get(&segment));
         }
     }
-    if path.is_empty() {
-        "the JSON".into()
-    } else {
-        Quoted(&name).to_string()
-    }
+    name
 }
 
 fn place(near: &str) -> String {

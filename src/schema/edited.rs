@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::value::{Kind, Node, Tape, pointer};
+use crate::value::{Kind, Node, Snapshot, Tape, pointer};
 use crate::{Document, Place, Repair, RepairKind};
 
 pub(crate) enum Edited<'a> {
@@ -20,7 +20,23 @@ pub(crate) enum Edited<'a> {
     Open(Box<Edited<'a>>),
 }
 
-impl Edited<'_> {
+impl<'a> Edited<'a> {
+    /// A list of `items` to which more may be added.
+    pub fn open_list(items: impl Iterator<Item = Node<'a>>) -> Snapshot {
+        Self::List(items.map(Self::Same).collect())
+            .open_if(true)
+            .to_document()
+            .value
+    }
+
+    pub fn open_if(self, is_open: bool) -> Self {
+        if is_open {
+            Self::Open(Box::new(self))
+        } else {
+            self
+        }
+    }
+
     pub fn coerced(self, kind: RepairKind) -> Self {
         Self::Coerced(kind, Box::new(self))
     }

@@ -25,7 +25,7 @@ pub(crate) struct SchemaJudge {
     pub(super) schema: Schema,
     pub(super) shape: ShapeId,
     pub rules: Rules,
-    parent: Parent,
+    pub(super) parent: Parent,
 }
 
 impl SchemaJudge {
@@ -122,7 +122,7 @@ impl SchemaJudge {
     }
 
     /// The value after coercion, and the property that two of its keys both spell, if any.
-    fn coerced(&self, value: &Snapshot, may_be_call: bool) -> (Document, Option<&str>) {
+    pub(super) fn coerced(&self, value: &Snapshot, may_be_call: bool) -> (Document, Option<&str>) {
         let same = || Document::new(value.clone());
         let Some(root) = value
             .root()

@@ -2,14 +2,19 @@
 
 mod aliases;
 mod coerce;
+#[cfg(feature = "ask")]
+mod declared;
 mod diagnose;
 mod dialects;
+#[cfg(feature = "ask")]
+mod drafts;
 mod edited;
 mod follow;
 mod instance;
 mod judge;
 pub(crate) mod keywords;
 mod limits;
+mod lines;
 mod outline;
 mod prefix;
 
@@ -32,6 +37,8 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+#[cfg(feature = "ask")]
+pub(crate) use self::declared::{Copier, Declared, Inside};
 pub(crate) use self::edited::Edited;
 pub(crate) use self::instance::to_value;
 use self::instance::{Instance, OnTape};

@@ -7,7 +7,7 @@ use super::edited::Edited;
 use super::shape::{ANY, Branch, ShapeId};
 use crate::problem::Finding;
 use crate::value::{DeserializeError, Kind, Node, Number};
-use crate::{Document, Error, ErrorKind};
+use crate::{Document, Error, ErrorKind, Problem};
 
 /// A schema can allow what its type cannot hold, such as a number too large, so this can fail.
 #[inline]
@@ -15,31 +15,46 @@ pub(crate) fn typed<T: DeserializeOwned>(
     document: &Document,
     judge: Option<&SchemaJudge>,
 ) -> Result<T, Error> {
+    deserialized(document, judge).map_err(|error| unfit(error, document, judge))
+}
+
+#[inline]
+pub(super) fn deserialized<T: DeserializeOwned>(
+    document: &Document,
+    judge: Option<&SchemaJudge>,
+) -> Result<T, DeserializeError> {
     let exact = judge
         .filter(|judge| judge.compiled().has_decimals)
         .and_then(|judge| judge.with_exact_decimals(document.root()));
-    exact
-        .as_ref()
-        .unwrap_or(document)
-        .deserialize()
-        .map_err(|error| unfit(error, document, judge))
+    exact.as_ref().unwrap_or(document).deserialize()
 }
 
 #[cold]
 fn unfit(error: DeserializeError, document: &Document, judge: Option<&SchemaJudge>) -> Error {
+    Error::new(ErrorKind::Invalid, "the JSON does not fit its type")
+        .with_problems([unfit_problem(&error, error.path(), document, judge)])
+        .with_source(std::sync::Arc::new(error) as crate::error::Cause)
+        .with_partial(document.value.clone())
+}
+
+/// `error`, about the value at `path` in `document`.
+pub(super) fn unfit_problem(
+    error: &DeserializeError,
+    path: &str,
+    document: &Document,
+    judge: Option<&SchemaJudge>,
+) -> Problem {
     // Of "input contains invalid characters", a model can make nothing.
     let string = document
         .root()
-        .pointer(error.path())
+        .pointer(path)
         .filter(|node| node.kind() == Kind::String);
     let format = judge
         .zip(string)
         .and_then(|(judge, node)| judge.branch_of(node)?.format.as_deref());
-    let finding = format.map_or(Finding::Other(error.message()), Finding::Format);
-    Error::new(ErrorKind::Invalid, "the JSON does not fit its type")
-        .with_problems([finding.at(Some(document.root()), error.path())])
-        .with_source(std::sync::Arc::new(error) as crate::error::Cause)
-        .with_partial(document.value.clone())
+    format
+        .map_or(Finding::Other(error.message()), Finding::Format)
+        .at(Some(document.root()), path)
 }
 
 /// Whether serde, which has only `u64`, `i64` and `f64` for a number of no known type, would change it.
@@ -53,7 +68,7 @@ fn loses_digits(number: Number<'_>) -> bool {
 
 impl SchemaJudge {
     /// The branch that the valid `node` stands in.
-    fn branch_of(&self, node: Node<'_>) -> Option<&Branch> {
+    pub(super) fn branch_of(&self, node: Node<'_>) -> Option<&Branch> {
         let id = match node.parent() {
             Some(parent) => self.branch_of(parent)?.shape_of(node),
             None => self.shape,

@@ -31,6 +31,15 @@ impl Distance {
         !self.is_wrong_type && !self.has_wrong_tag && self.missing_keys == 0
     }
 
+    /// This distance, with nothing held against a value for what it lacks.
+    #[cfg(feature = "ask")]
+    pub fn by_what_is_there(self) -> Self {
+        Self {
+            missing_keys: 0,
+            ..self
+        }
+    }
+
     pub fn shares_a_key(self) -> bool {
         self.declared_keys.0 > 0
     }
@@ -119,6 +128,18 @@ impl<'s> Way<'s> {
                 .is_none_or(|members| members.iter().any(|member| may_equal(node, member)))
     }
 
+    #[cfg(feature = "ask")]
+    pub fn parts(&self) -> &[&'s Value] {
+        &self.parts
+    }
+
+    pub fn required(&self) -> impl Iterator<Item = &'s str> {
+        self.parts
+            .iter()
+            .flat_map(|part| list(part, "required"))
+            .filter_map(Value::as_str)
+    }
+
     /// The declared keys.
     pub fn keys(&self) -> impl Iterator<Item = &'s str> {
         let declared = self
@@ -179,9 +200,8 @@ impl<'s> Way<'s> {
                 _ => {}
             }
         }
-        let required = self.parts.iter().flat_map(|part| list(part, "required"));
-        distance.missing_keys = required
-            .filter_map(Value::as_str)
+        distance.missing_keys = self
+            .required()
             .filter(|key| node.get(key).is_none())
             .count();
         distance

@@ -2,6 +2,7 @@
 
 use super::SchemaJudge;
 use super::follow::{Follower, Violation};
+use super::lines::Lines;
 use crate::parse::Judge;
 use crate::problem::Finding;
 use crate::value::{Node, Snapshot};
@@ -27,6 +28,9 @@ pub(crate) struct Watcher {
     /// The key of the one-member object that the provider had the answer wrapped in.
     wrapper: Option<&'static str>,
     follower: Follower,
+    /// Where a list is wanted.
+    lines: Option<Box<Lines>>,
+
     /// The tape index of the document being watched, and of the answer in it.
     document: Option<(u32, Option<u32>)>,
     structure: (u32, u32, u32),
@@ -38,6 +42,7 @@ pub(crate) struct Watcher {
     /// How much text there was at the last call, and how much there will be at the next look for whitespace.
     seen: usize,
     whitespace_check: usize,
+    bad_row_end: Option<usize>,
     violation: Option<Violation>,
     fault: Option<Fault>,
 }
@@ -48,6 +53,7 @@ impl Watcher {
             judge,
             wrapper,
             follower: Follower::default(),
+            lines: None,
             document: None,
             structure: (0, 0, 0),
             is_idle: false,
@@ -55,6 +61,7 @@ impl Watcher {
             has_answer: false,
             seen: 0,
             whitespace_check: MAX_WHITESPACE,
+            bad_row_end: None,
             violation: None,
             fault: None,
         }
@@ -75,10 +82,12 @@ impl Watcher {
             return false;
         }
         if self.finds_fault(parser) {
-            let problems = self.diagnose(parser).0;
+            let at = self
+                .bad_row_end
+                .unwrap_or_else(|| self.first_sure_byte(parser, seen));
             self.fault = Some(Fault {
-                at: self.first_sure_byte(parser, seen),
-                problems,
+                at,
+                problems: self.diagnose(parser).0,
             });
             return true;
         }
@@ -99,7 +108,9 @@ impl Watcher {
         if revised || self.document.is_none_or(|(_, answer)| answer.is_none()) {
             self.follow_current(parser);
         }
-        if self.fault.is_some()
+        if self.fault.is_none() && self.bad_row_end.is_some() {
+            return true;
+        } else if self.fault.is_some()
             || self.has_answer
             || self.document.is_none_or(|(_, answer)| answer.is_none())
         {
@@ -138,7 +149,7 @@ impl Watcher {
             .is_some_and(|(value, is_whole)| !is_whole && value.document_id() == current)
     }
 
-    /// Starts afresh if another document has taken over, which undoes any fault.
+    /// Starts afresh if another document has taken over, which undoes any fault but a bad row of JSON Lines.
     #[cold]
     fn follow_current(&mut self, parser: &Parser) {
         let answer = self.answer(parser);
@@ -151,10 +162,22 @@ impl Watcher {
             self.fault.take_if(|_| self.judge.rules.options.strict);
             return;
         }
-        (self.document, self.fault) = (document, None);
         if self.judged.1 != parser.drafts() {
-            (self.judged, self.has_answer) = ((0, parser.drafts()), false);
+            (self.judged, self.has_answer, self.lines) = ((0, parser.drafts()), false, None);
         }
+        let had_bad_row = self.bad_row_end.take().is_some();
+        if self.judge.wants_list()
+            && self.wrapper.is_none()
+            && parser.ended_documents(0).next().is_some()
+        {
+            self.bad_row_end = self
+                .lines
+                .get_or_insert_default()
+                .advance(&self.judge, parser);
+        }
+        self.fault
+            .take_if(|_| !had_bad_row || self.bad_row_end.is_none());
+        (self.document, self.violation) = (document, None);
         for (value, is_whole) in parser.ended_documents(self.judged.0) {
             if value.document_id() == parser.current().document_id() {
                 break;
@@ -220,9 +243,10 @@ impl Watcher {
 
     /// Everything that is known to be wrong with the reply so far, and the value that it is about.
     pub fn diagnose(&self, parser: &Parser) -> (Vec<Problem>, Snapshot) {
-        let answer = self
-            .answer(parser)
-            .map_or(Snapshot::EMPTY, Node::to_snapshot);
+        let list = self.lines.as_ref().and_then(|lines| lines.bad_list(parser));
+        let answer = list
+            .or_else(|| self.answer(parser).map(Node::to_snapshot))
+            .unwrap_or_default();
         let at_fault = if let Some(Violation::Value(index)) = self.violation {
             Some(index)
         } else {

@@ -182,6 +182,21 @@ impl<'a> Node<'a> {
         (self.end() - self.index) as usize
     }
 
+    /// About how many bytes of JSON it is, with its key.
+    #[cfg(feature = "ask")]
+    pub(crate) fn bytes(self) -> usize {
+        const PUNCTUATION: usize = 5;
+        let (slots, text) = (self.slots(), self.snapshot.frozen.text());
+        slot::text_end(slots, text, self.end() as usize - 1) - self.slot().start as usize
+            + PUNCTUATION * self.size()
+    }
+
+    /// Whether the value at the tape index `index` is this one, or inside it.
+    #[cfg(feature = "ask")]
+    pub(crate) fn holds(self, index: u32) -> bool {
+        (self.index..self.end()).contains(&index)
+    }
+
     /// The place among its parent's children, from one.
     #[inline]
     pub(crate) fn rank(self) -> usize {

@@ -141,6 +141,23 @@ impl Tape {
         open
     }
 
+    /// Writes a copy of a value, and leaves open what is open in it.
+    #[cfg(feature = "ask")]
+    pub fn copy_so_far(&mut self, node: super::Node<'_>) {
+        if node.is_done() {
+            self.copy(node);
+        } else if node.kind().is_container() {
+            self.open(node.kind());
+            for child in node.children() {
+                self.push_str(child.key_text());
+                self.copy_so_far(child);
+            }
+        } else {
+            self.start_scalar(node.kind());
+            self.push_str(node.text());
+        }
+    }
+
     /// The key that waits for its value, or as much of it as has come.
     #[inline]
     pub fn pending_key(&self) -> &str {

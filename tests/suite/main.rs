@@ -4,12 +4,15 @@ mod asking;
 mod backslashes;
 mod calls;
 mod coercions;
+mod continuing;
 mod conversations;
 mod corpus;
 mod decoding;
 mod derive_shapes;
 mod gateways;
 mod limits;
+mod mending;
+mod misbehaving;
 mod modes;
 mod network;
 mod own_models;
@@ -48,7 +51,8 @@ fn messages(error: &Error) -> Vec<&str> {
 fn for_seeds(count: u64, mut case: impl FnMut(&mut fastrand::Rng)) {
     let count = std::env::var("JSONDRIP_EFFORT")
         .map_or(count, |times| count * times.parse::<u64>().unwrap());
-    for seed in 0..count {
+    let first = std::env::var("JSONDRIP_FIRST_SEED").map_or(0, |seed| seed.parse().unwrap());
+    for seed in first..first + count {
         let run = std::panic::AssertUnwindSafe(|| case(&mut fastrand::Rng::with_seed(seed)));
         assert!(std::panic::catch_unwind(run).is_ok(), "seed {seed}");
     }

@@ -72,7 +72,8 @@ async fn each_protocols_request_and_follow_up_in_each_mode() {
             let server = Server::playing(replies.map(body)).await;
             let tickets =
                 Extractor::<Ticket>::new(server.provider(protocol).api_key("KEY").max_tokens(500))
-                    .mode(mode);
+                    .mode(mode)
+                    .mend(false);
             let answer = tickets
                 .ask([Message::system("Be brief."), Message::user("It is late.")])
                 .await
@@ -305,7 +306,8 @@ async fn a_call_that_was_stopped_early_is_quoted_and_not_replayed() {
             json!({"title": "Ticket", "type": "object", "properties": {"category": {"enum": ["refund"]}}}),
         );
         let tickets = Extractor::<Value>::with_schema(server.provider(protocol), schema.unwrap())
-            .mode(Mode::Tool);
+            .mode(Mode::Tool)
+            .mend(false);
         assert!(tickets.ask("Sort").await.unwrap().attempts[0].stopped_early);
         let follow_up = server.take_requests()[1].body.to_string();
         assert!(

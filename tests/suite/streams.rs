@@ -168,6 +168,7 @@ async fn a_bad_item_is_an_error_in_its_turn_and_a_retry_voids_the_items() {
         r#"[{"qty": 4}]"#,
     ]);
     let items = Extractor::<Vec<Line>>::new(model)
+        .mend(false)
         .stream("List them")
         .items::<Line>("");
     let items: Vec<_> = items

@@ -176,7 +176,12 @@ async fn a_doomed_reply_is_stopped_and_the_retry_succeeds() {
         server.provider(Protocol::OpenAiChat),
         Schema::new(ticket()).unwrap(),
     );
-    let answer = extractor.mode(Mode::Prompt).ask("Classify").await.unwrap();
+    let answer = extractor
+        .mode(Mode::Prompt)
+        .mend(false)
+        .ask("Classify")
+        .await
+        .unwrap();
     server.quiet().await;
     println!("events sent: {}", server.chunks_sent());
     assert!(server.chunks_sent() < 200);
@@ -205,6 +210,7 @@ async fn a_nearly_finished_reply_the_last_attempt_and_a_switch_all_read_to_the_e
         );
         let error = extractor
             .attempts(2)
+            .mend(false)
             .early_stop(grace)
             .ask("Classify")
             .await

@@ -8,4 +8,5 @@ pub mod generate;
 pub mod promises;
 pub mod schemas;
 pub mod server;
+pub mod simulated;
 pub mod unions;

@@ -130,8 +130,8 @@ struct Replica {
 impl Replica {
     fn apply(&mut self, patch: Patch<'_>) {
         match patch {
-            Patch::Add { path, value } => self.set(&path, exactly(Some(value))),
-            Patch::Replace { path, value } => self.set(&path, exactly(value)),
+            Patch::Add { path, value } => self.set("add", &path, exactly(Some(value))),
+            Patch::Replace { path, value } => self.set("replace", &path, exactly(value)),
             Patch::Append { path, value } => match self.value.pointer_mut(&path) {
                 Some(Value::String(text)) => text.push_str(value),
                 other => panic!("append to {other:?}"),
@@ -141,14 +141,12 @@ impl Replica {
         }
     }
 
-    fn set(&mut self, path: &str, value: Value) {
+    fn set(&mut self, op: &str, path: &str, value: Value) {
         self.done
             .retain(|done| !format!("{done}/").starts_with(&format!("{path}/")));
-        let add = json_patch::PatchOperation::Add(json_patch::AddOperation {
-            path: path.parse().unwrap(),
-            value,
-        });
-        json_patch::patch(&mut self.value, &[add]).unwrap();
+        let operation =
+            serde_json::from_value(serde_json::json!({"op": op, "path": path, "value": value}));
+        json_patch::patch(&mut self.value, &[operation.unwrap()]).unwrap();
     }
 
     fn knows_what_is_done(&self, node: Node<'_>) -> bool {
@@ -172,38 +170,7 @@ pub fn partials_only_grow(schema: &Schema, chunks: &[&[u8]]) {
     let held: Vec<(Snapshot, String)> = block_on_stream(&mut live)
         .map(|partial| (partial.clone().into_snapshot(), partial.to_string()))
         .collect();
-    let empty = Snapshot::default();
-    for stride in [1, 3] {
-        let (mut replica, mut earlier) = (Replica::default(), &empty);
-        for (partial, as_taken) in held.iter().step_by(stride) {
-            assert_eq!(&partial.to_string(), as_taken);
-            assert!(
-                partial.revision() >= earlier.revision(),
-                "{}",
-                shown(chunks)
-            );
-            if let Some(old) = earlier
-                .root()
-                .filter(|_| partial.revision() == earlier.revision())
-            {
-                let has_grown = partial.root().is_some_and(|new| has_grown(old, new));
-                assert!(has_grown, "{earlier} became {partial} in {}", shown(chunks));
-            }
-            partial
-                .patches_since(earlier)
-                .into_iter()
-                .for_each(|patch| replica.apply(patch));
-            assert_eq!(replica.value, exactly(partial.root()), "{}", shown(chunks));
-            assert!(
-                partial
-                    .root()
-                    .is_none_or(|root| replica.knows_what_is_done(root)),
-                "{}",
-                shown(chunks)
-            );
-            earlier = partial;
-        }
-    }
+    patches_rebuild(&held, || shown(chunks));
     if let Ok(answer) = block_on(live.finish()) {
         let last = held
             .last()
@@ -325,4 +292,36 @@ pub fn watching_raises_no_false_alarm(
         }
     }
     panic!("a stream of events ends with its outcome")
+}
+
+/// Partials, each with its JSON when it was taken, grow within a revision, stay as they were, and are rebuilt by patches.
+pub fn patches_rebuild(held: &[(Snapshot, String)], case: impl Fn() -> String) {
+    let empty = Snapshot::default();
+    for stride in [1, 3] {
+        let (mut replica, mut earlier) = (Replica::default(), &empty);
+        for (partial, as_taken) in held.iter().step_by(stride) {
+            assert_eq!(&partial.to_string(), as_taken);
+            assert!(partial.revision() >= earlier.revision(), "{}", case());
+            if let Some(old) = earlier
+                .root()
+                .filter(|_| partial.revision() == earlier.revision())
+            {
+                let has_grown = partial.root().is_some_and(|new| has_grown(old, new));
+                assert!(has_grown, "{earlier} became {partial} in {}", case());
+            }
+            partial
+                .patches_since(earlier)
+                .into_iter()
+                .for_each(|patch| replica.apply(patch));
+            assert_eq!(replica.value, exactly(partial.root()), "{}", case());
+            assert!(
+                partial
+                    .root()
+                    .is_none_or(|root| replica.knows_what_is_done(root)),
+                "{}",
+                case()
+            );
+            earlier = partial;
+        }
+    }
 }

@@ -6,9 +6,9 @@ use futures::future::BoxFuture;
 use futures::{FutureExt, TryFutureExt};
 use serde::de::DeserializeOwned;
 
-use crate::extract::packing::Plan;
+use super::draft::Draft;
 use crate::problem::{Finding, MAX_PROBLEMS};
-use crate::schema::typed;
+use crate::schema::{SchemaJudge, typed};
 use crate::{Document, Error, ErrorKind, Problem};
 
 /// What a check may fail with: an instruction for the model, a [`Problem`], or a `Vec` of either.
@@ -71,23 +71,48 @@ impl<'a, T: DeserializeOwned + Send + 'a> Checks<'a, T> {
         checks
     }
 
-    /// The value of a valid document, if it also passes every check.
-    pub async fn run(&self, document: Document, plan: &Plan) -> Result<(T, Document), Error> {
-        let value: T = typed(&document, plan.judge.as_ref())?;
-        let mut problems = Vec::new();
-        for check in &self.0 {
-            let verdict = check(&value);
-            match verdict.await {
-                Err(found) if found.is_empty() => problems.push(Finding::Unfit.into()),
-                verdict => problems.extend(verdict.err().into_iter().flatten()),
+    /// The value of a valid document, if it also passes every check. `judge` is `None` for plain text.
+    pub async fn run(
+        &self,
+        document: Document,
+        judge: Option<SchemaJudge>,
+    ) -> Result<(T, Document), Error> {
+        let (error, problems) = match typed::<T>(&document, judge.as_ref()) {
+            Ok(value) => {
+                let mut problems = Vec::new();
+                for check in &self.0 {
+                    let verdict = check(&value);
+                    match verdict.await {
+                        Err(found) if found.is_empty() => problems.push(Finding::Unfit.into()),
+                        verdict => problems.extend(verdict.err().into_iter().flatten()),
+                    }
+                }
+                if problems.is_empty() {
+                    return Ok((value, document));
+                }
+                let error = Error::new(ErrorKind::Invalid, "the answer fails a check")
+                    .with_problems(problems.iter().take(MAX_PROBLEMS).cloned())
+                    .with_partial(document.value.clone());
+                (error, problems)
             }
-        }
-        if problems.is_empty() {
-            return Ok((value, document));
-        }
-        problems.truncate(MAX_PROBLEMS);
-        Err(Error::new(ErrorKind::Invalid, "the answer fails a check")
-            .with_problems(problems)
-            .with_partial(document.value))
+            Err(error) => {
+                let later = judge
+                    .iter()
+                    .zip(error.problems())
+                    .flat_map(|(judge, first)| {
+                        judge.later_unfit_items::<T>(&document, &first.path)
+                    });
+                let problems = error.problems().iter().cloned().chain(later).collect();
+                (error, problems)
+            }
+        };
+        Err(match judge {
+            Some(judge) => error.attach(Arc::new(Draft {
+                document,
+                problems,
+                judge,
+            })),
+            None => error,
+        })
     }
 }

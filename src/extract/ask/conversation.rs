@@ -56,6 +56,8 @@ pub(super) struct Conversation {
     instead: Option<Vec<Message>>,
     /// The model has echoed the schema, so it is not shown again.
     was_echoed: bool,
+    /// How many of the last rounds are follow-ups.
+    follow_ups: usize,
 }
 
 impl Conversation {
@@ -66,6 +68,7 @@ impl Conversation {
             rounds: Vec::new(),
             instead: None,
             was_echoed: false,
+            follow_ups: 0,
         }
     }
 
@@ -105,6 +108,39 @@ impl Conversation {
         messages
     }
 
+    /// Adds a reply and the request for some places. Nothing before them changes, so the provider's cache holds.
+    pub fn follow_up(&mut self, attempt: &Attempt, words: String) {
+        let round = round(attempt, words, true, Message::tool_error);
+        self.instead
+            .iter_mut()
+            .for_each(|instead| instead.extend(round.clone()));
+        self.rounds.push(round);
+        self.follow_ups += 1;
+    }
+
+    /// Takes back a follow-up that the server turned down.
+    pub fn take_back(&mut self) {
+        let round = self.rounds.pop().unwrap_or_default();
+        self.instead
+            .iter_mut()
+            .for_each(|instead| instead.truncate(instead.len() - round.len()));
+        self.follow_ups -= 1;
+    }
+
+    /// Makes the next request the last one that asked for a whole answer. `attempt` is only recorded.
+    pub fn start_again(&mut self, attempt: &Attempt) {
+        let follow_ups = &self.rounds[self.rounds.len() - std::mem::take(&mut self.follow_ups)..];
+        let mut sent = self.instead.take().unwrap_or_else(|| self.rounds.concat());
+        sent.truncate(sent.len() - follow_ups.iter().map(Vec::len).sum::<usize>());
+        self.instead = Some(sent);
+        self.rounds.push(round(
+            attempt,
+            wording::ASK_FOR_WHOLE.into(),
+            true,
+            Message::tool_error,
+        ));
+    }
+
     /// Adds a bad reply and the complaint about it, in the words of `word`.
     pub fn complain(
         &mut self,
@@ -114,7 +150,10 @@ impl Conversation {
         word: &dyn Fn(&Feedback<'_>) -> String,
     ) {
         let has_calls = !attempt.reply.tool_calls.is_empty();
+        let whole = format!("{} {}", wording::ASK_FOR_WHOLE, method.reminder);
+        self.follow_ups = 0;
         let request = match &method.format {
+            _ if attempt.follow_up.is_some() => &whole,
             _ if method.plan.plain.is_some() => wording::ASK_FOR_TEXT,
             Format::Tools { .. } if has_calls => wording::ASK_FOR_CALL,
             // A server may ignore a schema or a tool, and then the model has never seen the shape.
@@ -141,6 +180,13 @@ impl Conversation {
                 .iter()
                 .any(|problem| problem.kind == ProblemKind::Echo);
         let history = match self.history {
+            // Alone, the reply to a follow-up makes no sense.
+            History::Auto | History::Latest
+                if attempt.follow_up.is_some()
+                    && (self.instead.is_some() || self.history == History::Latest) =>
+            {
+                History::Restate
+            }
             History::Auto if is_repeat => History::Restate,
             History::Auto if self.instead.is_some() => History::Latest,
             history => history,
@@ -190,7 +236,10 @@ impl Conversation {
             .collect();
         let clean = match (
             answer,
-            ending.first().filter(|turn| turn.calls().next().is_some()),
+            // The call of a follow-up holds only a part of the answer.
+            ending.first().filter(|turn| {
+                turn.calls().next().is_some() && last.is_some_and(|last| last.follow_up.is_none())
+            }),
         ) {
             (None, _) => self.own.clone(),
             (Some(_), Some(calls)) => self.ending_with_calls(method, calls.clone()),

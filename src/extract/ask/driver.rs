@@ -14,7 +14,7 @@ use super::policy::{Decision, Policy};
 use super::timed::{Timed, Timeouts};
 use super::trace;
 use crate::extract::live::{Drive, Step};
-use crate::extract::reading::{Ended, Reading};
+use crate::extract::reading::Ended;
 use crate::provider::model::{AnyModel, SharedBodies, lock};
 use crate::provider::receiver::Redact;
 use crate::provider::source::Source;
@@ -30,6 +30,8 @@ pub(super) struct Driver<'a, T> {
     /// `None` until the first poll, when the clock starts.
     timeouts: Option<Timeouts>,
     state: State<'a, T>,
+    /// What is told after a draft has been shown.
+    queued: Option<Step<'a, T>>,
     question: Span,
     request: Span,
 }
@@ -71,6 +73,7 @@ impl<'a, T: DeserializeOwned + Send + 'a> Driver<'a, T> {
             policy,
             timeouts: None,
             state: State::waiting(Duration::ZERO),
+            queued: None,
             question,
             request: Span::none(),
         }
@@ -98,12 +101,7 @@ impl<'a, T: DeserializeOwned + Send + 'a> Driver<'a, T> {
             bodies,
             redact,
         } = response;
-        let mut reading = Reading::new(
-            form,
-            self.policy.method().plan.clone(),
-            self.policy.stop(),
-            last_revision,
-        );
+        let mut reading = self.policy.reading(form, last_revision);
         reading.receiver.redact.clone_from(&redact);
         self.state = State::Reading(Exchange {
             request_id,
@@ -117,20 +115,33 @@ impl<'a, T: DeserializeOwned + Send + 'a> Driver<'a, T> {
     fn reject(&mut self, error: Error, attempt: Option<Attempt>) -> Option<Step<'a, T>> {
         trace::failure(&self.request, &error);
         let elapsed = self.timeouts().start.elapsed();
+        let was_follow_up = attempt
+            .as_ref()
+            .is_some_and(|attempt| attempt.follow_up.is_some());
+        let draft = error.draft().cloned();
         let decision = self.policy.reject(error, attempt, elapsed);
         trace::decision(
             &std::mem::replace(&mut self.request, Span::none()),
             &self.policy,
             &decision,
         );
-        let (retry, wait) = match decision {
+        let is_kept = matches!(decision, Decision::FollowUp(..))
+            || (was_follow_up && matches!(decision, Decision::GiveUp(_)));
+        let (step, wait) = match decision {
             Decision::StepDown => (None, Duration::ZERO),
-            Decision::Resend(retry, wait) => (Some(retry), wait),
-            Decision::AskAgain(retry) => (Some(retry), Duration::ZERO),
-            Decision::GiveUp(error) => return Some(self.end(Err(error))),
+            Decision::Resend(retry, wait) => (Some(Step::Retry(Box::new(retry))), wait),
+            Decision::AskAgain(retry) => (Some(Step::Retry(Box::new(retry))), Duration::ZERO),
+            Decision::FollowUp(follow_up, wait) => {
+                (Some(Step::FollowUp(Box::new(follow_up))), wait)
+            }
+            Decision::GiveUp(error) => (Some(self.end(Err(error))), Duration::ZERO),
         };
         self.state = State::waiting(wait);
-        retry.map(|retry| Step::Retry(Box::new(retry)))
+        self.queued = step;
+        draft
+            .filter(|_| is_kept)
+            .map(Step::Show)
+            .or_else(|| self.queued.take())
     }
 
     fn end(&mut self, outcome: Checked<T>) -> Step<'a, T> {
@@ -144,6 +155,9 @@ impl<'a, T: DeserializeOwned + Send + 'a> Driver<'a, T> {
 
 impl<'a, T: DeserializeOwned + Send + 'a> Drive<'a, T> for Driver<'a, T> {
     fn poll_step(&mut self, cx: &mut Context<'_>, last_revision: Option<u32>) -> Poll<Step<'a, T>> {
+        if let Some(step) = self.queued.take() {
+            return Poll::Ready(step);
+        }
         loop {
             let step = match &mut self.state {
                 State::Reading(_) => unreachable!("a driver is not polled while its reply is read"),
@@ -170,14 +184,8 @@ impl<'a, T: DeserializeOwned + Send + 'a> Drive<'a, T> for Driver<'a, T> {
         }
     }
 
-    fn reply_ended(
-        &mut self,
-        Ended {
-            mut attempt,
-            outcome,
-        }: Ended,
-        mut source: Box<dyn Source + 'a>,
-    ) {
+    fn reply_ended(&mut self, ended: Ended, mut source: Box<dyn Source + 'a>) {
+        let (mut attempt, outcome) = self.policy.receive(ended);
         if let State::Reading(exchange) = &mut self.state {
             exchange.record_in(&mut attempt);
         }
@@ -185,11 +193,7 @@ impl<'a, T: DeserializeOwned + Send + 'a> Drive<'a, T> for Driver<'a, T> {
             .model
             .or_else(|| self.model.name().map(str::to_owned));
         trace::reply(&self.request, &attempt);
-        let (checks, plan, timeouts) = (
-            self.checks.clone(),
-            self.policy.method().plan.clone(),
-            self.timeouts(),
-        );
+        let (checks, judge, timeouts) = (self.checks.clone(), self.policy.judge(), self.timeouts());
         let judging = async move {
             if attempt.reply.finish.is_normal() {
                 let _ = timeouts
@@ -197,7 +201,7 @@ impl<'a, T: DeserializeOwned + Send + 'a> Drive<'a, T> for Driver<'a, T> {
                     .await;
             }
             drop(source);
-            let checked = async { checks.run(outcome?, &plan).await };
+            let checked = async { checks.run(outcome?, judge).await };
             let outcome = timeouts.within(Duration::MAX, checked).await;
             (attempt, outcome.unwrap_or_else(|late| Err(late.into())))
         };

@@ -5,22 +5,33 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::modes::Method;
+use super::{AnswerKind, Shape, Task};
 use crate::provider::failure::Remedy;
-use crate::{Format, ProviderError};
+use crate::{Error, Format, Protocol, ProviderError, Schema};
 
 /// The ways of asking, best first. All of an extractor's questions share it.
 pub(super) struct Ladder {
+    task: Arc<Task>,
+    protocol: Option<Protocol>,
+    reads_schemas: bool,
     methods: Vec<Method>,
     /// The server has said that it takes none of the ways above this one.
     taken: AtomicUsize,
 }
 
 impl Ladder {
-    pub fn new(methods: Vec<Method>) -> Self {
-        Self {
-            methods,
+    pub fn new(
+        task: Arc<Task>,
+        protocol: Option<Protocol>,
+        reads_schemas: bool,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            methods: task.methods(protocol, reads_schemas)?,
+            task,
+            protocol,
+            reads_schemas,
             taken: AtomicUsize::new(0),
-        }
+        })
     }
 }
 
@@ -43,6 +54,32 @@ impl Position {
 
     pub fn method(&self) -> &Method {
         &self.ladder.methods[self.index]
+    }
+
+    /// The ways of asking for the places in `schema`, from the like of this one down. `None` if none can say it.
+    pub fn for_follow_up(&self, schema: &Schema) -> Option<Self> {
+        let Ladder {
+            task,
+            protocol,
+            reads_schemas,
+            ..
+        } = &*self.ladder;
+        let task = Task {
+            kind: AnswerKind::Json(Ok(schema.clone())),
+            shape: Shape::Sketch,
+            no_extra_keys: false,
+            ..Task::clone(task)
+        };
+        let mut ladder = Ladder::new(Arc::new(task), *protocol, *reads_schemas).ok()?;
+        let own = self.method();
+        ladder
+            .methods
+            .retain(|method| asks_no_more(&method.format, &own.format));
+        ladder
+            .methods
+            .iter_mut()
+            .for_each(|method| method.follow(own));
+        (!ladder.methods.is_empty()).then(|| Self::new(Arc::new(ladder)))
     }
 
     /// The server has taken this way.
@@ -108,6 +145,21 @@ fn demands(format: &Format) -> Option<Demands> {
         }),
         _ => None,
     }
+}
+
+/// Whether a server that took `taken` after the ways above it may take `format`.
+fn asks_no_more(format: &Format, taken: &Format) -> bool {
+    let rank = |format: &Format| match format {
+        Format::Schema(_) => 0,
+        Format::Tools { forced: true, .. } => 1,
+        Format::Tools { .. } => 2,
+        Format::Json => 3,
+        Format::Text => 4,
+    };
+    let is_stricter = demands(format)
+        .zip(demands(taken))
+        .is_some_and(|(own, taken)| own.strict && !taken.strict);
+    rank(format) >= rank(taken) && !is_stricter
 }
 
 /// What the protocols call the parts of a request that ask for `format`.

@@ -2,7 +2,9 @@
 
 mod checks;
 mod conversation;
+mod draft;
 mod driver;
+mod follow_up;
 mod functions;
 mod ladder;
 mod modes;
@@ -17,6 +19,7 @@ use std::time::Duration;
 
 pub use checks::IntoProblems;
 pub use conversation::{Feedback, History};
+pub use draft::KeptItems;
 pub use modes::Shape;
 pub use question::Question;
 use schemars::JsonSchema;
@@ -29,7 +32,7 @@ use super::plain::TextLimits;
 use crate::provider::model::AnyModel;
 use crate::{Answer, Error, ErrorKind, Live, Mode, Model, Options, Prompt, Schema};
 
-/// Asks a model for a `T`, validates the reply, and on failure sends the problems back and asks again.
+/// Asks a model for a `T`, validates the reply, and has what is wrong mended or written again.
 ///
 /// It is cheap to clone, and its streams are `'static` and `Send`. It needs tokio's timer.
 ///
@@ -152,6 +155,17 @@ impl<T: DeserializeOwned + Send + 'static> Extractor<T> {
         self.with_effort(|effort| effort.attempts = attempts)
     }
 
+    /// Whether to ask only for the values that are wrong, and for the rest of a list that was cut off.
+    /// It is on by default. Each such follow-up uses an attempt.
+    pub fn mend(self, is_on: bool) -> Self {
+        self.with_effort(|effort| effort.mends = is_on)
+    }
+
+    /// How many times a list that was cut off may be continued without using an attempt. The default is 0.
+    pub fn continuations(self, continuations: u32) -> Self {
+        self.with_effort(|effort| effort.continuations = continuations)
+    }
+
     /// How the provider is asked for the shape.
     pub fn mode(self, mode: Mode) -> Self {
         self.with_task(|task| task.mode = mode)
@@ -162,7 +176,7 @@ impl<T: DeserializeOwned + Send + 'static> Extractor<T> {
         self.with_task(|task| task.shape = shape)
     }
 
-    /// What a retry sends of the attempts before it.
+    /// What a retry sends of the attempts before it. A follow-up always adds to the request before it.
     pub fn history(self, history: History) -> Self {
         self.with_effort(|effort| effort.history = history)
     }
@@ -203,7 +217,8 @@ impl<T: DeserializeOwned + Send + 'static> Extractor<T> {
     }
 
     /// How many bytes to read past a certain fault before closing the connection and asking again.
-    /// The default is 256, and `None` reads every reply to its end. The last attempt is stopped only if it runs away.
+    /// The default is 256, and `None` reads every reply to its end. A reply that is worth mending goes on,
+    /// and the last attempt is stopped only if it runs away.
     pub fn early_stop(self, grace_bytes: impl Into<Option<usize>>) -> Self {
         self.with_effort(|effort| effort.grace = grace_bytes.into())
     }
@@ -248,16 +263,16 @@ impl<T: DeserializeOwned + Send + 'static> Extractor<T> {
 
     /// A question to which checks or a deadline can be added before it is asked.
     pub fn question<'a>(&self, prompt: impl Into<Prompt>) -> Question<'a, T> {
-        let methods = || {
-            self.task
-                .methods(self.model.protocol(), self.model.reads_schemas())
+        let ladder = || {
+            Ladder::new(
+                self.task.clone(),
+                self.model.protocol(),
+                self.model.reads_schemas(),
+            )
         };
         Question {
             model: self.model.clone(),
-            ladder: self
-                .ladder
-                .get_or_init(|| Ok(Arc::new(Ladder::new(methods()?))))
-                .clone(),
+            ladder: self.ladder.get_or_init(|| ladder().map(Arc::new)).clone(),
             effort: self.effort.clone(),
             checks: self.checks.shortened(),
             messages: prompt.into().0,

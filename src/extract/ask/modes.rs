@@ -7,10 +7,10 @@ use serde_json::Value;
 use super::functions::{Offer, variants};
 use super::sketch::sketch;
 use super::{AnswerKind, Task};
-use crate::extract::packing::{Calls, Function, Plan, Variant};
+use crate::extract::packing::{Calls, Function, Plan, Standard, Variant};
 use crate::provider::protocol::{Abilities, Dialects, JsonMode};
 use crate::provider::rewrite::{Dialect, Rewritten, identifier, merged, rewrite};
-use crate::schema::Rules;
+use crate::schema::{Rules, SchemaJudge};
 use crate::{Error, ErrorKind, Format, Mode, Protocol, Schema, Tool};
 
 /// How the prompt describes the shape.
@@ -39,6 +39,32 @@ pub(super) struct Method {
     pub sketch: Option<String>,
     /// See [`Abilities::binds_reasoning`].
     pub binds_reasoning: bool,
+}
+
+impl Method {
+    /// Makes this the way of asking for a follow-up to an answer that `whole` asked for.
+    pub fn follow(&mut self, whole: &Self) {
+        let plan = Arc::make_mut(&mut self.plan);
+        plan.standard = Standard::Part;
+        // The model may make its first call again, with the whole answer.
+        if let (Calls::One(own), Calls::One(first)) = (&mut plan.calls, &whole.plan.calls) {
+            own.extend(first.iter().cloned());
+        }
+    }
+
+    /// What says whether a value is the answer, with or without a schema. `None` for plain text.
+    pub fn judge(&self) -> Option<SchemaJudge> {
+        let rules = Rules {
+            options: self.plan.options,
+            null_means_absent: false,
+        };
+        let any = || Some(SchemaJudge::new(Schema::of::<Value>().ok()?, rules));
+        self.plan
+            .judge
+            .clone()
+            .or_else(any)
+            .filter(|_| self.plan.plain.is_none())
+    }
 }
 
 impl Task {

@@ -75,6 +75,9 @@ pub(super) fn decision(span: &Span, policy: &Policy, decision: &Decision) {
         Decision::AskAgain(retry) => {
             info!(parent: span, kind = retry.error.kind().as_str(), problems = retry.error.problems().len(), "asking again")
         }
+        Decision::FollowUp(follow_up, wait) => {
+            info!(parent: span, kind = ?follow_up.kind, places = follow_up.places.len(), ?wait, "following up")
+        }
         Decision::GiveUp(_) => {}
     }
 }

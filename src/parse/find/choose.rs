@@ -67,7 +67,12 @@ impl Chooser<'_> {
         if !self.finder.short_lists.is_empty() {
             self.check_short_list(&document)?;
         }
-        Ok(self.with_repairs(document, std::slice::from_ref(answer)))
+        Ok(with_repairs(
+            self.finder,
+            self.text,
+            document,
+            std::slice::from_ref(answer),
+        ))
     }
 
     /// Why a reply that does not end cleanly is refused.
@@ -121,17 +126,11 @@ impl Chooser<'_> {
     #[inline(never)]
     fn json_lines(&self) -> Option<Result<Document, Error>> {
         let (rows, judge) = (self.candidates(), self.judge);
-        let is_object = |row: &Candidate| row.error.is_none() && row.root().kind() == Kind::Object;
-        let are_adjacent = |pair: &[Candidate]| {
-            self.text[pair[0].span.end..pair[1].span.start]
-                .chars()
-                .all(|c| is_space(c) || c == ',')
-        };
-        if !rows.iter().all(is_object) || !rows.windows(2).all(are_adjacent) {
+        if !are_lines(rows, self.text) {
             return None;
         }
         let list = judge.join(&mut rows.iter().map(|row| &row.value))?;
-        let Some(mut document) = judge.accept(&list) else {
+        let Some(document) = judge.accept(&list) else {
             // The rows may be whole answers, such as `{"items": [..]}` twice.
             let is_whole = |row: &Candidate| {
                 row.accepted(judge)
@@ -147,14 +146,12 @@ impl Chooser<'_> {
                 Finding::SeparateItems,
             )));
         }
-        document.repairs.insert(
-            0,
-            Repair {
-                kind: RepairKind::JsonLines,
-                place: Place::Path(String::new()),
-            },
-        );
-        Some(Ok(self.with_repairs(document, rows)))
+        Some(Ok(with_repairs(
+            self.finder,
+            self.text,
+            document.after(RepairKind::JsonLines),
+            rows,
+        )))
     }
 
     /// The last document that could be the answer. An argument of a call in the prose is the last resort.
@@ -346,55 +343,66 @@ impl Chooser<'_> {
             .unwrap_or(text)
         };
         let unstopped = |text| str::strip_suffix(text, ['.', '。', '!', '।']).unwrap_or(text);
-        let mut document = [reply, unstopped(unmarked(unstopped(reply)))]
+        let document = [reply, unstopped(unmarked(unstopped(reply)))]
             .into_iter()
             .find_map(|text| self.judge.member(text))?;
-        document.repairs.insert(
-            0,
-            Repair {
-                kind: RepairKind::BareMember,
-                place: Place::Path(String::new()),
-            },
-        );
-        Some(document)
+        Some(document.after(RepairKind::BareMember))
     }
+}
 
-    /// Puts the syntax repairs of `sources` before the document's coercions.
-    #[inline]
-    fn with_repairs(&self, mut document: Document, sources: &[Candidate]) -> Document {
-        let (text, first, last) = (self.text, &sources[0], &sources[sources.len() - 1]);
-        let own = sources
-            .iter()
-            .flat_map(|source| &self.finder.grammar.repairs[source.repairs.clone()]);
-        let mut repairs: Vec<_> = own.copied().collect();
-        for gap in [0..first.span.start, last.span.end..text.len()] {
-            if let Some(offset) = text[gap.clone()]
-                .bytes()
-                .position(|byte| !matches!(byte, b' ' | b'\n' | b'\r' | b'\t'))
-            {
-                let only_space = text[gap.clone()].chars().all(is_space);
-                let kind = if only_space {
-                    RepairKind::InvisibleSpace
-                } else {
-                    RepairKind::SurroundingText
-                };
-                repairs.push((kind, gap.start + offset));
-            }
+/// Puts the syntax repairs of `sources` before the document's coercions.
+#[inline]
+pub(super) fn with_repairs(
+    finder: &Finder,
+    text: &str,
+    mut document: Document,
+    sources: &[Candidate],
+) -> Document {
+    let (first, last) = (&sources[0], &sources[sources.len() - 1]);
+    let own = sources
+        .iter()
+        .flat_map(|source| &finder.grammar.repairs[source.repairs.clone()]);
+    let mut repairs: Vec<_> = own.copied().collect();
+    for gap in [0..first.span.start, last.span.end..text.len()] {
+        if let Some(offset) = text[gap.clone()]
+            .bytes()
+            .position(|byte| !matches!(byte, b' ' | b'\n' | b'\r' | b'\t'))
+        {
+            let only_space = text[gap.clone()].chars().all(is_space);
+            let kind = if only_space {
+                RepairKind::InvisibleSpace
+            } else {
+                RepairKind::SurroundingText
+            };
+            repairs.push((kind, gap.start + offset));
         }
-        if !repairs.is_empty() {
-            repairs.sort_by_key(|&(_, offset)| offset);
-            let mut position = Position::START;
-            let placed = repairs.into_iter().map(|(kind, offset)| {
-                position = position.advance(text, offset);
-                Repair {
-                    kind,
-                    place: Place::Text(position),
-                }
-            });
-            document.repairs = placed.chain(document.repairs).collect();
-        }
-        document
     }
+    if !repairs.is_empty() {
+        repairs.sort_by_key(|&(_, offset)| offset);
+        let mut position = Position::START;
+        let placed = repairs.into_iter().map(|(kind, offset)| {
+            position = position.advance(text, offset);
+            Repair {
+                kind,
+                place: Place::Text(position),
+            }
+        });
+        document.repairs = placed.chain(document.repairs).collect();
+    }
+    document
+}
+
+/// Whether these documents are whole objects in a row.
+pub(super) fn are_lines(rows: &[Candidate], text: &str) -> bool {
+    rows.iter()
+        .all(|row| row.error.is_none() && row.root().kind() == Kind::Object)
+        && rows
+            .windows(2)
+            .all(|pair| is_gap_between_lines(&text[pair[0].span.end..pair[1].span.start]))
+}
+
+pub(super) fn is_gap_between_lines(gap: &str) -> bool {
+    gap.chars().all(|c| is_space(c) || c == ',')
 }
 
 /// Whether the whole answer is one item that was put in a list.

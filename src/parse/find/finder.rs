@@ -279,7 +279,7 @@ impl Finder {
         self.prose.pos = end.pos + gap.len();
     }
 
-    fn add_candidate(&mut self, end: usize, error: Option<SyntaxError>) {
+    pub(super) fn add_candidate(&mut self, end: usize, error: Option<SyntaxError>) {
         let deferred = self.grammar.deferred_error.take();
         let may_be_whole = error.is_none()
             && deferred

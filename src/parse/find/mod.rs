@@ -25,3 +25,5 @@ mod prose;
 mod reread;
 mod rivals;
 mod sketch;
+#[cfg(feature = "schema")]
+mod unfinished;

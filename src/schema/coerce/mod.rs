@@ -212,11 +212,7 @@ impl<'s> Coercer<'s> {
         };
         self.depth -= 1;
         self.is_at_top = was_at_top;
-        if node.is_done() {
-            edited
-        } else {
-            edited.map(|edited| Edited::Open(Box::new(edited)))
-        }
+        edited.map(|edited| edited.open_if(!node.is_done()))
     }
 
     fn fit_items<'a>(&mut self, list: Node<'a>, branch: &'s Branch) -> Option<Edited<'a>>

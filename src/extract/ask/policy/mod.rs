@@ -1,26 +1,40 @@
 //! What to send next, and when, after each outcome. It is plain state: time is an argument.
 
+mod following;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 
+use self::following::{Following, remedy};
 use super::conversation::{Conversation, Feedback, History};
+use super::draft::Draft;
+use super::follow_up::{View, Wanted, is_worth_reading_on};
 use super::ladder::{Ladder, Position};
 use super::modes::Method;
-use crate::extract::reading::Stop;
+use crate::extract::reading::{Ended, Reading, Stop};
 use crate::provider::failure::Remedy;
+use crate::provider::receiver::Form;
+use crate::schema::SchemaJudge;
 use crate::{
-    Attempt, Document, Error, ErrorKind, Message, Reply, Report, Request, Retry, StepDown,
+    Attempt, Document, Error, ErrorKind, Finish, FollowUp, FollowUpKind, Message, Reply, Report,
+    Request, Retry, StepDown,
 };
 
 /// A provider that asks for a longer wait than this is not waited for.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
+/// After a dropped line, less than this many bytes are not worth an attempt: sending again uses none.
+const WORTH_KEEPING: usize = 512;
+
 /// How hard to try for an answer.
 #[derive(Clone)]
 pub(super) struct Effort {
     pub attempts: u32,
+    pub mends: bool,
+    /// How many continuations use no attempt.
+    pub continuations: u32,
     pub history: History,
     pub feedback: Arc<dyn Fn(&Feedback<'_>) -> String + Send + Sync>,
     /// `None` turns stopping early off.
@@ -35,6 +49,8 @@ impl Default for Effort {
     fn default() -> Self {
         Self {
             attempts: 3,
+            mends: true,
+            continuations: 0,
             history: History::Auto,
             feedback: Arc::new(|feedback| feedback.to_string()),
             grace: Some(256),
@@ -66,6 +82,9 @@ pub(super) enum Decision {
     Resend(Retry, Duration),
     /// The model is told its problems.
     AskAgain(Retry),
+    /// The model is asked for some places, after this wait.
+    FollowUp(FollowUp, Duration),
+
     GiveUp(Error),
 }
 
@@ -77,6 +96,21 @@ pub(super) struct Policy {
     report: Report,
     /// The waits that the current attempt has left.
     waits: ExponentialBackoff,
+    /// Set while the next request is a follow-up.
+    following: Option<Following>,
+    /// How many of [`Effort::continuations`] have been used.
+    continued: u32,
+    /// The newest draft, for an error that has none of its own.
+    draft: Option<Arc<Draft>>,
+}
+
+/// What can be done about a failure.
+enum Course {
+    FollowUp(Box<Following>, Duration),
+    Resend(Duration),
+    AskAgain,
+    /// The request for the whole answer again, since its line dropped and the rest could not be had.
+    StartAgain,
 }
 
 pub(super) fn out_of_time(deadline: Duration) -> crate::ProviderError {
@@ -93,12 +127,30 @@ impl Policy {
             conversation: Conversation::new(messages, effort.history),
             report: Report::default(),
             waits: effort.waits(),
+            following: None,
+            continued: 0,
+            draft: None,
             effort,
         }
     }
 
+    /// That of the next request.
     pub fn method(&self) -> &Method {
-        self.position.method()
+        self.following
+            .as_ref()
+            .map_or(&self.position, |following| &following.position)
+            .method()
+    }
+
+    /// What judges the whole answer.
+    pub fn judge(&self) -> Option<SchemaJudge> {
+        self.position.method().judge()
+    }
+
+    fn attempts_left(&self) -> u32 {
+        self.effort
+            .attempts
+            .saturating_sub(self.attempt() - self.continued)
     }
 
     /// The attempt in progress, from one.
@@ -108,7 +160,7 @@ impl Policy {
 
     pub fn request(&self) -> Request {
         Request {
-            messages: self.conversation.next(self.method()),
+            messages: self.conversation.next(self.position.method()),
             format: self.method().format.clone(),
         }
     }
@@ -116,10 +168,51 @@ impl Policy {
     pub fn stop(&self) -> Stop {
         match self.effort.grace {
             None => Stop::Never,
-            Some(grace) if self.attempt() < self.effort.attempts => Stop::AtFault { grace },
+            Some(grace) if self.attempts_left() > 0 && self.following.is_none() => {
+                Stop::AtFault { grace }
+            }
             // The last attempt has nothing to gain from stopping, unless it may never end.
             Some(_) => Stop::AtRunaway,
         }
+    }
+
+    /// The reader for the reply to the next request.
+    pub fn reading(&self, form: Form, last_revision: Option<u32>) -> Box<Reading> {
+        let mut reading =
+            Reading::new(form, self.method().plan.clone(), self.stop(), last_revision);
+        let judge = self.judge();
+        reading.keeps_draft = judge.is_some();
+        if let Some(following) = &self.following {
+            reading.overlay = Some(Box::new(View::new(following.wanted.clone())));
+        } else if let Some(judge) = judge.filter(|_| self.effort.mends && self.attempts_left() > 0)
+        {
+            let may_start_again = self.attempts_left() > 1 && self.attempt() == 1;
+            reading.is_mendable = Some(Box::new(move |problems, value| {
+                is_worth_reading_on(&judge, problems, value, may_start_again)
+            }));
+        }
+        reading
+    }
+
+    /// The schema's verdict on the answer as it stands after a reply.
+    pub fn receive(&self, ended: Ended) -> (Attempt, Result<Document, Error>) {
+        if let Some(following) = &self.following {
+            return following.judge(ended);
+        }
+        let Ended {
+            mut attempt,
+            outcome,
+            draft,
+        } = ended;
+        let outcome = outcome.map_err(|error| match draft.zip(self.judge()) {
+            Some((written, judge)) => {
+                let draft = Draft::examine(written, &judge);
+                attempt.repairs.clone_from(&draft.document.repairs);
+                error.attach(draft)
+            }
+            None => error,
+        });
+        (attempt, outcome)
     }
 
     fn note_reply(&mut self, attempt: &mut Attempt) {
@@ -142,10 +235,7 @@ impl Policy {
         attempt: Option<Attempt>,
         elapsed: Duration,
     ) -> Decision {
-        let failure = error.provider_error().cloned();
-        let remedy = failure
-            .as_ref()
-            .map_or(Remedy::None, |failure| failure.remedy);
+        let (failure, remedy) = (error.provider_error().cloned(), remedy(&error));
         if remedy == Remedy::Resend {
             error.0.kind = ErrorKind::Provider;
         }
@@ -163,65 +253,59 @@ impl Policy {
             error.0.text.clone_from(&attempt.text);
         }
 
-        let (from, is_untouched) = (
-            self.method().mode,
-            self.report.attempts.is_empty()
-                && attempt
-                    .as_ref()
-                    .is_none_or(|attempt| attempt.reply.size == 0),
-        );
-        if is_untouched
-            && failure
-                .as_ref()
-                .is_some_and(|failure| self.position.step_down(failure))
+        self.draft = Draft::of(&error).cloned().or(self.draft.take());
+        if attempt
+            .as_ref()
+            .is_none_or(|attempt| attempt.reply.size == 0)
+            && let Some(decision) = self.after_refusal(&error)
         {
-            self.report.step_downs.push(StepDown {
-                from,
-                to: self.method().mode,
-                reason: error.message().into(),
-            });
-            return Decision::StepDown;
+            return decision;
         }
-        let wait = match remedy {
-            Remedy::Resend => self
-                .waits
-                .next()
-                .map(|own| {
-                    failure
-                        .and_then(|failure| failure.retry_after)
-                        .unwrap_or(own)
-                })
-                .filter(|&wait| wait <= LONGEST_WAIT),
-            _ => {
-                (attempt.is_some() && can_be_told(&error) && self.attempt() < self.effort.attempts)
-                    .then_some(Duration::ZERO)
-            }
-        };
-        let passed = self
+
+        let course = self.course(&mut error, attempt.as_ref());
+        let wait = course.as_ref().map(|course| match course {
+            Course::FollowUp(_, wait) | Course::Resend(wait) => *wait,
+            Course::AskAgain | Course::StartAgain => Duration::ZERO,
+        });
+        if let Some(deadline) = self
             .effort
             .deadline
-            .filter(|&deadline| wait.is_some_and(|wait| elapsed + wait >= deadline));
-        if let Some(deadline) = passed {
-            self.end(attempt, None);
+            .filter(|&deadline| wait.is_some_and(|wait| elapsed + wait >= deadline))
+        {
             let late = Error::from(out_of_time(deadline))
                 .with_problems(error.problems().to_vec())
                 .with_partial(error.partial().clone());
-            return Decision::GiveUp(late.with_source(Arc::new(error) as crate::error::Cause));
+            return self.give_up(
+                late.with_source(Arc::new(error) as crate::error::Cause),
+                attempt,
+            );
         }
-        match (wait, attempt) {
-            (Some(_), Some(attempt)) if remedy != Remedy::Resend => self.ask_again(error, attempt),
-            (Some(wait), attempt) => {
-                self.report.interrupted.extend(attempt);
-                Decision::Resend(
-                    Retry {
-                        attempt: self.attempt(),
-                        error,
-                        stopped_early: false,
-                    },
-                    wait,
-                )
+        match (course, attempt) {
+            (Some(Course::FollowUp(following, wait)), Some(attempt)) => {
+                self.follow_up(*following, attempt, wait)
             }
-            (None, attempt) => {
+            (Some(Course::AskAgain), Some(attempt)) => self.ask_again(error, attempt),
+            (Some(Course::StartAgain), Some(attempt)) => {
+                self.conversation.start_again(&attempt);
+                self.next_attempt(error, attempt)
+            }
+            (Some(Course::Resend(wait)), attempt) => {
+                self.report.interrupted.extend(attempt);
+                match &self.following {
+                    Some(following) => {
+                        Decision::FollowUp(following.event(self.attempt(), error), wait)
+                    }
+                    None => Decision::Resend(
+                        Retry {
+                            attempt: self.attempt(),
+                            error,
+                            stopped_early: false,
+                        },
+                        wait,
+                    ),
+                }
+            }
+            (_, attempt) => {
                 if can_be_told(&error) && self.attempt() > 1 {
                     error.0.message = format!(
                         "no acceptable answer in {} attempts: {}",
@@ -229,10 +313,137 @@ impl Policy {
                         error.message()
                     );
                 }
-                self.end(attempt, None);
-                Decision::GiveUp(error)
+                self.give_up(error, attempt)
             }
         }
+    }
+
+    /// Asks in another way, if the server has turned this one down.
+    fn after_refusal(&mut self, error: &Error) -> Option<Decision> {
+        let (refusal, from) = (error.provider_error()?, self.method().mode);
+        let position = match &mut self.following {
+            Some(following) => &mut following.position,
+            None => self
+                .report
+                .attempts
+                .is_empty()
+                .then_some(&mut self.position)?,
+        };
+        if !position.step_down(refusal) {
+            let is_refused = matches!(refusal.remedy, Remedy::Change | Remedy::StepDown);
+            let mend = self
+                .following
+                .take_if(|following| is_refused && following.wanted.kind() == FollowUpKind::Mend)?;
+            self.conversation.take_back();
+            self.report.attempts.pop();
+            return Some(self.ask_again(mend.cause, mend.after));
+        }
+        if let Some(following) = &self.following {
+            self.conversation.take_back();
+            self.conversation
+                .follow_up(&following.after, following.words(&*self.effort.feedback));
+        }
+        self.report.step_downs.push(StepDown {
+            from,
+            to: self.method().mode,
+            reason: error.message().into(),
+        });
+        Some(Decision::StepDown)
+    }
+
+    /// The cheapest way on that is left.
+    fn course(&mut self, error: &mut Error, attempt: Option<&Attempt>) -> Option<Course> {
+        let is_dropped = remedy(error) == Remedy::Resend;
+        let asked_wait = error
+            .provider_error()
+            .and_then(|failure| failure.retry_after);
+        if is_dropped && asked_wait > Some(LONGEST_WAIT) {
+            return None;
+        }
+        let wait = is_dropped
+            .then(|| self.waits.next())
+            .flatten()
+            .map(|own| asked_wait.unwrap_or(own));
+        let wait = wait.filter(|&wait| wait <= LONGEST_WAIT);
+        let wanted = attempt.and_then(|attempt| self.wanted(error, attempt));
+        let is_stuck = match (&wanted, &self.following) {
+            (Some(wanted), Some(last)) => !wanted.is_progress_from(&last.wanted),
+            (None, Some(last)) => {
+                Draft::of(error).is_none()
+                    && error.kind() == ErrorKind::Truncated
+                    && last.wanted.kind() == FollowUpKind::Continue
+            }
+            (_, None) => false,
+        };
+        if let Some((wanted, attempt)) = wanted.filter(|_| !is_stuck).zip(attempt) {
+            let has_spare = wanted.kind() == FollowUpKind::Continue
+                && (self.continued < self.effort.continuations || wait.is_some());
+            if let Some(position) = self
+                .position
+                .for_follow_up(&wanted.schema)
+                .filter(|_| has_spare || self.attempts_left() > 0)
+            {
+                let following = Following {
+                    wanted: Arc::new(wanted),
+                    position,
+                    after: attempt.clone(),
+                    cause: error.clone(),
+                };
+                return Some(Course::FollowUp(
+                    Box::new(following),
+                    wait.or(asked_wait).unwrap_or_default(),
+                ));
+            }
+        }
+        match self
+            .following
+            .as_ref()
+            .filter(|last| is_stuck && last.wanted.kind() == FollowUpKind::Continue)
+        {
+            _ if is_dropped => wait.map(Course::Resend),
+            Some(last) => {
+                *error = last.no_progress();
+                (remedy(&last.cause) == Remedy::Resend && self.attempts_left() > 0)
+                    .then_some(Course::StartAgain)
+            }
+            None => (attempt.is_some() && can_be_told(error) && self.attempts_left() > 0)
+                .then_some(Course::AskAgain),
+        }
+    }
+
+    /// The follow-up that would finish the draft in `error`.
+    fn wanted(&self, error: &Error, attempt: &Attempt) -> Option<Wanted> {
+        let draft = Draft::of(error)
+            .filter(|_| self.effort.mends && error.kind() != ErrorKind::Deadline)?;
+        let is_dropped = remedy(error) == Remedy::Resend;
+        // A model that stops inside its JSON by itself has not been cut off.
+        let has_reason =
+            draft.document.value.is_done() || is_dropped || attempt.reply.finish == Finish::Length;
+        let wanted = has_reason.then(|| Wanted::of(draft, attempt.text.len()))??;
+        (!is_dropped || wanted.saved_bytes() >= WORTH_KEEPING).then_some(wanted)
+    }
+
+    fn follow_up(&mut self, following: Following, attempt: Attempt, wait: Duration) -> Decision {
+        self.conversation
+            .follow_up(&attempt, following.words(&*self.effort.feedback));
+        let event = following.event(self.attempt(), following.cause.clone());
+        let is_spare = following.wanted.kind() == FollowUpKind::Continue
+            && self.continued < self.effort.continuations;
+        if is_spare || self.attempts_left() > 0 {
+            self.continued += u32::from(is_spare);
+            self.report.attempts.push(attempt);
+            self.waits = self.effort.waits();
+        } else {
+            // It takes the place of sending the request again.
+            self.report.interrupted.push(attempt);
+        }
+        self.following = Some(following);
+        Decision::FollowUp(event, wait)
+    }
+
+    fn give_up(&mut self, error: Error, attempt: Option<Attempt>) -> Decision {
+        self.end(attempt, None);
+        Decision::GiveUp(self.draft.take().into_iter().fold(error, Error::attach))
     }
 
     fn ask_again(&mut self, error: Error, attempt: Attempt) -> Decision {
@@ -247,6 +458,11 @@ impl Policy {
             self.position.method(),
             &*self.effort.feedback,
         );
+        self.next_attempt(error, attempt)
+    }
+
+    fn next_attempt(&mut self, error: Error, attempt: Attempt) -> Decision {
+        self.following = None;
         let retry = Retry {
             attempt: self.attempt(),
             error,

@@ -10,9 +10,7 @@ fn ladder(mode: Mode) -> Arc<Ladder> {
         mode,
         ..Task::new(AnswerKind::Json(schema))
     };
-    Arc::new(Ladder::new(
-        task.methods(Some(Protocol::OpenAiChat), true).unwrap(),
-    ))
+    Arc::new(Ladder::new(Arc::new(task), Some(Protocol::OpenAiChat), true).unwrap())
 }
 
 fn policy(effort: Effort, ladder: &Arc<Ladder>) -> Policy {

@@ -1,0 +1,179 @@
+//! Asking for the rest of an answer that was cut off, and adding it.
+
+use std::sync::Arc;
+
+use super::Wanted;
+use super::mend::wrong_spots;
+use super::places::{Form, Place, Spot, ask_for};
+use super::seam::Seam;
+use crate::Change;
+use crate::extract::ask::draft::Draft;
+use crate::problem::wording;
+use crate::schema::Edited;
+use crate::value::{Kind, Node};
+
+/// The child of `container` that was being written.
+pub(super) fn open_child(container: Node<'_>) -> Option<Node<'_>> {
+    container.last().filter(|last| !last.is_done())
+}
+
+impl Wanted {
+    pub(super) fn continuation(kept: &Arc<Draft>, reply_bytes: usize) -> Option<Self> {
+        let root = kept.document.root();
+        // What is kept has to be mended in the end.
+        wrong_spots(root, &kept.problems, &kept.judge)?;
+        // The records on the way to the cut are kept as they are, and only what they lack is asked for.
+        let (mut cut, mut unwritten) = (Spot::root(root, kept.judge.schema()), Vec::new());
+        while let Some((spot, object, inside)) = cut.as_ref().and_then(|spot| {
+            let object = spot.node.filter(|node| node.kind() == Kind::Object)?;
+            Some((
+                spot,
+                object,
+                spot.inside().filter(|inside| inside.is_record())?,
+            ))
+        }) {
+            let lacking = inside.keys().filter(|key| object.get(key).is_none());
+            let lacking: Vec<_> = lacking
+                .filter_map(|key| Some((spot.child(&inside, key)?, Form::Unwritten)))
+                .collect();
+            unwritten.splice(..0, lacking);
+            cut = open_child(object).and_then(|member| spot.child(&inside, member.key_text()));
+        }
+        let seam = cut
+            .as_ref()
+            .and_then(|cut| Seam::within(cut, kept, reply_bytes));
+        if seam.is_none() {
+            // The cut came after a list, in a value that can be written again.
+            let lost = cut.as_ref().and_then(|cut| cut.node).map_or(0, Node::bytes);
+            let mut values = (root.index()..root.end()).map(|index| root.at_index(index));
+            let has_list = values.any(|value| {
+                value.kind() == Kind::Array && value.is_done() && 2 * value.bytes() > lost
+            });
+            (has_list && 2 * lost < root.bytes()).then_some(())?;
+        }
+        let form = if seam.is_some() {
+            Form::Rest
+        } else {
+            Form::Value
+        };
+        let spots: Vec<_> = cut
+            .map(|cut| (cut, form))
+            .into_iter()
+            .chain(unwritten)
+            .collect();
+        let (places, schema) = ask_for(wording::CONTINUATION_TITLE, &spots)?;
+        Some(Self {
+            kept: kept.clone(),
+            schema,
+            places,
+            seam,
+        })
+    }
+
+    /// What the model is told of where to go on.
+    pub fn where_to_go_on(&self) -> String {
+        let root = self.root();
+        let seam = self
+            .seam
+            .as_ref()
+            .map(|seam| seam.in_words(root, self.places[0].name(), self.places[0].node));
+        wording::go_on(seam)
+    }
+
+    /// About how many bytes the model need not write again.
+    pub fn saved_bytes(&self) -> usize {
+        self.root().bytes()
+            - self
+                .seam
+                .as_ref()
+                .map_or(0, |seam| seam.repeated_bytes(self.root()))
+    }
+
+    /// The draft with what `reply` adds. It is still open if `reply` is.
+    pub(super) fn continued<'a>(&'a self, reply: Node<'a>) -> Option<(Edited<'a>, Vec<Change>)> {
+        let mut merge = Merge {
+            wanted: self,
+            values: Place::values(&self.places, reply),
+            changes: Vec::new(),
+            may_lack_members: false,
+        };
+        merge.may_lack_members = !reply.is_done()
+            && merge.values.contains(&None)
+            && merge.values.iter().flatten().all(|value| value.is_done());
+        let (merged, _) = merge.value(self.root())?;
+        // A reply that leaves out a value which was begun would lose it.
+        let has_cut_value = self.places[0].node.is_none() || merge.values[0].is_some();
+        let has_any = merge.values.iter().any(Option::is_some) || reply.is_empty();
+        (has_cut_value && has_any).then_some((merged, merge.changes))
+    }
+}
+
+struct Merge<'a> {
+    wanted: &'a Wanted,
+    /// What the reply gives for each place.
+    values: Vec<Option<Node<'a>>>,
+    changes: Vec<Change>,
+    /// The reply was cut off between two places.
+    may_lack_members: bool,
+}
+
+impl<'a> Merge<'a> {
+    /// What the open value `kept` becomes, and whether that is still open.
+    fn value(&mut self, kept: Node<'a>) -> Option<(Edited<'a>, bool)> {
+        let Wanted {
+            places,
+            seam,
+            kept: draft,
+            ..
+        } = self.wanted;
+        if places[0].node != Some(kept.index()) {
+            return self.record(kept);
+        }
+        let new = self.values[0]?;
+        let value = match seam {
+            Some(seam) => seam.join(kept, new, &draft.judge, &mut self.changes)?,
+            None => self.added(&places[0], new),
+        };
+        Some((value, !new.is_done()))
+    }
+
+    fn added(&mut self, place: &Place, value: Node<'a>) -> Edited<'a> {
+        let after = value.is_done().then(|| value.to_snapshot());
+        self.changes.extend(after.map(|after| Change::Value {
+            path: place.path.clone(),
+            before: None,
+            after: Some(after),
+        }));
+        Edited::Same(value)
+    }
+
+    fn record(&mut self, kept: Node<'a>) -> Option<(Edited<'a>, bool)> {
+        let mut members = Vec::new();
+        for (key, member) in kept.members() {
+            members.push((
+                key,
+                if member.is_done() {
+                    (Edited::Same(member), false)
+                } else {
+                    self.value(member)?
+                },
+            ));
+        }
+        for (index, place) in self.wanted.places.iter().enumerate() {
+            if let Some(value) = self.values[index]
+                .filter(|_| place.parent == Some(kept.index()) && place.node.is_none())
+            {
+                members.push((&place.key, (self.added(place, value), !value.is_done())));
+            }
+        }
+        // Only the last value of a tape can be open.
+        members.sort_by_key(|(_, (_, is_open))| *is_open);
+        let is_open =
+            self.may_lack_members || members.last().is_some_and(|(_, (_, is_open))| *is_open);
+        let members = members
+            .into_iter()
+            .map(|(key, (value, _))| (key, value))
+            .collect();
+        Some((Edited::Object(members).open_if(is_open), is_open))
+    }
+}

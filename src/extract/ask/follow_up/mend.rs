@@ -1,0 +1,269 @@
+//! Asking for the values that are wrong, and putting the new ones in.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use super::Wanted;
+use super::places::{Form, Place, Spot, ask_for};
+use crate::extract::ask::draft::Draft;
+use crate::problem::wording;
+use crate::schema::{Edited, Judge, SchemaJudge};
+use crate::value::{Kind, Node, Snapshot, pointer};
+use crate::{Change, Document, Problem, ProblemKind};
+
+/// A place is not widened to a row of more bytes than this.
+const LARGEST_ROW: usize = 1024;
+
+/// Where a new value would put `problem` right. `None` if that is the answer as a whole.
+fn locate<'a>(root: &Spot<'a>, problem: &Problem) -> Option<(Spot<'a>, Form)> {
+    use ProblemKind::{
+        Check, Format, Missing, OutOfRange, Placeholder, Unexpected, Unfit, WrongValue,
+    };
+    if !matches!(
+        problem.kind,
+        Check | Format | Missing | OutOfRange | Placeholder | Unexpected | Unfit | WrongValue
+    ) {
+        return None;
+    }
+    let (mut trail, mut is_tied) = (vec![root.clone()], false);
+    let mut keys = pointer::segments(&problem.path)?.peekable();
+    // Under a union whose branch is not clear, the way ends at the value that has to choose.
+    while let Some((key, inside)) = keys
+        .peek()
+        .and_then(|key| Some((key, trail.last()?.inside()?)))
+    {
+        is_tied = inside.ties_members();
+        trail.push(trail.last()?.child(&inside, key)?);
+        keys.next();
+    }
+    let (spot, above) = trail.split_last().filter(|(_, above)| !above.is_empty())?;
+    let is_exact = keys.peek().is_none();
+    let is_small = |spot: &&Spot<'_>| spot.parent.is_some() && spot.bytes() <= LARGEST_ROW;
+    let parent = above.last().filter(is_small);
+    let wider = match problem.kind {
+        _ if !is_exact && !spot.node?.kind().is_container() => return None,
+        // What an extra key holds may belong under a key that was left out.
+        _ if spot.declared.is_forbidden() => {
+            let (object, inside) = (spot.parent?, above.last()?.inside()?);
+            let has_room = inside
+                .keys()
+                .any(|key| !inside.requires(key) && object.get(key).is_none());
+            return match parent {
+                Some(parent) => Some((parent.clone(), Form::Value)),
+                None => {
+                    (!has_room && !spot.is_item()).then(|| (spot.clone(), Form::ValueOrRemoval))
+                }
+            };
+        }
+        // A check may compare a row's values, and blame the wrong one.
+        Check if !spot.is_item() => above.iter().rfind(|spot| spot.is_item()).filter(is_small),
+        _ => parent.filter(|_| is_tied),
+    };
+    let may_go = wider.is_none()
+        && spot.node.is_some()
+        && (spot.is_optional || (spot.is_item() && problem.kind == Check));
+    let form = if may_go && !spot.declared.allows_null() {
+        Form::ValueOrRemoval
+    } else {
+        Form::Value
+    };
+    Some((wider.unwrap_or(spot).clone(), form))
+}
+
+/// The place of each problem, none inside another, if all have one and they are the smaller part of `value`.
+pub(super) fn wrong_spots<'a>(
+    value: Node<'a>,
+    problems: &[Problem],
+    judge: &'a SchemaJudge,
+) -> Option<Vec<(Spot<'a>, Form)>> {
+    let root = Spot::root(value, judge.schema())?;
+    let mut spots: Vec<_> = problems
+        .iter()
+        .map(|problem| locate(&root, problem))
+        .collect::<Option<_>>()?;
+    let paths: HashSet<String> = spots.iter().map(|(spot, _)| spot.path.clone()).collect();
+    let mut seen = HashSet::new();
+    spots.retain(|(Spot { path, .. }, _)| {
+        !path
+            .match_indices('/')
+            .any(|(at, _)| paths.contains(&path[..at]))
+            && seen.insert(path.clone())
+    });
+    let asked: usize = spots.iter().map(|(spot, _)| spot.bytes()).sum();
+    (2 * asked <= value.bytes()).then_some(spots)
+}
+
+/// Whether to let a reply with these problems go on, and mend it afterwards. If it `may_start_again`
+/// and still be mended after that, a fault in nearly every row is cheaper to name now.
+pub(in crate::extract::ask) fn is_worth_reading_on(
+    judge: &SchemaJudge,
+    mut problems: Vec<Problem>,
+    value: &Snapshot,
+    may_start_again: bool,
+) -> bool {
+    /// Fewer bad rows than this may be chance.
+    const FEW: usize = 8;
+    if problems
+        .pop_if(|problem| problem.kind == ProblemKind::More)
+        .is_some()
+    {
+        problems.extend(judge.examine(value).1);
+    }
+    let Some(spots) = value
+        .root()
+        .and_then(|root| wrong_spots(root, &problems, judge))
+    else {
+        return false;
+    };
+    let mut bad_rows = HashMap::<u32, (usize, BTreeSet<u32>)>::new();
+    for (spot, _) in &spots {
+        let ancestors = std::iter::successors(spot.node.or(spot.parent), |node| node.parent());
+        let rows = ancestors
+            .filter_map(|row| Some((row, row.parent().filter(|list| list.kind() == Kind::Array)?)));
+        if let Some((row, list)) = rows.last().filter(|(_, list)| !list.is_done()) {
+            bad_rows
+                .entry(list.index())
+                .or_insert((list.len(), BTreeSet::new()))
+                .1
+                .insert(row.index());
+        }
+    }
+    !(may_start_again
+        && bad_rows
+            .values()
+            .any(|(all, bad)| bad.len() >= FEW && 4 * bad.len() > 3 * all))
+}
+
+impl Wanted {
+    pub(super) fn mend(kept: &Arc<Draft>) -> Option<Self> {
+        let spots = wrong_spots(kept.document.root(), &kept.problems, &kept.judge)?;
+        let (places, schema) = ask_for(wording::MEND_TITLE, &spots)?;
+        Some(Self {
+            kept: kept.clone(),
+            schema,
+            places,
+            seam: None,
+        })
+    }
+
+    /// Whether `reply` is a valid answer by itself, and not only the places in the answer's shape.
+    pub(super) fn is_whole_answer(&self, reply: &Document) -> bool {
+        let accepted = reply
+            .value
+            .is_done()
+            .then(|| self.kept.judge.accept(&reply.value))
+            .flatten();
+        let wrong = self.places.iter().filter_map(|place| place.node).collect();
+        accepted.is_some_and(|whole| self.has_all_of(self.root(), whole.root(), &wrong))
+    }
+
+    /// Whether `new` has something for every value of `old` that is not `wrong`.
+    fn has_all_of(&self, old: Node<'_>, new: Node<'_>, wrong: &HashSet<u32>) -> bool {
+        let is_wrong = |node: &Node<'_>| wrong.contains(&node.index());
+        match (old.kind(), new.kind()) {
+            _ if is_wrong(&old) => true,
+            (Kind::Array, Kind::Array) if new.len() < old.len() => {
+                new.len() + old.children().filter(is_wrong).count() >= old.len()
+            }
+            (Kind::Array, Kind::Array) => old
+                .children()
+                .zip(new.children())
+                .all(|(old, new)| self.has_all_of(old, new, wrong)),
+            (Kind::Object, Kind::Object) => {
+                let members: HashMap<_, _> = new.members().collect();
+                let is_extra =
+                    |key| old.parent().is_none() && self.kept.judge.declares(key) == Some(false);
+                old.members().all(|(key, old)| match members.get(key) {
+                    Some(&new) => self.has_all_of(old, new, wrong),
+                    None => old.is_null() || is_wrong(&old) || is_extra(key),
+                })
+            }
+            _ => !old.kind().is_container(),
+        }
+    }
+
+    /// The draft with each new value that `reply` has finished.
+    pub(super) fn mended<'a>(&'a self, reply: Node<'a>) -> Option<(Edited<'a>, Vec<Change>)> {
+        let (root, mut edits, mut changes) = (self.root(), Edits::default(), Vec::new());
+        for (place, value) in self.places.iter().zip(Place::values(&self.places, reply)) {
+            let old = place.node.map(|index| root.at_index(index));
+            let Some(value) = value.filter(|&value| {
+                value.is_done() && !old.is_some_and(|old| is_other_row(old, value))
+            }) else {
+                continue;
+            };
+            let new =
+                Some(value).filter(|value| !value.is_null() || place.form != Form::ValueOrRemoval);
+            let parent = root.at_index(place.parent?);
+            edits
+                .above
+                .extend(std::iter::successors(Some(parent), |node| node.parent()).map(Node::index));
+            match old {
+                Some(old) => _ = edits.replaced.insert(old.index(), new),
+                None => edits
+                    .added
+                    .entry(parent.index())
+                    .or_default()
+                    .push((&place.key, value)),
+            }
+            changes.push(Change::Value {
+                path: place.path.clone(),
+                before: old.map(Node::to_snapshot),
+                after: new.map(Node::to_snapshot),
+            });
+        }
+        Some((edits.apply(root)?, changes)).filter(|(_, changes)| !changes.is_empty())
+    }
+}
+
+/// Whether `new` is a neighbour of the row `old`, as from a model that has counted wrongly.
+fn is_other_row(old: Node<'_>, new: Node<'_>) -> bool {
+    let mut rows = old
+        .parent()
+        .filter(|list| list.kind() == Kind::Array)
+        .into_iter()
+        .flat_map(Node::children);
+    let differences = |row: Node<'_>| {
+        new.members()
+            .filter(|&(key, value)| row.get(key) != Some(value))
+            .count()
+    };
+    // A row that is mended in one member may rightly become equal to another.
+    new.kind() == Kind::Object && differences(old) > 1 && rows.any(|row| row == new)
+}
+
+/// Changes to a draft, by tape index.
+#[derive(Default)]
+struct Edits<'a> {
+    /// `None` removes the value.
+    replaced: HashMap<u32, Option<Node<'a>>>,
+    added: HashMap<u32, Vec<(&'a str, Node<'a>)>>,
+    /// The containers that hold a change.
+    above: HashSet<u32>,
+}
+
+impl<'a> Edits<'a> {
+    fn apply(&self, node: Node<'a>) -> Option<Edited<'a>> {
+        if let Some(new) = self.replaced.get(&node.index()) {
+            return new.map(Edited::Same);
+        }
+        Some(match node.kind() {
+            _ if !self.above.contains(&node.index()) => Edited::Same(node),
+            Kind::Array => Edited::List(
+                node.children()
+                    .filter_map(|item| self.apply(item))
+                    .collect(),
+            ),
+            _ => {
+                let own = node
+                    .members()
+                    .filter_map(|(key, value)| Some((key, self.apply(value)?)));
+                let added = self.added.get(&node.index()).into_iter().flatten();
+                Edited::Object(
+                    own.chain(added.map(|&(key, value)| (key, Edited::Same(value))))
+                        .collect(),
+                )
+            }
+        })
+    }
+}

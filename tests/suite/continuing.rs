@@ -1,0 +1,324 @@
+//! Asking for the rest of a list that was cut off.
+
+use std::time::Duration;
+
+use futures::StreamExt;
+use jsondrip::{
+    Answer, Change, Error, ErrorKind, Event, Extractor, Item, Mode, Protocol, Schema, Scripted,
+};
+use serde_json::{Value, json};
+
+use crate::support::bodies::{calls, ending};
+use crate::support::promises::patches_rebuild;
+use crate::support::server::Server;
+use crate::support::simulated::{End, Writer, deltas, ledger, ledger_schema};
+
+fn truth(rows: usize) -> Value {
+    ledger(rows, &mut fastrand::Rng::with_seed(2))
+}
+
+fn ledgers(model: impl jsondrip::Model) -> Extractor<Value> {
+    Extractor::with_schema(model, ledger_schema()).backoff(Duration::ZERO)
+}
+
+/// The outcome of a reply that the token limit cuts, and one more.
+async fn continued(schema: Value, first: &str, rest: &str) -> Result<Answer<Value>, Error> {
+    let model = Scripted::default()
+        .then(deltas(first, End::Limit))
+        .then(deltas(rest, End::Stop));
+    Extractor::<Value>::with_schema(model, Schema::new(schema).unwrap())
+        .attempts(2)
+        .ask("List")
+        .await
+}
+
+#[tokio::test]
+async fn a_limit_or_a_dropped_line_costs_little_more_than_the_answer_in_every_protocol() {
+    let truth = truth(100);
+    let size = truth.to_string().len();
+    for &protocol in Protocol::ALL {
+        for (limit, drops_at) in [(size * 45 / 100, None), (usize::MAX, Some(size * 7 / 10))] {
+            let server = Writer {
+                limit,
+                drops_at,
+                ..Writer::new(&truth, 0)
+            }
+            .serve(protocol)
+            .await;
+            let answer = ledgers(server.provider(protocol))
+                .ask("List")
+                .await
+                .unwrap();
+            assert_eq!(answer.document.to_string(), truth.to_string());
+            let written: usize = answer
+                .attempts
+                .iter()
+                .map(|attempt| attempt.text.len())
+                .sum();
+            assert!(
+                written < size * 105 / 100 && answer.interrupted.is_empty(),
+                "{protocol:?}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_is_cut_off_is_continued_by_a_call() {
+    let (truth, chat) = (truth(9), Protocol::OpenAiChat);
+    let text = truth.to_string();
+    let mut cut = calls(
+        chat,
+        &[("Ledger", &text[..text.find(r#"{"id":1006"#).unwrap() + 4])],
+    );
+    cut.splice(cut.len() - 1.., ending(chat, true));
+    let rest =
+        json!({"rows": truth["rows"].as_array().unwrap()[5..], "note": truth["note"]}).to_string();
+    let server = Server::playing([cut, calls(chat, &[("continuation", &rest)])]).await;
+    let answer = ledgers(server.provider(chat))
+        .mode(Mode::Tool)
+        .ask("List")
+        .await
+        .unwrap();
+    assert_eq!(answer.value, truth);
+    assert_eq!(answer.attempts[1].places, ["/rows", "/note"]);
+    assert_eq!(
+        answer.attempts[1].changes[0],
+        Change::Items {
+            path: "/rows".into(),
+            added: 6..9
+        }
+    );
+    let request = server.take_requests().remove(1).body;
+    insta::assert_snapshot!(format!(
+        "{}\n\n{}",
+        request["messages"][1]["content"].as_str().unwrap(),
+        request["tools"]
+    ));
+}
+
+#[tokio::test]
+async fn a_cut_at_any_byte_is_continued_and_the_view_only_grows() {
+    let truth = truth(6);
+    let text = truth.to_string();
+    for cut in text.find(r#"{"id":1001"#).unwrap()..text.len() {
+        let model = FirstCut(
+            Some(text[..cut].to_owned()).into(),
+            Writer::new(&truth, 0).model(),
+        );
+        let mut events = ledgers(model).stream("List").events();
+        let mut held = Vec::new();
+        while let Some(event) = events.next().await {
+            match event {
+                Event::Partial(partial) => {
+                    held.push((partial.clone().into_snapshot(), partial.to_string()))
+                }
+                Event::Done(outcome) => {
+                    assert_eq!(outcome.unwrap().value, truth, "{}", &text[..cut])
+                }
+                _ => {}
+            }
+        }
+        patches_rebuild(&held, || text[..cut].into());
+        let rows = |(partial, _): &(jsondrip::Snapshot, _)| {
+            partial.get("rows").map_or(0, |rows| rows.to_string().len())
+        };
+        assert!(held.iter().map(rows).is_sorted(), "{}", &text[..cut]);
+    }
+}
+
+/// Gives its text, cut by the token limit, and leaves later requests to the other model.
+struct FirstCut<M>(std::sync::Mutex<Option<String>>, M);
+
+impl<M: jsondrip::Model> jsondrip::Model for FirstCut<M> {
+    async fn send(&self, request: jsondrip::Request) -> Result<jsondrip::Response, Error> {
+        let first = self.0.lock().unwrap().take();
+        match first {
+            Some(text) => {
+                Scripted::default()
+                    .then(deltas(&text, End::Limit))
+                    .send(request)
+                    .await
+            }
+            None => self.1.send(request).await,
+        }
+    }
+}
+
+#[tokio::test]
+async fn more_continuations_bring_a_long_list_row_by_row_and_then_it_is_mended() {
+    let truth = truth(500);
+    let writer = || Writer {
+        limit: truth.to_string().len() / 10,
+        slips: 0.004,
+        ..Writer::new(&truth, 3)
+    };
+    let items = ledgers(writer().model())
+        .continuations(12)
+        .stream("List")
+        .items::<Value>("/rows");
+    let items: Vec<_> = items.map(Result::unwrap).collect().await;
+    assert!(
+        items.into_iter().eq(truth["rows"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .cloned()
+            .map(Item::Ready))
+    );
+
+    let partials = ledgers(writer().model())
+        .continuations(12)
+        .stream("List")
+        .count()
+        .await;
+    assert!(partials > 500 * 8, "each continuation is shown as it comes");
+
+    let error = ledgers(writer().model()).ask("List").await.unwrap_err();
+    let kept = error.items::<Value>("/rows").unwrap();
+    assert_eq!(
+        (error.kind(), error.attempts().len(), kept.is_whole),
+        (ErrorKind::Truncated, 3, false)
+    );
+    assert!(
+        kept.valid.len() > 140
+            && kept
+                .valid
+                .iter()
+                .all(|(index, row)| truth["rows"][index] == *row)
+    );
+}
+
+#[tokio::test]
+async fn the_seam_is_proved_or_the_reply_is_not_joined() {
+    let first = r#"[{"a": 1}, {"a": 2}, {"a": 3}, {"a": 4, "b"#;
+    let whole = Some(json!([{"a": 1}, {"a": 2}, {"a": 3}, {"a": 4}, {"a": 5}]));
+    let cases = [
+        (r#"{"items": [{"a": 3}, {"a": 4}, {"a": 5}]}"#, &whole),
+        (
+            r#"Sure! [{"a": "2"}, {"a": 3}, {"a": 4}, {"a": 5}]"#,
+            &whole,
+        ),
+        ("{\"a\": 3}\n{\"a\": 4}\n{\"a\": 5}", &whole),
+        (r#"[{"a": 4}, {"a": 5}]"#, &None),
+        (r#"[{"a": 3}, {"a": 5}]"#, &None),
+        (r#"[{"a": 3}]"#, &None),
+        (r#"[{"a": 9}, {"a": 3}, {"a": 4}]"#, &None),
+        (r#"[{"a": 3}, {"a": 3}, {"a": 4}]"#, &None),
+    ];
+    let schema = json!({"type": "array", "items": {"type": "object", "properties": {"a": {"type": "integer"}}}});
+    for (rest, expected) in cases {
+        let outcome = continued(schema.clone(), first, rest).await;
+        assert_eq!(
+            outcome
+                .map(|answer| answer.value)
+                .map_err(|error| error.kind()),
+            expected.clone().ok_or(ErrorKind::Truncated),
+            "{rest}"
+        );
+    }
+    let lines = continued(
+        schema,
+        "{\"a\": 1}\n{\"a\": 2}\n{\"a\": 3}\n{\"",
+        cases[0].0,
+    )
+    .await;
+    assert_eq!(Some(lines.unwrap().value), whole);
+}
+
+#[tokio::test]
+async fn a_number_that_was_cut_is_not_kept_and_real_repeats_lengthen_the_seam() {
+    let value = async |first, rest| {
+        continued(json!({"type": "array", "minItems": 5}), first, rest)
+            .await
+            .ok()
+            .map(|answer| answer.value)
+    };
+    assert_eq!(
+        value("[10, 20, 30, 4", "[30, 40, 50]").await,
+        Some(json!([10, 20, 30, 40, 50]))
+    );
+    assert_eq!(
+        value("[1, 7, 2, 7, ", "[2, 7, 7, 9]").await,
+        Some(json!([1, 7, 2, 7, 7, 9]))
+    );
+    assert_eq!(value("[1, 7, 2, 7, ", "[7, 7, 9]").await, None);
+    let strings = value(r#"["a", "b", "c", "door", "do"#, r#"["door", "door", "e"]"#).await;
+    assert_eq!(strings, Some(json!(["a", "b", "c", "door", "door", "e"])));
+}
+
+#[tokio::test]
+async fn a_list_inside_an_unfinished_item_or_with_no_schema_is_continued_in_place() {
+    let page = json!({"type": "object", "properties": {"n": {"type": "integer"}, "rows": {"type": "array"}}});
+    let first = r#"{"pages": [{"n": 1, "rows": ["a", "b", "c"#;
+    let whole = json!({"pages": [{"n": 1, "rows": ["a", "b", "c"]}, {"n": 2, "rows": ["d"]}]});
+    for schema in [
+        json!({"type": "object", "properties": {"pages": {"type": "array", "items": page}}}),
+        json!(true),
+    ] {
+        let rest = |n| {
+            format!(r#"{{"pages": [{{"n": {n}, "rows": ["b", "c"]}}, {{"n": 2, "rows": ["d"]}}]}}"#)
+        };
+        assert_eq!(
+            continued(schema.clone(), first, &rest(1))
+                .await
+                .unwrap()
+                .value,
+            whole
+        );
+        assert!(continued(schema, first, &rest(5)).await.is_err());
+    }
+}
+
+#[tokio::test]
+async fn what_a_later_backslash_shows_holds_for_the_rows_that_are_kept() {
+    let first = r#"["a\tb", "C:\Users\me", "c", "d"#;
+    let whole = jsondrip::from_str::<Value>(&format!("{first}\"]")).ok();
+    let joined = continued(json!({"type": "array"}), first, r#"["c", "d"]"#).await;
+    assert_eq!(joined.ok().map(|answer| answer.value), whole);
+}
+
+#[tokio::test]
+async fn a_continuation_that_adds_nothing_ends_it_unless_the_line_had_dropped() {
+    let truth = truth(40);
+    let text = truth.to_string();
+    for (end, requests) in [(End::Limit, 2), (End::Dropped, 3)] {
+        let replies = [
+            (&text[..2000], end),
+            (&text[..2000], End::Limit),
+            (&text[..], End::Stop),
+        ];
+        let model = replies
+            .into_iter()
+            .fold(Scripted::default(), |model, (text, end)| {
+                model.then(deltas(text, end))
+            });
+        let outcome = ledgers(model.clone()).continuations(30).ask("List").await;
+        assert_eq!(
+            (outcome.is_ok(), model.requests().len()),
+            (end == End::Dropped, requests)
+        );
+        assert!(
+            model
+                .requests()
+                .get(2)
+                .is_none_or(|again| *again == model.requests()[0])
+        );
+    }
+}
+
+#[tokio::test]
+async fn with_mending_off_a_cut_is_final() {
+    let truth = truth(40);
+    let model = Writer {
+        limit: 2000,
+        ..Writer::new(&truth, 0)
+    }
+    .model();
+    let error = ledgers(model).mend(false).ask("List").await.unwrap_err();
+    assert_eq!(
+        (error.kind(), error.attempts().len()),
+        (ErrorKind::Truncated, 1)
+    );
+    assert!(error.items::<Value>("/rows").unwrap().unfinished.is_some());
+}
