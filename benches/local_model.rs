@@ -1,9 +1,9 @@
 //! How often, and at what cost, a small real model gets to a valid answer.
 //!
-//! `JSONDRIP_MODEL_URL=http://127.0.0.1:8080/v1 cargo bench --bench local_model -- ROUNDS WAY...`
+//! `JSONDRIP_MODEL_URL=http://127.0.0.1:8080/v1 cargo bench --bench local_model -- ROUNDS SET WAY...`
 //!
-//! Each way gets the same tasks and seeds. A run in which a reply was stopped is made again with
-//! early stop off; any other run would be the same, and counts for both.
+//! The set is `tuned`, on which the wording was chosen, or `new`. Each way gets the same tasks and seeds.
+//! A run that needed a second attempt is made again with mending off; any other would be the same, and counts for both.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -25,7 +25,7 @@ struct Task {
 }
 
 /// The recorded prompts, less their own description of the shape.
-fn tasks() -> Vec<Task> {
+fn tuned_tasks() -> Vec<Task> {
     let cases = include_str!("../tests/data/model-replies.jsonl")
         .lines()
         .map(|line| serde_json::from_str::<Value>(line).unwrap());
@@ -50,6 +50,21 @@ fn tasks() -> Vec<Task> {
     tasks.into_values().collect()
 }
 
+fn new_tasks() -> Vec<Task> {
+    let task = |line| {
+        let mut case: Value = serde_json::from_str(line).unwrap();
+        Task {
+            prompt: case["prompt"].as_str().unwrap().into(),
+            schema: case["schema"].take(),
+            example: Value::Null,
+        }
+    };
+    include_str!("../tests/data/new-tasks.jsonl")
+        .lines()
+        .map(task)
+        .collect()
+}
+
 /// Gives each request the next seed.
 #[derive(Clone)]
 struct Seeded(Provider, Arc<AtomicUsize>);
@@ -69,7 +84,8 @@ struct Tally {
     runs: u32,
     valid: u32,
     valid_at_once: u32,
-    stopped: usize,
+    retries: usize,
+    retry_tokens: usize,
     tokens: usize,
     seconds: f64,
 }
@@ -79,10 +95,8 @@ impl Tally {
         self.runs += 1;
         self.valid += u32::from(*is_valid);
         self.valid_at_once += u32::from(*is_valid && attempts.len() == 1);
-        self.stopped += attempts
-            .iter()
-            .filter(|attempt| attempt.stopped_early)
-            .count();
+        self.retries += attempts.len() - 1;
+        self.retry_tokens += attempts[1..].iter().map(tokens).sum::<usize>();
         self.tokens += attempts.iter().map(tokens).sum::<usize>();
         self.seconds += seconds;
     }
@@ -94,13 +108,14 @@ impl std::fmt::Display for Tally {
             runs,
             valid,
             valid_at_once,
-            stopped,
+            retries,
+            retry_tokens,
             tokens,
             seconds,
         } = self;
         write!(
             f,
-            "| {runs} | {valid} | {valid_at_once} | {stopped} | {tokens} | {seconds:.0} |"
+            "| {runs} | {valid} | {valid_at_once} | {retries} | {retry_tokens} | {tokens} | {seconds:.0} |"
         )
     }
 }
@@ -112,12 +127,7 @@ fn tokens(attempt: &Attempt) -> usize {
         .count()
 }
 
-async fn ours(
-    way: &str,
-    stops_early: bool,
-    task: &Task,
-    model: Seeded,
-) -> (Option<Value>, Vec<Attempt>) {
+async fn ours(way: &str, mends: bool, task: &Task, model: Seeded) -> (Option<Value>, Vec<Attempt>) {
     let schema = Schema::new(task.schema.clone()).unwrap();
     let extractor = Extractor::<Value>::with_schema(model, schema)
         .mode(Mode::Prompt)
@@ -131,12 +141,7 @@ async fn ours(
         "example" => extractor.shape(Shape::Example(task.example.clone())),
         _ => panic!("the ways are default, full, latest, restate, schema, example and textbook"),
     };
-    let extractor = if stops_early {
-        extractor
-    } else {
-        extractor.early_stop(None)
-    };
-    match extractor.ask(&task.prompt).await {
+    match extractor.mend(mends).ask(&task.prompt).await {
         Ok(answer) => (Some(answer.value), answer.report.attempts),
         Err(error) => (None, error.attempts().to_vec()),
     }
@@ -190,11 +195,17 @@ async fn main() {
         .skip(1)
         .filter(|argument| argument != "--bench")
         .collect();
-    let (rounds, ways) = arguments
-        .split_first()
-        .expect("give a number of rounds, then the ways to ask");
-    let tasks = tasks();
-    println!("| Way | Early stop | Runs | Valid | At once | Replies stopped | Tokens | Seconds |");
+    let [rounds, set, ways @ ..] = &arguments[..] else {
+        panic!("give a number of rounds, tuned or new, and then the ways to ask");
+    };
+    let tasks = if set == "new" {
+        new_tasks()
+    } else {
+        tuned_tasks()
+    };
+    println!(
+        "| Way | Mending | Runs | Valid | At once | Retries | Their tokens | All tokens | Seconds |"
+    );
     for way in ways {
         let (mut on, mut off) = (Tally::default(), Tally::default());
         for (index, task) in tasks
@@ -203,7 +214,7 @@ async fn main() {
             .take(tasks.len() * rounds.parse::<usize>().unwrap())
             .enumerate()
         {
-            let run = async |stops_early| {
+            let run = async |mends| {
                 let (model, start) = (
                     Seeded(provider.clone(), Arc::new((index * 10).into())),
                     Instant::now(),
@@ -211,21 +222,23 @@ async fn main() {
                 let (value, attempts) = if way == "textbook" {
                     textbook(task, model).await
                 } else {
-                    ours(way, stops_early, task, model).await
+                    ours(way, mends, task, model).await
                 };
                 let is_valid = value.is_some_and(|value| value != task.example);
-                let problems = attempts
-                    .iter()
-                    .map(|attempt| attempt.problems.first().map(ToString::to_string));
-                eprintln!(
-                    "{index} {way} stops_early={stops_early} valid={is_valid} {:?}",
-                    problems.collect::<Vec<_>>()
-                );
+                eprintln!("{index} {way} mends={mends} valid={is_valid}");
+                for attempt in attempts.iter().filter(|_| attempts.len() > 1) {
+                    eprintln!(
+                        "  {:?} {:?} {:?}",
+                        attempt.follow_up,
+                        attempt.text,
+                        attempt.problems.first().map(ToString::to_string)
+                    );
+                }
                 (is_valid, attempts, start.elapsed().as_secs_f64())
             };
             let first = run(true).await;
             on.add(&first);
-            off.add(&if first.1.iter().any(|attempt| attempt.stopped_early) {
+            off.add(&if first.1.len() > 1 && way != "textbook" {
                 run(false).await
             } else {
                 first
