@@ -11,6 +11,8 @@ pub(crate) struct Quirks {
     pub reasoning_on_every_turn: bool,
     /// Tools need `reasoning_effort` to be `none`.
     pub no_reasoning_with_tools: bool,
+    /// A call's id is nine letters and digits.
+    pub short_call_ids: bool,
     /// The limit to send where a protocol needs one, and our default is too high.
     pub lowered_max_tokens: Option<u32>,
 }
@@ -22,6 +24,7 @@ impl Quirks {
         no_temperature: false,
         reasoning_on_every_turn: false,
         no_reasoning_with_tools: false,
+        short_call_ids: false,
         lowered_max_tokens: None,
     };
 }
@@ -150,6 +153,7 @@ pub(super) const GROQ: Preset = hosted("groq", "https://api.groq.com/openai/v1",
 pub(super) const MISTRAL: Preset = Preset {
     quirks: Quirks {
         no_stream_options: true,
+        short_call_ids: true,
         ..Quirks::NONE
     },
     ..hosted(

@@ -64,6 +64,17 @@ impl ToolCall {
         }
     }
 
+    /// An id for a call that has none that will do. Mistral takes only nine letters and digits.
+    pub(crate) fn made_up_id(number: usize) -> String {
+        format!("call{number:05}")
+    }
+
+    pub(crate) fn is_made_up_id(id: &str) -> bool {
+        id.strip_prefix("call").is_some_and(|number| {
+            number.len() >= 5 && number.bytes().all(|byte| byte.is_ascii_digit())
+        })
+    }
+
     /// The arguments, with none written as `{}`.
     pub fn arguments_json(&self) -> &str {
         if self.arguments.trim().is_empty() {

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::json::{
-    alternating_turns, count, count_at, field, items, object, system_text, text, with_fields,
-    with_ids,
+    alternating_turns, count, count_at, field, is_plain_id, items, object, system_text, text,
+    with_fields, with_ids,
 };
 use super::{Abilities, Decode, Dialects, JsonMode, Route, Wire};
 use crate::provider::preset::{self, Preset};
@@ -116,7 +116,12 @@ impl Wire for Anthropic {
             ("system", system_text(&request.messages).into()),
             (
                 "messages",
-                alternating_turns(&with_ids(&request.messages), "assistant", "content", blocks),
+                alternating_turns(
+                    &with_ids(&request.messages, is_plain_id),
+                    "assistant",
+                    "content",
+                    blocks,
+                ),
             ),
             ("stream", settings.stream.into()),
             ("temperature", settings.temperature().into()),

@@ -66,6 +66,11 @@ impl Wire for Chat {
         let turn = |message: &Message, text| {
             turn(message, text, has_tools && quirks.reasoning_on_every_turn)
         };
+        let fits: fn(&str) -> bool = if quirks.short_call_ids {
+            |id| id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        } else {
+            |_| true
+        };
         let asks_for_usage = settings.stream && !quirks.no_stream_options;
         let limit_name = if quirks.newer_limit_name {
             "max_completion_tokens"
@@ -76,7 +81,7 @@ impl Wire for Chat {
             ("model", settings.model.as_str().into()),
             (
                 "messages",
-                flat_turns(&with_ids(&request.messages), result, turn),
+                flat_turns(&with_ids(&request.messages, fits), result, turn),
             ),
             ("stream", settings.stream.into()),
             (
@@ -129,6 +134,8 @@ impl Wire for Chat {
         quirks.newer_limit_name |= refusal.blames(&["max_completion_tokens"])
             && refusal.blames(&["max_tokens"])
             && refusal.blames(&["support", "unsupported"]);
+        quirks.short_call_ids |=
+            refusal.blames(&["tool call id", "tool_call_id", "id'"]) && refusal.blames(&["length"]);
         quirks.no_stream_options |= refusal.blames(&["stream_options"]);
         quirks.reasoning_on_every_turn |= refusal.blames(&["reasoning_content"]);
         quirks.no_reasoning_with_tools |= refusal.blames(&["reasoning_effort"]);

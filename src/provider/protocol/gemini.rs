@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::json::{
-    alternating_turns, count, field, first_choice, is_true, items, object, system_text, text,
-    unless_blank, unless_empty, with_fields,
+    alternating_turns, count, field, first_choice, given_id, is_true, items, object, system_text,
+    text, unless_empty, with_fields,
 };
 use super::vertex::Argument;
 use super::{Abilities, Decode, Dialects, Route, Wire};
@@ -136,7 +136,7 @@ fn parts(message: &Message) -> Vec<Value> {
             Content::ToolCall(call) => {
                 let call = object([
                     ("name", call.name.as_str().into()),
-                    ("id", unless_blank(&call.id)),
+                    ("id", given_id(&call.id)),
                     ("args", call.arguments_object()),
                 ]);
                 object([
@@ -148,7 +148,7 @@ fn parts(message: &Message) -> Vec<Value> {
                 let key = if result.is_error { "error" } else { "output" };
                 let response = object([
                     ("name", result.name.as_str().into()),
-                    ("id", unless_blank(&result.id)),
+                    ("id", given_id(&result.id)),
                     ("response", json!({key: result.text})),
                 ]);
                 json!({"functionResponse": response})

@@ -1,6 +1,7 @@
 //! What all protocols do in reading events and writing bodies.
 
 use std::borrow::Cow;
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde_json::{Map, Value};
 
@@ -63,26 +64,60 @@ pub(super) fn unless_empty(value: Value) -> Value {
     if is_empty { Value::Null } else { value }
 }
 
-/// `messages`, with an id for each call that came with none, and for its result. Results come in the order of their calls.
-pub(super) fn with_ids(messages: &[Message]) -> Cow<'_, [Message]> {
-    if messages
-        .iter()
-        .flat_map(Message::calls)
-        .all(|call| !call.id.is_empty())
-    {
+/// `messages`, with a new id for each call whose own is empty, was used before or is not one that `fits`, and for its result.
+pub(super) fn with_ids(messages: &[Message], fits: fn(&str) -> bool) -> Cow<'_, [Message]> {
+    let mut seen = HashSet::new();
+    let calls = messages.iter().flat_map(Message::calls);
+    let stays: Vec<bool> = calls
+        .map(|call| !call.id.is_empty() && fits(&call.id) && seen.insert(&*call.id))
+        .collect();
+    if !stays.contains(&false) {
         return messages.into();
     }
-    let (mut messages, mut calls, mut results) = (messages.to_vec(), 0.., 0..);
-    for part in messages.iter_mut().flat_map(|message| &mut message.parts) {
-        let (id, number) = match &mut part.content {
-            Content::ToolCall(call) if call.id.is_empty() => (&mut call.id, calls.next()),
-            Content::ToolResult(result) if result.id.is_empty() => (&mut result.id, results.next()),
-            _ => continue,
-        };
-        // Mistral takes only nine letters and digits.
-        *id = format!("call{:05}", number.unwrap_or(0u32));
+    let mut new_ids = (0..)
+        .map(ToolCall::made_up_id)
+        .filter(|id| !seen.contains(&**id));
+    // The results for one id come in the order of its calls.
+    let (mut copy, mut stays, mut unanswered) = (
+        messages.to_vec(),
+        stays.into_iter(),
+        HashMap::<_, VecDeque<_>>::new(),
+    );
+    for part in copy.iter_mut().flat_map(|message| &mut message.parts) {
+        match &mut part.content {
+            Content::ToolCall(call) => {
+                let new = stays
+                    .next()
+                    .filter(|stays| !stays)
+                    .and_then(|_| new_ids.next())
+                    .unwrap_or_else(|| call.id.clone());
+                unanswered
+                    .entry(std::mem::replace(&mut call.id, new.clone()))
+                    .or_default()
+                    .push_back(new);
+            }
+            Content::ToolResult(result) => {
+                if let Some(new) = unanswered.get_mut(&result.id).and_then(VecDeque::pop_front) {
+                    result.id = new;
+                }
+            }
+            _ => {}
+        }
     }
-    messages.into()
+    copy.into()
+}
+
+/// Whether `id` is of up to 64 letters, digits, `_` and `-`.
+pub(super) fn is_plain_id(id: &str) -> bool {
+    id.len() <= 64
+        && id
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
+}
+
+/// For a protocol in which a call needs no id: `null`, unless a provider gave it.
+pub(super) fn given_id(id: &str) -> Value {
+    unless_blank(if ToolCall::is_made_up_id(id) { "" } else { id })
 }
 
 /// All system messages as one text, for the protocols that keep them outside the conversation.

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::json::{
-    count, field, flat_turns, is_true, items, object, speaker, text, unless_blank, unless_empty,
+    count, field, flat_turns, given_id, is_true, items, object, speaker, text, unless_blank,
+    unless_empty,
 };
 use super::{Abilities, Decode, Dialects, Route, Wire};
 use crate::provider::failure::Remedy;
@@ -101,7 +102,7 @@ fn result(result: &ToolResult) -> Value {
     object([
         ("role", "tool".into()),
         ("tool_name", result.name.as_str().into()),
-        ("tool_call_id", unless_blank(&result.id)),
+        ("tool_call_id", given_id(&result.id)),
         ("content", result.text.as_str().into()),
     ])
 }
@@ -109,7 +110,7 @@ fn result(result: &ToolResult) -> Value {
 fn turn(message: &Message, text: String) -> Value {
     let call = |call: &ToolCall| {
         object([
-            ("id", unless_blank(&call.id)),
+            ("id", given_id(&call.id)),
             (
                 "function",
                 json!({"name": call.name, "arguments": call.arguments_object()}),

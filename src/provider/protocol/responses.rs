@@ -36,7 +36,7 @@ impl Wire for Responses {
     }
 
     fn body(&self, request: &Request, settings: &Settings) -> Value {
-        let messages = with_ids(&request.messages);
+        let messages = with_ids(&request.messages, |id| id.len() <= 64);
         let turns = messages.iter().filter(|turn| turn.role != Role::System);
         let mut body = object([
             ("model", settings.model.as_str().into()),
