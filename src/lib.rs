@@ -75,8 +75,9 @@ pub use {
         Live, Reader, ReplyReader, Report, Retry, StepDown, from_body, from_str, from_text,
     },
     provider::{
-        Bodies, Content, Decoder, Delta, Extra, Finish, Message, Mode, Part, Prompt, Protocol,
-        ProviderError, Reply, Role, Sniffed, StreamItem, ToolCall, ToolResult, Usage,
+        Bodies, Content, Decoder, Delta, Extra, Finish, Media, MediaKind, Message, Mode, Part,
+        Prompt, Protocol, ProviderError, Reply, Role, Sniffed, StreamItem, ToolCall, ToolResult,
+        Usage,
     },
     schema::{Fault, Schema},
 };

@@ -339,6 +339,8 @@ fn remedy_for(status: u16, message: &str) -> Remedy {
         404 | 500 | 501 if UNSUPPORTED.iter().any(|sign| message.contains(sign)) => {
             Remedy::StepDown
         }
+        // llama.cpp, with no model for images.
+        500 if message.contains("mmproj") => Remedy::None,
         400 | 422 => Remedy::Change,
         408 | 409 | 429 | 500.. => Remedy::Resend,
         _ => Remedy::None,

@@ -5,11 +5,14 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use bytes::Bytes;
 use futures::TryStreamExt;
-use reqwest::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{
+    ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue,
+};
 use reqwest::{Client, ClientBuilder, Url};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
 
+use super::body::Body;
 use super::client::{OwnClient, default_client};
 use super::endpoint::Wanted;
 use super::failure::Remedy;
@@ -248,21 +251,21 @@ impl Provider {
         })
     }
 
-    fn body(&self, request: &Request, settings: &Settings) -> Bytes {
+    fn body<'r>(&self, request: &'r Request, settings: &Settings) -> Body<'r> {
         let mut body = self.protocol.wire().body(request, settings);
         overlay(&mut body, &self.body_fields);
-        body.to_string().into()
+        Body::new(body.to_string(), &request.messages)
     }
 
     async fn post(
         &self,
         link: &Link,
         settings: &Settings,
-        body: Bytes,
+        body: &Body<'_>,
     ) -> Result<Response, ProviderError> {
         let bodies = self.keeps_bodies.then(|| {
             Arc::new(Mutex::new(Bodies {
-                request: String::from_utf8_lossy(&body).into_owned(),
+                request: body.to_show(),
                 response: Vec::new(),
             }))
         });
@@ -270,9 +273,17 @@ impl Provider {
         let post = ours.fold(link.client.post(link.url.clone()), |post, (name, value)| {
             post.header(name, value)
         });
+        let post = match <[Bytes; 1]>::try_from(body.pieces()) {
+            Ok([whole]) => post.body(whole),
+            // Not every server takes a body of unknown length.
+            Err(pieces) => post
+                .header(CONTENT_LENGTH, pieces.iter().map(Bytes::len).sum::<usize>())
+                .body(reqwest::Body::wrap_stream(futures::stream::iter(
+                    pieces.into_iter().map(Ok::<_, Error>),
+                ))),
+        };
         let response = post
             .headers(link.headers.clone())
-            .body(body)
             .send()
             .await
             .map_err(|error| {
@@ -315,10 +326,14 @@ impl Model for Provider {
         };
         // What a long prompt needs does not hold for the next.
         let mut is_lasting = true;
+        self.protocol
+            .wire()
+            .attachments(&settings)
+            .check(&request.messages)?;
         let mut body = self.body(&request, &settings);
         // Each change only ever goes one way, so this ends.
         loop {
-            let refusal = match self.post(link, &settings, body.clone()).await {
+            let refusal = match self.post(link, &settings, &body).await {
                 Ok(response) => {
                     if is_lasting && settings.quirks != known {
                         *lock(&link.quirks) = settings.quirks;
@@ -331,7 +346,7 @@ impl Model for Provider {
             is_lasting &= !refusal.is_about_length();
             let temperature = settings.temperature();
             self.protocol.wire().adapt(&refusal, &mut settings);
-            if std::mem::replace(&mut body, self.body(&request, &settings)) == body {
+            if std::mem::replace(&mut body, self.body(&request, &settings)).json == body.json {
                 return Err(refusal.into());
             } else if settings.temperature() != temperature {
                 tracing::warn!("the model takes no temperature, so none is sent");

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::reply::{Block, Channel};
-use super::{Protocol, Reply, ToolCall};
+use super::{Media, Protocol, Reply, ToolCall};
 
 /// Who a message is from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -52,6 +52,8 @@ pub struct Part {
 pub enum Content {
     /// Text.
     Text(String),
+    /// An image or a PDF.
+    Media(Media),
     /// The model's reasoning.
     Reasoning(String),
     /// A function that the model called.
@@ -116,6 +118,18 @@ impl From<Content> for Part {
     }
 }
 
+impl From<&str> for Part {
+    fn from(text: &str) -> Self {
+        Self::text(text)
+    }
+}
+
+impl From<String> for Part {
+    fn from(text: String) -> Self {
+        Self::text(text)
+    }
+}
+
 impl Message {
     /// A turn of any parts.
     pub fn new(role: Role, parts: impl IntoIterator<Item = impl Into<Part>>) -> Self {
@@ -172,7 +186,7 @@ impl Message {
     pub fn text(&self) -> String {
         self.results()
             .map(|result| result.text.as_str())
-            .chain(self.texts())
+            .chain([&*self.joined_texts()])
             .collect()
     }
 
@@ -190,6 +204,25 @@ impl Message {
             Content::ToolResult(result) => Some(result),
             _ => None,
         })
+    }
+
+    /// Its images and PDFs.
+    pub fn media(&self) -> impl Iterator<Item = &Media> {
+        self.parts.iter().filter_map(|part| match &part.content {
+            Content::Media(media) => Some(media),
+            _ => None,
+        })
+    }
+
+    /// Its text parts as one. A model's were cut anywhere, but anyone else's are paragraphs.
+    pub(crate) fn joined_texts(&self) -> String {
+        self.texts()
+            .collect::<Vec<_>>()
+            .join(if self.role == Role::Assistant {
+                ""
+            } else {
+                "\n\n"
+            })
     }
 
     pub(crate) fn texts(&self) -> impl Iterator<Item = &str> {
@@ -246,7 +279,7 @@ impl From<Reply> for Message {
     }
 }
 
-/// What to ask: a string, or a conversation so far.
+/// What to ask: a string, the parts of one turn, or a conversation so far.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prompt(pub(crate) Vec<Message>);
 
@@ -283,5 +316,17 @@ impl From<&[Message]> for Prompt {
 impl<const N: usize> From<[Message; N]> for Prompt {
     fn from(messages: [Message; N]) -> Self {
         Self(messages.into())
+    }
+}
+
+impl From<Vec<Part>> for Prompt {
+    fn from(parts: Vec<Part>) -> Self {
+        Self(vec![Message::new(Role::User, parts)])
+    }
+}
+
+impl<const N: usize> From<[Part; N]> for Prompt {
+    fn from(parts: [Part; N]) -> Self {
+        Vec::from(parts).into()
     }
 }

@@ -3,6 +3,7 @@
 // Requests are written whether or not anything is there to send them.
 #![cfg_attr(not(feature = "http"), allow(dead_code))]
 
+mod body;
 mod calls;
 #[cfg(feature = "http")]
 mod client;
@@ -14,6 +15,7 @@ pub(crate) mod failure;
 pub mod framing;
 #[cfg(feature = "http")]
 mod http;
+mod media;
 mod message;
 #[cfg(feature = "ask")]
 pub(crate) mod model;
@@ -40,6 +42,7 @@ pub use delta::Delta;
 pub use failure::ProviderError;
 #[cfg(feature = "http")]
 pub use http::Provider;
+pub use media::{Media, MediaKind};
 pub use message::{Content, Extra, Message, Part, Prompt, Role, ToolResult};
 pub use protocol::{Protocol, Sniffed};
 pub use reply::{Bodies, Finish, Reply, ToolCall};

@@ -7,6 +7,7 @@ pub(crate) struct Quirks {
     pub newer_limit_name: bool,
     pub no_stream_options: bool,
     pub no_temperature: bool,
+    pub no_attachments: bool,
     /// While there are tools, each of the assistant's turns needs a `reasoning_content`.
     pub reasoning_on_every_turn: bool,
     /// Tools need `reasoning_effort` to be `none`.
@@ -22,6 +23,7 @@ impl Quirks {
         newer_limit_name: false,
         no_stream_options: false,
         no_temperature: false,
+        no_attachments: false,
         reasoning_on_every_turn: false,
         no_reasoning_with_tools: false,
         short_call_ids: false,
@@ -139,6 +141,7 @@ pub(super) const OPENROUTER: Preset = hosted(
 pub(super) const DEEPSEEK: Preset = Preset {
     quirks: Quirks {
         reasoning_on_every_turn: true,
+        no_attachments: true,
         ..Quirks::NONE
     },
     ..hosted(

@@ -319,7 +319,7 @@ impl Reply {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Bodies {
-    /// The JSON that was sent.
+    /// The JSON that was sent, with the kind and size of each attachment in its place.
     pub request: String,
     /// The bytes that were read.
     pub response: Vec<u8>,

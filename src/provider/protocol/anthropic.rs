@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
+use super::attachments::{Attachments, Limits};
 use super::json::{
     alternating_turns, count, count_at, field, is_plain_id, items, object, system_text, text,
     with_fields, with_ids,
@@ -79,6 +80,20 @@ impl Wire for Anthropic {
             json_mode: JsonMode::None,
             forces_calls: true,
             binds_reasoning: true,
+        }
+    }
+
+    fn attachments(&self, _: &Settings) -> Attachments {
+        let image = |encoded: usize| Limits {
+            count: 600,
+            ..Limits::each(encoded / 4 * 3)
+        };
+        Attachments {
+            images: image(10 << 20),
+            pdfs: Limits::each(32 << 20),
+            longest_side: 8000,
+            total_bytes: 32 << 20,
+            ..Attachments::NONE
         }
     }
 
@@ -195,6 +210,15 @@ fn blocks(message: &Message) -> Vec<Value> {
         let block = match (&part.content, part.fields(OWN)) {
             (Content::Text(text), _) if !text.trim().is_empty() => {
                 json!({"type": "text", "text": text})
+            }
+            (Content::Media(media), _) => {
+                let source = match media.link() {
+                    Some(url) => json!({"type": "url", "url": url}),
+                    None => {
+                        json!({"type": "base64", "media_type": media.kind().mime_type(), "data": media.placeholder()})
+                    }
+                };
+                json!({"type": if media.is_pdf() { "document" } else { "image" }, "source": source})
             }
             (Content::ToolCall(call), _) => {
                 json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments_object()})

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::attachments::{Attachments, Limits};
 use super::json::{
     count, count_at, field, first_choice, flat_turns, items, object, speaker, text, unless_empty,
     with_fields, with_ids,
@@ -14,7 +15,7 @@ use crate::provider::request::{Format, Request, Settings, Tool};
 use crate::provider::rewrite::{BOUNDS, Dialect, Subset, is_common_format};
 use crate::provider::usage::sum_of_known;
 use crate::provider::writer::Writer;
-use crate::provider::{Content, Finish, Message, Protocol, ProviderError, ToolResult, Usage};
+use crate::provider::{Content, Finish, Message, Part, Protocol, ProviderError, ToolResult, Usage};
 use crate::value::Node;
 
 const OWN: Protocol = Protocol::OpenAiChat;
@@ -50,6 +51,20 @@ impl Wire for Chat {
             needs_object: true,
             json_mode: JsonMode::Objects,
             ..Abilities::PLAIN
+        }
+    }
+
+    fn attachments(&self, settings: &Settings) -> Attachments {
+        if settings.quirks.no_attachments {
+            return Attachments::NONE;
+        }
+        Attachments {
+            images: Limits {
+                count: 1500,
+                ..Limits::each(20 << 20)
+            },
+            pdfs: Limits::each(50 << 20).without_links(),
+            ..Attachments::NONE
         }
     }
 
@@ -161,6 +176,20 @@ pub(super) fn definition(tool: &Tool, schema_key: &str) -> Value {
     ])
 }
 
+/// OpenAI wants a name for each PDF. The real one is not kept, and might say more than the user meant to.
+pub(super) const PDF_NAME: &str = "document.pdf";
+
+fn content_part(part: &Part) -> Option<Value> {
+    Some(match &part.content {
+        Content::Text(text) => json!({"type": "text", "text": text}),
+        Content::Media(pdf) if pdf.is_pdf() => {
+            json!({"type": "file", "file": {"filename": PDF_NAME, "file_data": pdf.url()}})
+        }
+        Content::Media(image) => json!({"type": "image_url", "image_url": {"url": image.url()}}),
+        _ => return None,
+    })
+}
+
 fn turn(message: &Message, text: String, needs_reasoning: bool) -> Value {
     let (mut calls, mut details, mut reasoning) = (Vec::new(), Vec::new(), None::<String>);
     for part in &message.parts {
@@ -179,7 +208,15 @@ fn turn(message: &Message, text: String, needs_reasoning: bool) -> Value {
         }
     }
     let needs_reasoning = needs_reasoning && message.role == crate::Role::Assistant;
-    let mut turn = json!({"role": speaker(message), "content": (calls.is_empty() || !text.is_empty()).then_some(text)});
+    let content: Value = if message.media().next().is_some() {
+        message.parts.iter().filter_map(content_part).collect()
+    } else {
+        (calls.is_empty() || !text.is_empty())
+            .then_some(text)
+            .into()
+    };
+    let mut turn = object([("role", json!(speaker(message)))]);
+    turn["content"] = content;
     // DeepSeek and OpenRouter turn a replayed call down without the reasoning that led to it.
     if !calls.is_empty() || needs_reasoning {
         let rest = object([

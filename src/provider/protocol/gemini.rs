@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::attachments::{Attachments, Limits, MB};
 use super::json::{
     alternating_turns, count, field, first_choice, given_id, is_true, items, object, system_text,
     text, unless_empty, with_fields,
@@ -14,7 +15,7 @@ use crate::provider::request::{Format, Request, Settings, Tool};
 use crate::provider::rewrite::Dialect;
 use crate::provider::usage::sum_of_known;
 use crate::provider::writer::Writer;
-use crate::provider::{Content, Finish, Message, Part, Protocol, ProviderError, Usage};
+use crate::provider::{Content, Finish, MediaKind, Message, Part, Protocol, ProviderError, Usage};
 use crate::value::Node;
 
 const OWN: Protocol = Protocol::Gemini;
@@ -40,6 +41,28 @@ impl Wire for Gemini {
             native: DIALECTS,
             tools: DIALECTS,
             ..Abilities::PLAIN
+        }
+    }
+
+    fn attachments(&self, _: &Settings) -> Attachments {
+        let links = &["https://", "gs://"];
+        Attachments {
+            image_kinds: &[
+                MediaKind::Png,
+                MediaKind::Jpeg,
+                MediaKind::Webp,
+                MediaKind::Heic,
+            ],
+            images: Limits {
+                links,
+                ..Limits::each(100 * MB)
+            },
+            pdfs: Limits {
+                links,
+                ..Limits::each(50 << 20)
+            },
+            total_bytes: 100 << 20,
+            ..Attachments::NONE
         }
     }
 
@@ -133,6 +156,14 @@ fn parts(message: &Message) -> Vec<Value> {
         let written = match &part.content {
             Content::Text(text) if is_own || !text.trim().is_empty() => json!({"text": text}),
             Content::Reasoning(text) if is_own => json!({"text": text, "thought": true}),
+            Content::Media(media) => {
+                let (key, source) = if media.link().is_some() {
+                    ("fileData", "fileUri")
+                } else {
+                    ("inlineData", "data")
+                };
+                json!({key: {"mimeType": media.kind().mime_type(), source: media.placeholder()}})
+            }
             Content::ToolCall(call) => {
                 let call = object([
                     ("name", call.name.as_str().into()),

@@ -171,9 +171,11 @@ pub(super) fn flat_turns(
     let mut turns = Vec::new();
     for message in messages {
         turns.extend(message.results().map(&result));
-        let text: String = message.texts().collect();
+        let text = message.joined_texts();
         // Most providers turn an empty turn of the assistant's down.
-        let is_empty = text.trim().is_empty() && message.calls().next().is_none();
+        let is_empty = text.trim().is_empty()
+            && message.calls().next().is_none()
+            && message.media().next().is_none();
         if !is_empty || matches!(message.role, Role::User | Role::System) {
             turns.push(rest(message, text));
         }

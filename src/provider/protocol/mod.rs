@@ -1,6 +1,7 @@
 //! The wire protocols. Each is one file with a [`Wire`], and one row in the table below.
 
 mod anthropic;
+pub(super) mod attachments;
 mod chat;
 mod gemini;
 mod json;
@@ -14,6 +15,7 @@ use std::fmt;
 use serde_json::Value;
 pub use sniff::Sniffed;
 
+use self::attachments::Attachments;
 use super::ProviderError;
 use super::preset::Preset;
 use super::request::{Request, Settings};
@@ -70,6 +72,8 @@ pub(super) trait Wire: Sync {
     fn preset(&self) -> &'static Preset;
 
     fn abilities(&self) -> Abilities;
+
+    fn attachments(&self, settings: &Settings) -> Attachments;
 
     /// Where requests go, under a base URL with this path.
     fn route<'a>(&self, base: &'a str, settings: &Settings) -> Route<'a>;

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::attachments::{Attachments, Limits};
 use super::json::{
     count, field, flat_turns, given_id, is_true, items, object, speaker, text, unless_blank,
     unless_empty,
@@ -13,7 +14,9 @@ use crate::provider::reply::Channel;
 use crate::provider::request::{Format, Request, Settings, Tool};
 use crate::provider::rewrite::Dialect;
 use crate::provider::writer::Writer;
-use crate::provider::{Content, Finish, Message, ProviderError, ToolCall, ToolResult, Usage};
+use crate::provider::{
+    Content, Finish, Media, Message, ProviderError, ToolCall, ToolResult, Usage,
+};
 use crate::value::Node;
 
 /// The server keeps only a few keywords of a tool's properties, each of which must be an object.
@@ -36,6 +39,13 @@ impl Wire for Ollama {
             tools: Dialects::loose(&TOOLS),
             forces_calls: false,
             ..Abilities::PLAIN
+        }
+    }
+
+    fn attachments(&self, _: &Settings) -> Attachments {
+        Attachments {
+            images: Limits::each(usize::MAX).without_links(),
+            ..Attachments::NONE
         }
     }
 
@@ -124,6 +134,10 @@ fn turn(message: &Message, text: String) -> Value {
     object([
         ("role", json!(speaker(message))),
         ("content", text.into()),
+        (
+            "images",
+            unless_empty(message.media().map(Media::placeholder).collect()),
+        ),
         ("thinking", unless_blank(&thinking.collect::<String>())),
         (
             "tool_calls",

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::chat::{Chat, definition};
+use super::attachments::{Attachments, Limits};
+use super::chat::{Chat, PDF_NAME, definition};
 use super::json::{
     count, count_at, field, items, object, speaker, system_text, text, with_fields, with_ids,
 };
@@ -29,6 +30,13 @@ impl Wire for Responses {
 
     fn abilities(&self) -> Abilities {
         Chat.abilities()
+    }
+
+    fn attachments(&self, settings: &Settings) -> Attachments {
+        Attachments {
+            pdfs: Limits::each(50 << 20),
+            ..Chat.attachments(settings)
+        }
     }
 
     fn route<'a>(&self, base: &'a str, _: &Settings) -> Route<'a> {
@@ -109,6 +117,7 @@ fn input_items(message: &Message) -> Vec<Value> {
         })
     };
     let has_lost_reasoning = message.parts.iter().any(is_only_id);
+    let is_in_parts = message.media().next().is_some();
     let item = |part: &Part| {
         let item = match &part.content {
             Content::ToolResult(result) => {
@@ -117,11 +126,11 @@ fn input_items(message: &Message) -> Vec<Value> {
             Content::ToolCall(call) => {
                 json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments_json()})
             }
-            Content::Text(text) if message.role != Role::Assistant => {
+            Content::Text(text) if message.role != Role::Assistant && !is_in_parts => {
                 json!({"role": speaker(message), "content": text})
             }
             // llama.cpp needs the type of an assistant's message spelled out.
-            Content::Text(text) if !text.trim().is_empty() => {
+            Content::Text(text) if message.role == Role::Assistant && !text.trim().is_empty() => {
                 json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text, "annotations": []}]})
             }
             Content::Opaque if !is_only_id(part) => {
@@ -135,9 +144,28 @@ fn input_items(message: &Message) -> Vec<Value> {
         Some(item)
     };
     let mut items: Vec<Value> = message.parts.iter().filter_map(item).collect();
+    if is_in_parts {
+        items.push(json!({"role": speaker(message), "content": message.parts.iter().filter_map(content_part).collect::<Value>()}));
+    }
     // A reasoning item is turned down without the item that followed it.
     while items.pop_if(|item| item["type"] == "reasoning").is_some() {}
     items
+}
+
+fn content_part(part: &Part) -> Option<Value> {
+    Some(match &part.content {
+        Content::Text(text) => json!({"type": "input_text", "text": text}),
+        Content::Media(image) if !image.is_pdf() => {
+            json!({"type": "input_image", "image_url": image.url(), "detail": "auto"})
+        }
+        Content::Media(pdf) if pdf.link().is_some() => {
+            json!({"type": "input_file", "file_url": pdf.url()})
+        }
+        Content::Media(pdf) => {
+            json!({"type": "input_file", "filename": PDF_NAME, "file_data": pdf.url()})
+        }
+        _ => return None,
+    })
 }
 
 /// What is known of an output item.
