@@ -317,7 +317,8 @@ impl Provider {
 }
 
 impl Model for Provider {
-    async fn send(&self, request: Request) -> Result<Response, Error> {
+    async fn send(&self, mut request: Request) -> Result<Response, Error> {
+        request.drop_surplus_marks();
         let link = self.link()?;
         let known = *lock(&link.quirks);
         let mut settings = Settings {

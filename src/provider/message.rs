@@ -43,6 +43,9 @@ pub struct Part {
     /// What only the provider that sent it does, such as a signature.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub extra: Option<Extra>,
+    /// See [`Part::cached`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ends_cache: bool,
 }
 
 /// What a [`Part`] is.
@@ -95,6 +98,16 @@ impl Part {
         Content::Text(text.into()).into()
     }
 
+    /// Asks the provider to cache the prompt up to the end of this part. Only the last four marks
+    /// of a request count, and a provider that caches by itself is told nothing.
+    #[must_use]
+    pub fn cached(self) -> Self {
+        Self {
+            ends_cache: true,
+            ..self
+        }
+    }
+
     /// The fields to send back, if this part came in `protocol`.
     pub(crate) fn fields(&self, protocol: Protocol) -> Option<&Map<String, Value>> {
         self.extra
@@ -114,6 +127,7 @@ impl From<Content> for Part {
         Self {
             content,
             extra: None,
+            ends_cache: false,
         }
     }
 }
@@ -180,6 +194,17 @@ impl Message {
                 is_error,
             })],
         )
+    }
+
+    /// Marks its last part. See [`Part::cached`].
+    #[must_use]
+    pub fn cached(mut self) -> Self {
+        self.parts
+            .iter_mut()
+            .rev()
+            .take(1)
+            .for_each(|part| part.ends_cache = true);
+        self
     }
 
     /// The text of its text parts and tool results, joined.
@@ -265,6 +290,7 @@ impl From<Reply> for Message {
             parts.push(Part {
                 content,
                 extra: extra(fields).filter(|_| is_its_own),
+                ends_cache: false,
             });
         }
         parts.extend(

@@ -14,8 +14,19 @@ pub(crate) struct Quirks {
     pub no_reasoning_with_tools: bool,
     /// A call's id is nine letters and digits.
     pub short_call_ids: bool,
+    /// How a part is marked as the end of a cache, in OpenAI's protocols.
+    pub cache_mark: CacheMark,
     /// The limit to send where a protocol needs one, and our default is too high.
     pub lowered_max_tokens: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum CacheMark {
+    None,
+    /// OpenAI's own.
+    Breakpoint,
+    /// Anthropic's, which a gateway passes on.
+    Control,
 }
 
 impl Quirks {
@@ -27,6 +38,7 @@ impl Quirks {
         reasoning_on_every_turn: false,
         no_reasoning_with_tools: false,
         short_call_ids: false,
+        cache_mark: CacheMark::None,
         lowered_max_tokens: None,
     };
 }
@@ -87,6 +99,7 @@ pub(super) const OPENAI: Preset = Preset {
     reads_schemas: true,
     quirks: Quirks {
         newer_limit_name: true,
+        cache_mark: CacheMark::Breakpoint,
         ..Quirks::NONE
     },
     ..hosted("openai", "https://api.openai.com/v1", &["OPENAI_API_KEY"])
@@ -132,11 +145,17 @@ pub(super) const OLLAMA: Preset = Preset {
     ..hosted("ollama", "http://localhost:11434", &["OLLAMA_API_KEY"])
 };
 
-pub(super) const OPENROUTER: Preset = hosted(
-    "openrouter",
-    "https://openrouter.ai/api/v1",
-    &["OPENROUTER_API_KEY"],
-);
+pub(super) const OPENROUTER: Preset = Preset {
+    quirks: Quirks {
+        cache_mark: CacheMark::Control,
+        ..Quirks::NONE
+    },
+    ..hosted(
+        "openrouter",
+        "https://openrouter.ai/api/v1",
+        &["OPENROUTER_API_KEY"],
+    )
+};
 
 pub(super) const DEEPSEEK: Preset = Preset {
     quirks: Quirks {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Message;
-use super::preset::Quirks;
+use super::preset::{CacheMark, Quirks};
 
 /// How the provider is asked for the shape. The reply is validated here in every mode.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize)]
@@ -32,6 +32,21 @@ pub struct Request {
     /// What the provider is to enforce. A model with no [`protocol`](crate::Model::protocol) gets
     /// [`Format::Text`] unless a mode was chosen.
     pub format: Format,
+}
+
+impl Request {
+    /// Takes off all cache marks but the last four, since no provider takes more.
+    pub(super) fn drop_surplus_marks(&mut self) {
+        let parts = self
+            .messages
+            .iter_mut()
+            .flat_map(|message| &mut message.parts);
+        parts
+            .rev()
+            .filter(|part| part.ends_cache)
+            .skip(4)
+            .for_each(|part| part.ends_cache = false);
+    }
 }
 
 /// The form that a provider is asked to hold a reply to.
@@ -97,6 +112,18 @@ impl Settings {
     /// The temperature to send.
     pub fn temperature(&self) -> Option<f64> {
         self.temperature.filter(|_| !self.quirks.no_temperature)
+    }
+
+    /// Older models cache by themselves, and take no mark.
+    pub fn adapt_cache_mark(&mut self, refusal: &super::ProviderError) {
+        if refusal.blames(&[
+            "prompt_cache_breakpoint",
+            "cache_control",
+            "cachepoint",
+            "prompt caching",
+        ]) {
+            self.quirks.cache_mark = CacheMark::None;
+        }
     }
 
     /// Every provider's range holds 0 to 1, so a refusal of such a temperature is a refusal of any.

@@ -299,7 +299,13 @@ fn say(messages: &mut Vec<Message>, text: &str) {
     let Some(last) = messages.last_mut().filter(|last| last.role == Role::User) else {
         return messages.push(Message::user(text));
     };
-    match last.parts.last_mut().map(|part| &mut part.content) {
+    // What is added after a cache mark must not change the part that has it.
+    match last
+        .parts
+        .last_mut()
+        .filter(|part| !part.ends_cache)
+        .map(|part| &mut part.content)
+    {
         Some(Content::Text(own)) => *own += &format!("\n\n{text}"),
         _ => last.parts.push(Part::text(text)),
     }

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::attachments::{Attachments, Limits};
 use super::json::{
-    alternating_turns, count, count_at, field, is_plain_id, items, object, system_text, text,
-    with_fields, with_ids,
+    alternating_turns, count, count_at, field, has_marked_system, is_plain_id, items, object,
+    system_blocks, system_text, text, with_fields, with_ids,
 };
 use super::{Abilities, Decode, Dialects, JsonMode, Route, Wire};
 use crate::provider::preset::{self, Preset};
@@ -128,7 +128,14 @@ impl Wire for Anthropic {
                     .unwrap_or(MAX_TOKENS[0])
                     .into(),
             ),
-            ("system", system_text(&request.messages).into()),
+            (
+                "system",
+                if has_marked_system(&request.messages) {
+                    system_blocks(&request.messages, blocks)
+                } else {
+                    system_text(&request.messages).into()
+                },
+            ),
             (
                 "messages",
                 alternating_turns(
@@ -207,7 +214,7 @@ fn definition(tool: &Tool, stream: bool) -> Value {
 
 fn blocks(message: &Message) -> Vec<Value> {
     let block = |part: &Part| {
-        let block = match (&part.content, part.fields(OWN)) {
+        let mut block = match (&part.content, part.fields(OWN)) {
             (Content::Text(text), _) if !text.trim().is_empty() => {
                 json!({"type": "text", "text": text})
             }
@@ -236,6 +243,9 @@ fn blocks(message: &Message) -> Vec<Value> {
             (Content::Opaque, Some(_)) => json!({}),
             _ => return None,
         };
+        if part.ends_cache && !part.is_reasoning() {
+            block["cache_control"] = json!({"type": "ephemeral"});
+        }
         Some(with_fields(block, part, OWN))
     };
     message.parts.iter().filter_map(block).collect()

@@ -9,7 +9,7 @@ use super::json::{
 };
 use super::{Abilities, Decode, Dialects, JsonMode, Route, Wire};
 use crate::provider::calls::{CallHead, CallIndex};
-use crate::provider::preset::{self, Preset};
+use crate::provider::preset::{self, CacheMark, Preset};
 use crate::provider::reply::Channel;
 use crate::provider::request::{Format, Request, Settings, Tool};
 use crate::provider::rewrite::{BOUNDS, Dialect, Subset, is_common_format};
@@ -79,7 +79,12 @@ impl Wire for Chat {
         );
         let result = |result: &ToolResult| json!({"role": "tool", "tool_call_id": result.id, "content": result.text});
         let turn = |message: &Message, text| {
-            turn(message, text, has_tools && quirks.reasoning_on_every_turn)
+            turn(
+                message,
+                text,
+                has_tools && quirks.reasoning_on_every_turn,
+                quirks.cache_mark,
+            )
         };
         let fits: fn(&str) -> bool = if quirks.short_call_ids {
             |id| id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
@@ -144,6 +149,7 @@ impl Wire for Chat {
 
     fn adapt(&self, refusal: &ProviderError, settings: &mut Settings) {
         settings.adapt_temperature(refusal);
+        settings.adapt_cache_mark(refusal);
         let quirks = &mut settings.quirks;
         // OpenAI's refusal of the older name gives the newer one.
         quirks.newer_limit_name |= refusal.blames(&["max_completion_tokens"])
@@ -179,6 +185,35 @@ pub(super) fn definition(tool: &Tool, schema_key: &str) -> Value {
 /// OpenAI wants a name for each PDF. The real one is not kept, and might say more than the user meant to.
 pub(super) const PDF_NAME: &str = "document.pdf";
 
+/// The content of a turn as a list, in both of OpenAI's protocols, unless one text will do.
+pub(super) fn content_in_parts(
+    message: &Message,
+    mark: CacheMark,
+    write: fn(&Part) -> Option<Value>,
+) -> Option<Value> {
+    let field = match mark {
+        CacheMark::None => None,
+        CacheMark::Breakpoint => Some(("prompt_cache_breakpoint", json!({"mode": "explicit"}))),
+        CacheMark::Control => Some(("cache_control", json!({"type": "ephemeral"}))),
+    };
+    let field_of = |part: &Part| {
+        field.clone().filter(|_| {
+            part.ends_cache && matches!(part.content, Content::Text(_) | Content::Media(_))
+        })
+    };
+    let marked = |part: &Part| {
+        let mut written = write(part)?;
+        field_of(part)
+            .into_iter()
+            .for_each(|(key, value)| written[key] = value);
+        Some(written)
+    };
+    let has_mark = message.role != crate::Role::Assistant
+        && message.parts.iter().any(|part| field_of(part).is_some());
+    (has_mark || message.media().next().is_some())
+        .then(|| message.parts.iter().filter_map(marked).collect())
+}
+
 fn content_part(part: &Part) -> Option<Value> {
     Some(match &part.content {
         Content::Text(text) => json!({"type": "text", "text": text}),
@@ -190,7 +225,7 @@ fn content_part(part: &Part) -> Option<Value> {
     })
 }
 
-fn turn(message: &Message, text: String, needs_reasoning: bool) -> Value {
+fn turn(message: &Message, text: String, needs_reasoning: bool, mark: CacheMark) -> Value {
     let (mut calls, mut details, mut reasoning) = (Vec::new(), Vec::new(), None::<String>);
     for part in &message.parts {
         match (&part.content, part.fields(OWN)) {
@@ -208,15 +243,12 @@ fn turn(message: &Message, text: String, needs_reasoning: bool) -> Value {
         }
     }
     let needs_reasoning = needs_reasoning && message.role == crate::Role::Assistant;
-    let content: Value = if message.media().next().is_some() {
-        message.parts.iter().filter_map(content_part).collect()
-    } else {
+    let text = || {
         (calls.is_empty() || !text.is_empty())
             .then_some(text)
             .into()
     };
-    let mut turn = object([("role", json!(speaker(message)))]);
-    turn["content"] = content;
+    let mut turn = json!({"role": speaker(message), "content": content_in_parts(message, mark, content_part).unwrap_or_else(text)});
     // DeepSeek and OpenRouter turn a replayed call down without the reasoning that led to it.
     if !calls.is_empty() || needs_reasoning {
         let rest = object([

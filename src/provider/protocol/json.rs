@@ -130,12 +130,33 @@ pub(super) fn system_text(messages: &[Message]) -> Option<String> {
     (!texts.is_empty()).then(|| texts.join("\n\n"))
 }
 
+/// The blocks of all system messages.
+pub(super) fn system_blocks(
+    messages: &[Message],
+    blocks: impl FnMut(&Message) -> Vec<Value>,
+) -> Value {
+    unless_empty(
+        messages
+            .iter()
+            .filter(|message| message.role == Role::System)
+            .flat_map(blocks)
+            .collect(),
+    )
+}
+
+/// Whether a system message has a cache mark, so that it cannot be sent as one text.
+pub(super) fn has_marked_system(messages: &[Message]) -> bool {
+    messages.iter().any(|message| {
+        message.role == Role::System && message.parts.iter().any(|part| part.ends_cache)
+    })
+}
+
 /// The turns of a protocol in which roles alternate and no turn is empty. Each has its blocks under `key`.
 pub(super) fn alternating_turns(
     messages: &[Message],
     assistant: &str,
     key: &str,
-    blocks: impl Fn(&Message) -> Vec<Value>,
+    mut blocks: impl FnMut(&Message) -> Vec<Value>,
 ) -> Value {
     let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
     for message in messages

@@ -5,12 +5,13 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::attachments::{Attachments, Limits};
-use super::chat::{Chat, PDF_NAME, definition};
+use super::chat::{Chat, PDF_NAME, content_in_parts, definition};
 use super::json::{
-    count, count_at, field, items, object, speaker, system_text, text, with_fields, with_ids,
+    count, count_at, field, has_marked_system, items, object, speaker, system_text, text,
+    with_fields, with_ids,
 };
 use super::{Abilities, Decode, Route, Wire};
-use crate::provider::preset::Preset;
+use crate::provider::preset::{CacheMark, Preset};
 use crate::provider::reply::Channel;
 use crate::provider::request::{Format, Request, Settings, Tool};
 use crate::provider::writer::Writer;
@@ -45,11 +46,21 @@ impl Wire for Responses {
 
     fn body(&self, request: &Request, settings: &Settings) -> Value {
         let messages = with_ids(&request.messages, |id| id.len() <= 64);
-        let turns = messages.iter().filter(|turn| turn.role != Role::System);
+        let mark = settings.quirks.cache_mark;
+        let is_system_apart = mark == CacheMark::None || !has_marked_system(&messages);
+        let turns = messages
+            .iter()
+            .filter(|turn| turn.role != Role::System || !is_system_apart);
         let mut body = object([
             ("model", settings.model.as_str().into()),
-            ("instructions", system_text(&request.messages).into()),
-            ("input", turns.flat_map(input_items).collect()),
+            (
+                "instructions",
+                system_text(&messages).filter(|_| is_system_apart).into(),
+            ),
+            (
+                "input",
+                turns.flat_map(|turn| input_items(turn, mark)).collect(),
+            ),
             ("stream", settings.stream.into()),
             ("temperature", settings.temperature().into()),
             ("max_output_tokens", settings.max_tokens.into()),
@@ -91,6 +102,7 @@ impl Wire for Responses {
 
     fn adapt(&self, refusal: &ProviderError, settings: &mut Settings) {
         settings.adapt_temperature(refusal);
+        settings.adapt_cache_mark(refusal);
     }
 
     fn owns(&self, event: Node<'_>) -> bool {
@@ -104,7 +116,7 @@ impl Wire for Responses {
     }
 }
 
-fn input_items(message: &Message) -> Vec<Value> {
+fn input_items(message: &Message, mark: CacheMark) -> Vec<Value> {
     // With nothing stored, the server cannot look up reasoning that came as an id alone, nor what is tied to it.
     let is_only_id = |part: &Part| {
         part.fields(OWN).is_some_and(|item| {
@@ -117,7 +129,7 @@ fn input_items(message: &Message) -> Vec<Value> {
         })
     };
     let has_lost_reasoning = message.parts.iter().any(is_only_id);
-    let is_in_parts = message.media().next().is_some();
+    let in_parts = content_in_parts(message, mark, content_part);
     let item = |part: &Part| {
         let item = match &part.content {
             Content::ToolResult(result) => {
@@ -126,7 +138,7 @@ fn input_items(message: &Message) -> Vec<Value> {
             Content::ToolCall(call) => {
                 json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments_json()})
             }
-            Content::Text(text) if message.role != Role::Assistant && !is_in_parts => {
+            Content::Text(text) if message.role != Role::Assistant && in_parts.is_none() => {
                 json!({"role": speaker(message), "content": text})
             }
             // llama.cpp needs the type of an assistant's message spelled out.
@@ -144,9 +156,7 @@ fn input_items(message: &Message) -> Vec<Value> {
         Some(item)
     };
     let mut items: Vec<Value> = message.parts.iter().filter_map(item).collect();
-    if is_in_parts {
-        items.push(json!({"role": speaker(message), "content": message.parts.iter().filter_map(content_part).collect::<Value>()}));
-    }
+    items.extend(in_parts.map(|content| json!({"role": speaker(message), "content": content})));
     // A reasoning item is turned down without the item that followed it.
     while items.pop_if(|item| item["type"] == "reasoning").is_some() {}
     items
