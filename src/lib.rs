@@ -76,8 +76,8 @@ pub use {
     },
     provider::{
         Bodies, Content, Decoder, Delta, Extra, Finish, Media, MediaKind, Message, Mode, Part,
-        Prompt, Protocol, ProviderError, Reply, Role, Sniffed, StreamItem, ToolCall, ToolResult,
-        Usage,
+        Prompt, Protocol, ProviderError, ReasoningEffort, Reply, Role, Sniffed, StreamItem,
+        ToolCall, ToolResult, Usage,
     },
     schema::{Fault, Schema},
 };

@@ -22,7 +22,7 @@ use super::receiver::Redact;
 use super::rejection::{read_failure, request_id};
 use super::request::Settings;
 use super::secrets::Secrets;
-use super::{Model, Protocol, ProviderError, Request, Response};
+use super::{Model, Protocol, ProviderError, ReasoningEffort, Request, Response};
 use crate::{Bodies, Error, ErrorKind};
 
 /// A model behind an HTTP API. Cheap to clone; clones share their connections.
@@ -167,6 +167,11 @@ impl Provider {
     /// The size of the context, for a server that sets it for each request: Ollama's `num_ctx`.
     pub fn context_tokens(self, tokens: u32) -> Self {
         self.changed(|own| own.settings.context_tokens = Some(tokens))
+    }
+
+    /// How much the model is to reason. Where it can show its reasoning, it is also asked to.
+    pub fn reasoning_effort(self, effort: ReasoningEffort) -> Self {
+        self.changed(|own| own.settings.effort = Some(effort))
     }
 
     /// Whether to ask for a stream. The default is yes.

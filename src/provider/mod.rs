@@ -46,7 +46,7 @@ pub use media::{Media, MediaKind};
 pub use message::{Content, Extra, Message, Part, Prompt, Role, ToolResult};
 pub use protocol::{Protocol, Sniffed};
 pub use reply::{Bodies, Finish, Reply, ToolCall};
-pub use request::Mode;
+pub use request::{Mode, ReasoningEffort};
 pub use source::StreamItem;
 pub use usage::Usage;
 #[cfg(feature = "ask")]

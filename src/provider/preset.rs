@@ -16,6 +16,10 @@ pub(crate) struct Quirks {
     pub short_call_ids: bool,
     /// How a part is marked as the end of a cache, in OpenAI's protocols.
     pub cache_mark: CacheMark,
+    /// The model has an older form of reasoning effort: a budget or a switch, with no summary.
+    pub older_reasoning: bool,
+    /// Reasoning is turned off as Anthropic's is.
+    pub has_thinking_switch: bool,
     /// The limit to send where a protocol needs one, and our default is too high.
     pub lowered_max_tokens: Option<u32>,
 }
@@ -39,6 +43,8 @@ impl Quirks {
         no_reasoning_with_tools: false,
         short_call_ids: false,
         cache_mark: CacheMark::None,
+        older_reasoning: false,
+        has_thinking_switch: false,
         lowered_max_tokens: None,
     };
 }
@@ -161,6 +167,7 @@ pub(super) const DEEPSEEK: Preset = Preset {
     quirks: Quirks {
         reasoning_on_every_turn: true,
         no_attachments: true,
+        has_thinking_switch: true,
         ..Quirks::NONE
     },
     ..hosted(

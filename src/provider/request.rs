@@ -23,6 +23,46 @@ pub enum Mode {
     Prompt,
 }
 
+/// How much a model is to reason before it answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ReasoningEffort {
+    /// Not at all.
+    Off,
+    /// A little.
+    Low,
+    /// Moderately.
+    Medium,
+    /// A lot.
+    High,
+    /// As much as it can.
+    Max,
+}
+
+impl ReasoningEffort {
+    /// The name that most providers have for it.
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Off => "none",
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+            Self::Max => "max",
+        }
+    }
+
+    /// In tokens, for a model that takes no level.
+    pub(super) fn budget(self) -> u32 {
+        match self {
+            Self::Off => 0,
+            Self::Low => 1024,
+            Self::Medium => 8192,
+            Self::High => 16_384,
+            Self::Max => 24_576,
+        }
+    }
+}
+
 /// One request to a model.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -93,6 +133,7 @@ pub(super) struct Settings {
     pub max_tokens: Option<u32>,
 
     pub context_tokens: Option<u32>,
+    pub effort: Option<ReasoningEffort>,
     pub quirks: Quirks,
 }
 
@@ -105,6 +146,7 @@ impl Settings {
             max_tokens: None,
 
             context_tokens: None,
+            effort: None,
             quirks: Quirks::NONE,
         }
     }

@@ -12,7 +12,7 @@ use super::json::{
 use super::{Abilities, Decode, Dialects, JsonMode, Route, Wire};
 use crate::provider::preset::{self, Preset};
 use crate::provider::reply::Channel;
-use crate::provider::request::{Format, Request, Settings, Tool};
+use crate::provider::request::{Format, ReasoningEffort, Request, Settings, Tool};
 use crate::provider::rewrite::{Dialect, Subset, is_common_format};
 use crate::provider::usage::sum_of_known;
 use crate::provider::writer::Writer;
@@ -118,16 +118,13 @@ impl Wire for Anthropic {
     }
 
     fn body(&self, request: &Request, settings: &Settings) -> Value {
+        let max_tokens = settings
+            .max_tokens
+            .or(settings.quirks.lowered_max_tokens)
+            .unwrap_or(MAX_TOKENS[0]);
         let mut body = object([
             ("model", settings.model.as_str().into()),
-            (
-                "max_tokens",
-                settings
-                    .max_tokens
-                    .or(settings.quirks.lowered_max_tokens)
-                    .unwrap_or(MAX_TOKENS[0])
-                    .into(),
-            ),
+            ("max_tokens", max_tokens.into()),
             (
                 "system",
                 if has_marked_system(&request.messages) {
@@ -148,12 +145,18 @@ impl Wire for Anthropic {
             ("stream", settings.stream.into()),
             ("temperature", settings.temperature().into()),
         ]);
+        if let Some(effort) = settings.effort {
+            body["thinking"] = thinking(effort, settings.quirks.older_reasoning, max_tokens);
+            if body["thinking"]["type"] == "adaptive" {
+                body["output_config"]["effort"] = effort.name().into();
+            }
+        }
         match &request.format {
             // There is no JSON mode; the prompt asks.
             Format::Text | Format::Json => {}
             Format::Schema(tool) => {
-                body["output_config"] =
-                    json!({"format": {"type": "json_schema", "schema": tool.schema}})
+                body["output_config"]["format"] =
+                    json!({"type": "json_schema", "schema": tool.schema})
             }
             Format::Tools {
                 tools,
@@ -177,6 +180,7 @@ impl Wire for Anthropic {
 
     fn adapt(&self, refusal: &ProviderError, settings: &mut Settings) {
         settings.adapt_temperature(refusal);
+        settings.quirks.older_reasoning |= refusal.blames(&["adaptive", "effort"]);
         if refusal.blames(&["max_tokens"]) {
             let sent = settings.quirks.lowered_max_tokens.unwrap_or(MAX_TOKENS[0]);
             settings.quirks.lowered_max_tokens = MAX_TOKENS
@@ -198,6 +202,17 @@ impl Wire for Anthropic {
 
     fn decoder(&self) -> Box<dyn Decode> {
         Box::<Decoder>::default()
+    }
+}
+
+/// The `thinking` of a request. A budget must leave room for the answer.
+pub(super) fn thinking(effort: ReasoningEffort, is_older: bool, max_tokens: u32) -> Value {
+    match effort {
+        ReasoningEffort::Off => json!({"type": "disabled"}),
+        _ if is_older => {
+            json!({"type": "enabled", "budget_tokens": effort.budget().min(max_tokens / 4 * 3).max(1024)})
+        }
+        _ => json!({"type": "adaptive", "display": "summarized"}),
     }
 }
 

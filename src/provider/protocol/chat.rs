@@ -11,7 +11,7 @@ use super::{Abilities, Decode, Dialects, JsonMode, Route, Wire};
 use crate::provider::calls::{CallHead, CallIndex};
 use crate::provider::preset::{self, CacheMark, Preset};
 use crate::provider::reply::Channel;
-use crate::provider::request::{Format, Request, Settings, Tool};
+use crate::provider::request::{Format, ReasoningEffort, Request, Settings, Tool};
 use crate::provider::rewrite::{BOUNDS, Dialect, Subset, is_common_format};
 use crate::provider::usage::sum_of_known;
 use crate::provider::writer::Writer;
@@ -91,6 +91,10 @@ impl Wire for Chat {
         } else {
             |_| true
         };
+        let effort = settings
+            .effort
+            .or((has_tools && quirks.no_reasoning_with_tools).then_some(ReasoningEffort::Off));
+        let is_switched_off = quirks.has_thinking_switch && effort == Some(ReasoningEffort::Off);
         let asks_for_usage = settings.stream && !quirks.no_stream_options;
         let limit_name = if quirks.newer_limit_name {
             "max_completion_tokens"
@@ -114,9 +118,14 @@ impl Wire for Chat {
             (limit_name, settings.max_tokens.into()),
             (
                 "reasoning_effort",
-                (has_tools && quirks.no_reasoning_with_tools)
-                    .then_some("none")
+                effort
+                    .filter(|_| !is_switched_off)
+                    .map(ReasoningEffort::name)
                     .into(),
+            ),
+            (
+                "thinking",
+                is_switched_off.then(|| json!({"type": "disabled"})).into(),
             ),
         ]);
         match &request.format {

@@ -11,7 +11,7 @@ use super::vertex::Argument;
 use super::{Abilities, Decode, Dialects, Route, Wire};
 use crate::provider::preset::{self, Preset};
 use crate::provider::reply::Channel;
-use crate::provider::request::{Format, Request, Settings, Tool};
+use crate::provider::request::{Format, ReasoningEffort, Request, Settings, Tool};
 use crate::provider::rewrite::Dialect;
 use crate::provider::usage::sum_of_known;
 use crate::provider::writer::Writer;
@@ -95,6 +95,15 @@ impl Wire for Gemini {
         } else {
             Value::Null
         };
+        let thinking = |effort: ReasoningEffort| match effort {
+            ReasoningEffort::Off => json!({"thinkingBudget": 0}),
+            _ if settings.quirks.older_reasoning => {
+                json!({"thinkingBudget": effort.budget(), "includeThoughts": true})
+            }
+            _ => {
+                json!({"thinkingLevel": effort.name().replace("max", "xhigh").to_uppercase(), "includeThoughts": true})
+            }
+        };
         let config = object([
             ("temperature", settings.temperature.into()),
             ("maxOutputTokens", settings.max_tokens.into()),
@@ -105,6 +114,7 @@ impl Wire for Gemini {
                     .into(),
             ),
             ("responseJsonSchema", schema),
+            ("thinkingConfig", settings.effort.map(thinking).into()),
         ]);
         let mut body = object([
             (
@@ -132,6 +142,11 @@ impl Wire for Gemini {
             }
         }
         body
+    }
+
+    fn adapt(&self, refusal: &ProviderError, settings: &mut Settings) {
+        settings.quirks.older_reasoning |=
+            refusal.blames(&["thinking level", "thinking_level", "thinkinglevel"]);
     }
 
     fn owns(&self, event: Node<'_>) -> bool {

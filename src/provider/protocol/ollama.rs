@@ -11,7 +11,7 @@ use super::{Abilities, Decode, Dialects, Route, Wire};
 use crate::provider::failure::Remedy;
 use crate::provider::preset::{self, Preset};
 use crate::provider::reply::Channel;
-use crate::provider::request::{Format, Request, Settings, Tool};
+use crate::provider::request::{Format, ReasoningEffort, Request, Settings, Tool};
 use crate::provider::rewrite::Dialect;
 use crate::provider::writer::Writer;
 use crate::provider::{
@@ -66,6 +66,11 @@ impl Wire for Ollama {
             ];
             json!({"type": "function", "function": object(function)})
         };
+        let think = |effort: ReasoningEffort| match effort {
+            ReasoningEffort::Off => Value::from(false),
+            _ if settings.quirks.older_reasoning => true.into(),
+            _ => effort.name().into(),
+        };
         let format = match &request.format {
             Format::Text => ("format", Value::Null),
             Format::Json => ("format", "json".into()),
@@ -77,6 +82,7 @@ impl Wire for Ollama {
             ("model", settings.model.as_str().into()),
             ("messages", flat_turns(&request.messages, result, turn)),
             ("stream", settings.stream.into()),
+            ("think", settings.effort.map(think).into()),
             // Otherwise a prompt that does not fit, at first or as the reply grows, is cut with no word of it.
             ("truncate", false.into()),
             ("shift", false.into()),
@@ -90,6 +96,10 @@ impl Wire for Ollama {
             ),
             format,
         ])
+    }
+
+    fn adapt(&self, refusal: &ProviderError, settings: &mut Settings) {
+        settings.quirks.older_reasoning |= refusal.blames(&["think value"]);
     }
 
     fn explain(&self, failure: &mut ProviderError) {

@@ -13,7 +13,7 @@ use super::json::{
 use super::{Abilities, Decode, Route, Wire};
 use crate::provider::preset::{CacheMark, Preset};
 use crate::provider::reply::Channel;
-use crate::provider::request::{Format, Request, Settings, Tool};
+use crate::provider::request::{Format, ReasoningEffort, Request, Settings, Tool};
 use crate::provider::writer::Writer;
 use crate::provider::{
     Content, Finish, Message, Part, Protocol, ProviderError, Reply, Role, Usage,
@@ -46,6 +46,13 @@ impl Wire for Responses {
 
     fn body(&self, request: &Request, settings: &Settings) -> Value {
         let messages = with_ids(&request.messages, |id| id.len() <= 64);
+        let reasoning = |effort: ReasoningEffort| {
+            let is_shown = effort != ReasoningEffort::Off && !settings.quirks.older_reasoning;
+            object([
+                ("effort", effort.name().into()),
+                ("summary", is_shown.then_some("auto").into()),
+            ])
+        };
         let mark = settings.quirks.cache_mark;
         let is_system_apart = mark == CacheMark::None || !has_marked_system(&messages);
         let turns = messages
@@ -64,6 +71,7 @@ impl Wire for Responses {
             ("stream", settings.stream.into()),
             ("temperature", settings.temperature().into()),
             ("max_output_tokens", settings.max_tokens.into()),
+            ("reasoning", settings.effort.map(reasoning).into()),
             // Otherwise OpenAI keeps the prompt for 30 days.
             ("store", false.into()),
         ]);
@@ -103,6 +111,8 @@ impl Wire for Responses {
     fn adapt(&self, refusal: &ProviderError, settings: &mut Settings) {
         settings.adapt_temperature(refusal);
         settings.adapt_cache_mark(refusal);
+        // Only a verified organisation is shown summaries.
+        settings.quirks.older_reasoning |= refusal.blames(&["summar"]);
     }
 
     fn owns(&self, event: Node<'_>) -> bool {
