@@ -1,11 +1,11 @@
 //! From the bytes of a response body to a reply.
 
 use super::framing::{Framer, TooLong};
-use super::protocol::Decode;
+use super::protocol::{Decode, Frames};
 use super::receiver::{Form, Receiver, Redact};
 use super::stencil::Stencil;
 use super::writer::{Piece, Writer};
-use super::{Finish, Protocol, ProviderError, Reply};
+use super::{Finish, Protocol, ProviderError, Reply, Sniffed};
 use crate::parse::AnyDocument;
 use crate::value::Snapshot;
 use crate::{Error, ErrorKind, Options, Parser};
@@ -82,6 +82,9 @@ impl std::fmt::Debug for Decoder {
 /// A decoder that goes one event at a time, into a reply that it does not own.
 pub(super) struct EventDecoder {
     framer: Framer,
+    /// In place of `framer`, for a binary body.
+    frames: Option<Box<dyn Frames>>,
+
     stencil: Stencil,
     protocol: Option<(Protocol, Box<dyn Decode>)>,
     options: Options,
@@ -97,6 +100,7 @@ impl EventDecoder {
     pub fn new(protocol: Option<Protocol>, options: Options) -> Self {
         Self {
             framer: Framer::new(options.max_event_bytes),
+            frames: None,
             stencil: Stencil::default(),
             protocol: protocol.map(|protocol| (protocol, protocol.wire().decoder())),
             options,
@@ -109,6 +113,9 @@ impl EventDecoder {
     /// Takes bytes up to the end of the next event, or all of them.
     #[inline]
     pub fn read(&mut self, bytes: &mut &[u8], reply: &mut Reply) {
+        if self.frames.is_some() {
+            return self.read_frame(bytes, reply);
+        }
         let within_limit = &bytes[..bytes.len().min(self.options.max_event_bytes)];
         match self
             .framer
@@ -131,6 +138,9 @@ impl EventDecoder {
     #[inline(never)]
     fn read_in_full(&mut self, bytes: &mut &[u8], reply: &mut Reply) {
         const OPENING_BYTES: usize = 200;
+        if self.opening.is_empty() && self.starts_frames(bytes) {
+            return self.read_frame(bytes, reply);
+        }
         let (before, was_idle) = (*bytes, self.framer.is_idle());
         let framed = self.framer.read(bytes);
         let taken = &before[..before.len() - bytes.len()];
@@ -154,6 +164,47 @@ impl EventDecoder {
             ),
             Err(TooLong) => self.pass_event_limit(reply),
         }
+    }
+
+    /// Changes to a protocol's own framing, if the first byte of the body is of that.
+    fn starts_frames(&mut self, bytes: &[u8]) -> bool {
+        let is_wanted = |protocol: &Protocol| {
+            self.protocol
+                .as_ref()
+                .is_none_or(|(wanted, _)| wanted == protocol)
+        };
+        let mut wires = Protocol::ALL
+            .iter()
+            .filter(|protocol| is_wanted(protocol))
+            .map(|protocol| protocol.wire());
+        let wire =
+            wires.find(|wire| wire.sniff_frames(&bytes[..bytes.len().min(1)]) != Sniffed::Text);
+        self.frames = wire.and_then(|wire| wire.frames(self.options.max_event_bytes));
+        self.frames.is_some()
+    }
+
+    #[inline(never)]
+    fn read_frame(&mut self, bytes: &mut &[u8], reply: &mut Reply) {
+        let Some(mut frames) = self.frames.take() else {
+            return;
+        };
+        match frames.read(bytes) {
+            Ok(None) => {}
+            Ok(Some(data)) if self.stencil.apply(data, reply).is_some() => {}
+            Ok(Some(data)) => match parse_event(data, self.options) {
+                Ok(Event::Json(event)) => {
+                    let piece = self.decode(&event, reply);
+                    self.stencil.learn(piece, Some(data), data, &event, reply);
+                }
+                other => self.take(other, reply),
+            },
+            // With one frame broken, the start of the next is not known.
+            Err(failure) => {
+                reply.fail(failure);
+                self.has_ended = true;
+            }
+        }
+        self.frames = Some(frames);
     }
 
     fn take_framed(&mut self, frame: Option<&[u8]>, may_be_cut: bool, reply: &mut Reply) {
@@ -223,13 +274,7 @@ impl EventDecoder {
     }
 
     fn pass_event_limit(&mut self, reply: &mut Reply) {
-        self.pass_limit(
-            &format!(
-                "an event is longer than the limit of {} bytes",
-                self.options.max_event_bytes
-            ),
-            reply,
-        );
+        self.pass_limit(&event_too_long(self.options.max_event_bytes), reply);
     }
 
     #[cold]
@@ -240,8 +285,11 @@ impl EventDecoder {
 
     /// Reads what is pending at the end of the body.
     pub fn end(&mut self, reply: &mut Reply, redact: Option<&Redact>) {
-        let mut was_cut = false;
-        if !self.has_ended {
+        let mut was_cut = self
+            .frames
+            .as_ref()
+            .is_some_and(|frames| frames.is_mid_event());
+        if !self.has_ended && self.frames.is_none() {
             let has_pending_line = self.framer.has_pending_line();
             match self.framer.end() {
                 Ok(true) => {
@@ -283,6 +331,10 @@ impl EventDecoder {
             )));
         }
     }
+}
+
+pub(super) fn event_too_long(limit: usize) -> String {
+    format!("an event is longer than the limit of {limit} bytes")
 }
 
 enum Event {

@@ -3,7 +3,7 @@
 use reqwest::Url;
 
 use super::Protocol;
-use super::preset::Preset;
+use super::preset::{Home, Preset};
 use super::request::Settings;
 use crate::{Error, ErrorKind};
 
@@ -20,6 +20,8 @@ pub(super) struct Wanted<'a> {
     pub preset: &'a Preset,
     pub settings: &'a Settings,
     pub base_url: Option<&'a str>,
+    pub region: Option<&'a str>,
+    pub project: Option<&'a str>,
     pub api_key: Option<&'a str>,
     /// The user's own headers may carry a key.
     pub has_own_headers: bool,
@@ -47,18 +49,13 @@ impl Wanted<'_> {
                 .filter(|value| !value.is_empty())
         };
         let from_environment = preset.url_variable.and_then(variable);
+        let home = self.home(variable);
         let written = self
             .base_url
             .or(from_environment.as_deref())
-            .or(preset.base_url);
-        let written = written.ok_or_else(|| {
-            usage(format!(
-                "there is no base URL: set {}",
-                preset.url_variable.unwrap_or("one")
-            ))
-        })?;
-        let base = self.parse(written)?;
-        let default = preset.base_url.map(|url| self.parse(url)).transpose()?;
+            .map_or_else(|| home.clone(), |url| Ok(url.to_owned()))?;
+        let base = self.parse(&written)?;
+        let default = home.ok().map(|url| self.parse(&url)).transpose()?;
         let is_default = default.as_ref() == Some(&base);
 
         // A key in the environment was put there for one address, and goes to no other.
@@ -86,7 +83,7 @@ impl Wanted<'_> {
             (None, None) if is_default && base.scheme() == "https" && !self.has_own_headers => {
                 return Err(usage(format!(
                     "there is no API key: set {}",
-                    preset.key_variables[0]
+                    [preset.key_variables, preset.token_variables].concat()[0]
                 )));
             }
             (None, None) => Vec::new(),
@@ -104,11 +101,50 @@ impl Wanted<'_> {
         })
     }
 
+    fn home(&self, variable: impl Fn(&str) -> Option<String>) -> Result<String, Error> {
+        match self.preset.home {
+            Home::At(url) => Ok(url.into()),
+            Home::Nowhere => Err(usage(format!(
+                "there is no base URL: set {}",
+                self.preset.url_variable.unwrap_or("one")
+            ))),
+            Home::InCloud {
+                region_variables,
+                project_variables,
+                url,
+            } => {
+                let setting = |own: Option<&str>, names: &[&str]| {
+                    own.map(str::to_owned)
+                        .or_else(|| names.iter().find_map(|name| variable(name)))
+                };
+                let (region, project) = (
+                    setting(self.region, region_variables),
+                    setting(self.project, project_variables),
+                );
+                // Either becomes a part of the address to which a key is sent.
+                let is_name = |name: &Option<String>, signs: &str| {
+                    name.iter()
+                        .flat_map(|name| name.chars())
+                        .all(|c| c.is_ascii_alphanumeric() || signs.contains(c))
+                };
+                if !is_name(&region, "-") || !is_name(&project, "-.:") {
+                    return Err(usage(
+                        "a region or a project has a character that no such name has",
+                    ));
+                }
+                url(region.as_deref(), project.as_deref()).map_err(usage)
+            }
+        }
+    }
+
     fn key_header(&self, key: String, base: &Url) -> (&'static str, String) {
         // Azure's dated API takes a key, but not an Entra token, in a header of its own.
         let is_dated = base.query_pairs().any(|(name, _)| name == "api-version");
         let is_token = key.starts_with("eyJ") && key.matches('.').count() == 2;
-        match self.protocol.wire().key_header() {
+        // Vertex takes an OAuth token, and for Gemini also a key.
+        let is_oauth = self.preset.quirks.is_on_vertex
+            && (key.starts_with("ya29.") || self.preset.key_variables.is_empty());
+        match self.protocol.wire().key_header().filter(|_| !is_oauth) {
             Some(header) => (header, key),
             None if is_dated && !is_token => ("api-key", key),
             None => bearer(&key),
@@ -135,7 +171,11 @@ impl Wanted<'_> {
 
     fn address(&self, mut url: Url) -> Url {
         let path = url.path().to_owned();
-        let route = self.protocol.wire().route(&path, self.settings);
+        let settings = Settings {
+            quirks: self.preset.quirks,
+            ..self.settings.clone()
+        };
+        let route = self.protocol.wire().route(&path, &settings);
         url.set_path(route.base);
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty().extend(route.segments);
@@ -168,7 +208,7 @@ fn complete(text: &str, default_port: u16) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::super::preset::{AZURE, MISTRAL, OPENAI};
+    use super::super::preset::{AZURE, MISTRAL, OPENAI, VERTEX, VERTEX_ANTHROPIC};
     use super::*;
 
     const CHAT: Protocol = Protocol::OpenAiChat;
@@ -185,6 +225,8 @@ mod tests {
             preset,
             settings: &Settings::new("m".into()),
             base_url,
+            region: None,
+            project: None,
             api_key,
             has_own_headers: false,
         };
@@ -260,6 +302,46 @@ mod tests {
                 "eyJa.b.c"
             ),
             "authorization"
+        );
+    }
+
+    #[test]
+    fn a_clouds_address_follows_from_its_region_and_project() {
+        let cloud = |protocol, preset, environment: &[_]| {
+            endpoint(protocol, preset, None, None, environment)
+                .map_or_else(|error| error.to_string(), shown)
+        };
+        let (project, token) = (
+            ("GOOGLE_CLOUD_PROJECT", "p"),
+            ("CLOUDSDK_AUTH_ACCESS_TOKEN", "t"),
+        );
+        assert_eq!(
+            [
+                cloud(Protocol::Gemini, &VERTEX, &[("GOOGLE_API_KEY", "k")]),
+                cloud(
+                    Protocol::Gemini,
+                    &VERTEX,
+                    &[project, ("GOOGLE_CLOUD_LOCATION", "eu"), token]
+                ),
+                cloud(
+                    Protocol::Anthropic,
+                    &VERTEX_ANTHROPIC,
+                    &[project, ("CLOUD_ML_REGION", "us-east5"), token]
+                ),
+                cloud(Protocol::Anthropic, &VERTEX_ANTHROPIC, &[project]),
+                cloud(
+                    Protocol::Gemini,
+                    &VERTEX,
+                    &[project, ("GOOGLE_CLOUD_LOCATION", "other.test/"), token]
+                ),
+            ],
+            [
+                "https://aiplatform.googleapis.com/v1beta1/publishers/google/models/m:streamGenerateContent?alt=sse x-goog-api-key=k",
+                "https://aiplatform.eu.rep.googleapis.com/v1beta1/projects/p/locations/eu/publishers/google/models/m:streamGenerateContent?alt=sse authorization=Bearer t",
+                "https://us-east5-aiplatform.googleapis.com/v1/projects/p/locations/us-east5/publishers/anthropic/models/m:streamRawPredict authorization=Bearer t",
+                "there is no API key: set CLOUDSDK_AUTH_ACCESS_TOKEN",
+                "a region or a project has a character that no such name has",
+            ]
         );
     }
 

@@ -43,6 +43,8 @@ pub struct Provider {
     preset: &'static Preset,
     settings: Settings,
     base_url: Option<SecretString>,
+    region: Option<String>,
+    project: Option<String>,
     api_key: Option<SecretString>,
     headers: Vec<(String, SecretString)>,
     body_fields: Map<String, Value>,
@@ -94,6 +96,8 @@ impl Provider {
             preset: protocol.wire().preset(),
             settings: Settings::new(model.into()),
             base_url: None,
+            region: None,
+            project: None,
             api_key: None,
             headers: Vec::new(),
             body_fields: Map::new(),
@@ -114,9 +118,15 @@ impl Provider {
         gemini Gemini;
         /// Ollama: `OLLAMA_HOST`, `OLLAMA_API_KEY`.
         ollama Ollama;
-                /// Azure OpenAI, by a deployment's name: `AZURE_OPENAI_ENDPOINT`, and `AZURE_OPENAI_API_KEY` or `AZURE_OPENAI_AD_TOKEN`.
+        /// Azure OpenAI, by a deployment's name: `AZURE_OPENAI_ENDPOINT`, and `AZURE_OPENAI_API_KEY` or `AZURE_OPENAI_AD_TOKEN`.
         azure OpenAiChat AZURE;
-        /// OpenRouter:  `OPENROUTER_API_KEY`.
+        /// As [`Provider::azure`], in the Responses protocol.
+        azure_responses OpenAiResponses AZURE;
+        /// Gemini on Vertex AI: `GOOGLE_CLOUD_PROJECT`, `GOOGLE_CLOUD_LOCATION`, and `CLOUDSDK_AUTH_ACCESS_TOKEN` or `GOOGLE_API_KEY`.
+        vertex Gemini VERTEX;
+        /// Claude on Vertex AI: `ANTHROPIC_VERTEX_PROJECT_ID`, `CLOUD_ML_REGION`, `CLOUDSDK_AUTH_ACCESS_TOKEN`.
+        vertex_anthropic Anthropic VERTEX_ANTHROPIC;
+        /// OpenRouter: `OPENROUTER_API_KEY`.
         openrouter OpenAiChat OPENROUTER;
         /// DeepSeek: `DEEPSEEK_API_KEY`.
         deepseek OpenAiChat DEEPSEEK;
@@ -137,6 +147,16 @@ impl Provider {
     /// Sends requests here. For OpenAI's protocols it includes `/v1`. A query, as Azure has, is kept.
     pub fn base_url(self, url: impl Into<String>) -> Self {
         self.changed(|own| own.base_url = Some(url.into().into()))
+    }
+
+    /// The region of a cloud platform, in place of its variable.
+    pub fn region(self, region: impl Into<String>) -> Self {
+        self.changed(|own| own.region = Some(region.into()))
+    }
+
+    /// The project on a cloud platform, in place of its variable.
+    pub fn project(self, project: impl Into<String>) -> Self {
+        self.changed(|own| own.project = Some(project.into()))
     }
 
     /// The key to send, wherever the requests go.
@@ -205,6 +225,8 @@ impl Provider {
             preset: self.preset,
             settings: &self.settings,
             base_url: self.base_url.as_ref().map(ExposeSecret::expose_secret),
+            region: self.region.as_deref(),
+            project: self.project.as_deref(),
             api_key: self.api_key.as_ref().map(ExposeSecret::expose_secret),
             has_own_headers: !self.headers.is_empty(),
         };

@@ -20,6 +20,8 @@ pub(crate) struct Quirks {
     pub older_reasoning: bool,
     /// Reasoning is turned off as Anthropic's is.
     pub has_thinking_switch: bool,
+    /// Google's platform, which has its own addresses, tokens and limits.
+    pub is_on_vertex: bool,
     /// The limit to send where a protocol needs one, and our default is too high.
     pub lowered_max_tokens: Option<u32>,
 }
@@ -45,16 +47,30 @@ impl Quirks {
         cache_mark: CacheMark::None,
         older_reasoning: false,
         has_thinking_switch: false,
+        is_on_vertex: false,
         lowered_max_tokens: None,
     };
+}
+
+/// A vendor's own base URL.
+#[derive(Debug)]
+pub(crate) enum Home {
+    At(&'static str),
+    /// Each customer has their own.
+    Nowhere,
+    /// It follows from a cloud's region and project. The error says what to set.
+    InCloud {
+        region_variables: &'static [&'static str],
+        project_variables: &'static [&'static str],
+        url: fn(Option<&str>, Option<&str>) -> Result<String, &'static str>,
+    },
 }
 
 #[derive(Debug)]
 pub(crate) struct Preset {
     /// OpenTelemetry's name for the vendor.
     pub vendor: &'static str,
-    /// `None` where each customer has an address of their own.
-    pub base_url: Option<&'static str>,
+    pub home: Home,
     pub url_variable: Option<&'static str>,
     /// What follows a base URL that has no path.
     pub default_path: &'static str,
@@ -74,14 +90,14 @@ pub(crate) struct Preset {
     pub quirks: Quirks,
 }
 
-const fn hosted(
+pub(super) const fn hosted(
     vendor: &'static str,
     base_url: &'static str,
     key_variables: &'static [&'static str],
 ) -> Preset {
     Preset {
         vendor,
-        base_url: Some(base_url),
+        home: Home::At(base_url),
         url_variable: None,
         default_path: "",
         default_port: None,
@@ -112,7 +128,7 @@ pub(super) const OPENAI: Preset = Preset {
 };
 
 pub(super) const AZURE: Preset = Preset {
-    base_url: None,
+    home: Home::Nowhere,
     url_variable: Some("AZURE_OPENAI_ENDPOINT"),
     default_path: "/openai/v1",
     token_variables: &["AZURE_OPENAI_AD_TOKEN"],
@@ -143,6 +159,59 @@ pub(super) const GEMINI: Preset = Preset {
         "https://generativelanguage.googleapis.com",
         &["GOOGLE_API_KEY", "GEMINI_API_KEY"],
     )
+};
+
+fn vertex_host(location: &str) -> String {
+    match location {
+        "global" => "aiplatform.googleapis.com".into(),
+        "us" | "eu" => format!("aiplatform.{location}.rep.googleapis.com"),
+        _ => format!("{location}-aiplatform.googleapis.com"),
+    }
+}
+
+fn vertex_url(version: &str, location: Option<&str>, project: &str, publisher: &str) -> String {
+    let location = location.unwrap_or("global");
+    format!(
+        "https://{}/{version}/projects/{project}/locations/{location}/publishers/{publisher}",
+        vertex_host(location)
+    )
+}
+
+pub(super) const VERTEX: Preset = Preset {
+    home: Home::InCloud {
+        region_variables: &["GOOGLE_CLOUD_LOCATION"],
+        project_variables: &["GOOGLE_CLOUD_PROJECT"],
+        url: |location, project| match (project, location) {
+            (Some(project), _) => Ok(vertex_url("v1beta1", location, project, "google")),
+            // An API key alone needs no project, but is served anywhere.
+            (None, None | Some("global")) => Ok(format!(
+                "https://{}/v1beta1/publishers/google",
+                vertex_host("global")
+            )),
+            (None, Some(_)) => Err("a location needs a project: set GOOGLE_CLOUD_PROJECT"),
+        },
+    },
+    token_variables: &["CLOUDSDK_AUTH_ACCESS_TOKEN"],
+    prefers_token: true,
+    reads_schemas: true,
+    quirks: Quirks {
+        is_on_vertex: true,
+        ..Quirks::NONE
+    },
+    ..hosted("gcp.vertex_ai", "", &["GOOGLE_API_KEY"])
+};
+
+pub(super) const VERTEX_ANTHROPIC: Preset = Preset {
+    home: Home::InCloud {
+        region_variables: &["CLOUD_ML_REGION"],
+        project_variables: &["ANTHROPIC_VERTEX_PROJECT_ID", "GOOGLE_CLOUD_PROJECT"],
+        url: |location, project| {
+            let project = project.ok_or("there is no project: set ANTHROPIC_VERTEX_PROJECT_ID")?;
+            Ok(vertex_url("v1", location, project, "anthropic"))
+        },
+    },
+    key_variables: &[],
+    ..VERTEX
 };
 
 pub(super) const OLLAMA: Preset = Preset {

@@ -60,7 +60,12 @@ pub(super) async fn read_failure(response: reqwest::Response, redact: &Redact) -
 }
 
 pub(super) fn request_id(headers: &reqwest::header::HeaderMap) -> Option<String> {
-    let names = ["x-request-id", "request-id", "apim-request-id"];
+    let names = [
+        "x-request-id",
+        "request-id",
+        "apim-request-id",
+        "x-amzn-requestid",
+    ];
     names
         .iter()
         .find_map(|&name| Some(headers.get(name)?.to_str().ok()?.to_owned()))

@@ -102,7 +102,13 @@ impl Position {
             Remedy::Change if is_bare => refusal.blames(&["support", "unsupported"]),
             _ => return false,
         };
-        let blames_forcing = refusal.blames(&["tool_choice", "tool choice", "toolconfig", "force"]);
+        let blames_forcing = refusal.blames(&[
+            "tool_choice",
+            "tool choice",
+            "toolchoice",
+            "toolconfig",
+            "force",
+        ]);
         let blames_strictness = refusal.blames(&["strict", "schema", "grammar"]);
         let lacks_it = |other: &Method| match (demands(format), demands(&other.format)) {
             (Some(own), Some(other)) => {
@@ -175,6 +181,8 @@ fn fields_of(format: &Format) -> &'static [&'static str] {
             "grammar",
             "structured",
             "output_config",
+            "outputconfig",
+            "textformat",
             "guided",
             "responsejson",
             "responsemime",

@@ -83,21 +83,35 @@ impl Wire for Anthropic {
         }
     }
 
-    fn attachments(&self, _: &Settings) -> Attachments {
+    fn attachments(&self, settings: &Settings) -> Attachments {
         let image = |encoded: usize| Limits {
             count: 600,
             ..Limits::each(encoded / 4 * 3)
         };
+        let pdfs = Limits::each(32 << 20);
+        let (images, pdfs) = if settings.quirks.is_on_vertex {
+            (image(5 << 20).without_links(), pdfs.without_links())
+        } else {
+            (image(10 << 20), pdfs)
+        };
         Attachments {
-            images: image(10 << 20),
-            pdfs: Limits::each(32 << 20),
+            images,
+            pdfs,
             longest_side: 8000,
             total_bytes: 32 << 20,
             ..Attachments::NONE
         }
     }
 
-    fn route<'a>(&self, base: &'a str, _: &Settings) -> Route<'a> {
+    fn route<'a>(&self, base: &'a str, settings: &Settings) -> Route<'a> {
+        if settings.quirks.is_on_vertex {
+            let method = if settings.stream {
+                "streamRawPredict"
+            } else {
+                "rawPredict"
+            };
+            return Route::new(base, &["models", &format!("{}:{method}", settings.model)]);
+        }
         Route::versioned(base, "v1", &["messages"])
     }
 
@@ -106,15 +120,9 @@ impl Wire for Anthropic {
     }
 
     fn headers(&self, settings: &Settings) -> Vec<(&'static str, &'static str)> {
-        // The current version takes no temperature, even for the models that do.
-        vec![(
-            "anthropic-version",
-            if settings.temperature().is_some() {
-                "2023-06-01"
-            } else {
-                "2026-10-21"
-            },
-        )]
+        let version =
+            (!settings.quirks.is_on_vertex).then(|| ("anthropic-version", version(settings)));
+        version.into_iter().collect()
     }
 
     fn body(&self, request: &Request, settings: &Settings) -> Value {
@@ -123,7 +131,11 @@ impl Wire for Anthropic {
             .or(settings.quirks.lowered_max_tokens)
             .unwrap_or(MAX_TOKENS[0]);
         let mut body = object([
-            ("model", settings.model.as_str().into()),
+            if settings.quirks.is_on_vertex {
+                ("anthropic_version", version(settings).into())
+            } else {
+                ("model", settings.model.as_str().into())
+            },
             ("max_tokens", max_tokens.into()),
             (
                 "system",
@@ -202,6 +214,15 @@ impl Wire for Anthropic {
 
     fn decoder(&self) -> Box<dyn Decode> {
         Box::<Decoder>::default()
+    }
+}
+
+/// The current version takes no temperature, even for the models that do.
+fn version(settings: &Settings) -> &'static str {
+    match (settings.temperature(), settings.quirks.is_on_vertex) {
+        (None, _) => "2026-10-21",
+        (Some(_), false) => "2023-06-01",
+        (Some(_), true) => "vertex-2023-10-16",
     }
 }
 

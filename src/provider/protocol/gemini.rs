@@ -125,7 +125,9 @@ impl Wire for Gemini {
             ),
             (
                 "contents",
-                alternating_turns(&request.messages, "model", "parts", parts),
+                alternating_turns(&request.messages, "model", "parts", |turn| {
+                    parts(turn, settings.quirks.is_on_vertex)
+                }),
             ),
             ("generationConfig", unless_empty(config)),
         ]);
@@ -160,7 +162,15 @@ impl Wire for Gemini {
     }
 }
 
-fn parts(message: &Message) -> Vec<Value> {
+fn parts(message: &Message, is_on_vertex: bool) -> Vec<Value> {
+    // Vertex has no ids of calls.
+    let given_id = |id: &str| {
+        if is_on_vertex {
+            Value::Null
+        } else {
+            given_id(id)
+        }
+    };
     // Of parallel calls, only the first is signed.
     let is_signed = message
         .parts

@@ -104,6 +104,16 @@ pub(super) trait Wire: Sync {
     }
 
     fn decoder(&self) -> Box<dyn Decode>;
+
+    /// Whether a body that starts like this is in a binary framing of the protocol's own.
+    fn sniff_frames(&self, _prefix: &[u8]) -> Sniffed {
+        Sniffed::Text
+    }
+
+    /// The reader of that framing. No text starts with its first byte.
+    fn frames(&self, _max_event_bytes: usize) -> Option<Box<dyn Frames>> {
+        None
+    }
 }
 
 /// A protocol's decoder. Errors look alike in all protocols, and have been noted before it is called.
@@ -114,6 +124,14 @@ pub(super) trait Decode: Send + Sync {
     fn is_finish_final(&self, _is_mid_event: bool) -> bool {
         true
     }
+}
+
+/// Cuts a binary body into events, and gives each as JSON.
+pub(super) trait Frames: Send + Sync {
+    /// Takes bytes up to the end of the next event. `None` if they ran out first.
+    fn read(&mut self, bytes: &mut &[u8]) -> Result<Option<&[u8]>, ProviderError>;
+
+    fn is_mid_event(&self) -> bool;
 }
 
 pub(super) struct Route<'a> {

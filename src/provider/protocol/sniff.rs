@@ -37,6 +37,12 @@ impl Protocol {
     /// Tells a provider's stream from text by its first bytes. A document that is not an event is
     /// known for text at its first key that no event has, so it is not held back.
     pub fn sniff(prefix: &[u8]) -> Sniffed {
+        let mut framed = Self::ALL
+            .iter()
+            .map(|protocol| protocol.wire().sniff_frames(prefix));
+        if let Some(sniffed) = framed.find(|&sniffed| sniffed != Sniffed::Text) {
+            return sniffed;
+        }
         let text = String::from_utf8_lossy(&prefix[..prefix.len().min(MAX_PREFIX)]);
         let text = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{FEFF}');
         match if text.starts_with('{') {
