@@ -9,7 +9,7 @@ use serde::Deserialize;
 use sse_core::{SseDecoder, SseEvent};
 
 use crate::documents::Sample;
-use crate::events::{ending, text_event};
+use crate::events::{ending, on_the_wire, text_event};
 use crate::peers::feed;
 
 /// The body that streams `sample`, an event a chunk.
@@ -18,7 +18,10 @@ pub fn body(protocol: Protocol, sample: &Sample) -> Vec<Bytes> {
         .tokens()
         .enumerate()
         .map(|(index, token)| text_event(protocol, index, token));
-    let events: Vec<String> = pieces.chain(ending(protocol, false)).collect();
+    let events = pieces.chain(ending(protocol, false));
+    let events: Vec<Vec<u8>> = events
+        .map(|event| on_the_wire(protocol, event.as_bytes()))
+        .collect();
     let mut whole = Bytes::from(events.concat());
     events
         .iter()
@@ -68,7 +71,7 @@ struct Content<'a> {
     parts: [Text<'a>; 1],
 }
 
-/// sse-core, a lean borrowed struct, and json-stream-parser.
+/// sse-core or AWS's framing, a lean borrowed struct, and json-stream-parser.
 pub struct Pipeline {
     protocol: Protocol,
     framer: SseDecoder,
@@ -88,6 +91,11 @@ impl Pipeline {
         if self.protocol == Protocol::Ollama {
             // Each chunk is a whole line, so this peer is spared framing.
             return self.event(str::from_utf8(&chunk).unwrap());
+        }
+        if self.protocol == Protocol::Bedrock {
+            // Each chunk is a whole frame.
+            let frame = aws_smithy_eventstream::frame::read_message_from(chunk).unwrap();
+            return self.event(str::from_utf8(frame.payload()).unwrap());
         }
         while let Some(Ok(SseEvent::Message(event))) = self.framer.next(&mut chunk) {
             self.event(&event.data);

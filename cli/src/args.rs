@@ -85,7 +85,7 @@ impl Rules {
 pub struct Parse {
     /// The reply; standard input if left out or -
     pub file: Option<PathBuf>,
-    /// auto, text, openai-chat, openai-responses, anthropic, gemini or ollama
+    /// auto, text, openai-chat, openai-responses, anthropic, gemini, ollama or bedrock
     #[arg(long, default_value = "auto", value_name = "FORM", value_parser = form)]
     pub from: Form,
     /// Feed the input this many bytes at a time

@@ -200,7 +200,7 @@ impl EventDecoder {
             },
             // With one frame broken, the start of the next is not known.
             Err(failure) => {
-                reply.fail(failure);
+                reply.fail(*failure);
                 self.has_ended = true;
             }
         }

@@ -180,6 +180,9 @@ impl Wanted<'_> {
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty().extend(route.segments);
         }
+        if route.encodes_colons {
+            url.set_path(&url.path().replace(':', "%3A"));
+        }
         if let Some((name, value)) = route.query {
             url.query_pairs_mut().append_pair(name, value);
         }
@@ -417,6 +420,8 @@ mod tests {
             ("GEMINI_API_KEY", "loses"),
             ("GOOGLE_API_KEY", "g"),
             ("OLLAMA_HOST", "box"),
+            ("AWS_REGION", "eu-west-1"),
+            ("AWS_BEARER_TOKEN_BEDROCK", "b"),
         ];
         let resolved: Vec<String> = Protocol::ALL
             .iter()
@@ -430,6 +435,7 @@ mod tests {
                 "https://api.anthropic.com/v1/messages x-api-key=a",
                 "https://generativelanguage.googleapis.com/v1beta/models/m:streamGenerateContent?alt=sse x-goog-api-key=g",
                 "http://box:11434/api/chat",
+                "https://bedrock-runtime.eu-west-1.amazonaws.com/model/m/converse-stream authorization=Bearer b",
             ]
         );
     }

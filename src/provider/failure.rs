@@ -232,6 +232,14 @@ impl ProviderError {
             .any(|word| said.match_indices(word).any(starts_word))
     }
 
+    /// A finish reason by which the provider says that the model's own output was wrong.
+    pub(crate) fn bad_output(reason: &str) -> Self {
+        Self {
+            remedy: Remedy::AskAgain,
+            ..Self::ended_with(reason)
+        }
+    }
+
     /// A finish reason that is not a normal one, with no error to go with it.
     pub(crate) fn ended_with(reason: &str) -> Self {
         let remedy = match reason {

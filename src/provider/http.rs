@@ -118,6 +118,8 @@ impl Provider {
         gemini Gemini;
         /// Ollama: `OLLAMA_HOST`, `OLLAMA_API_KEY`.
         ollama Ollama;
+        /// Amazon Bedrock: `AWS_BEARER_TOKEN_BEDROCK`, `AWS_REGION`.
+        bedrock Bedrock;
         /// Azure OpenAI, by a deployment's name: `AZURE_OPENAI_ENDPOINT`, and `AZURE_OPENAI_API_KEY` or `AZURE_OPENAI_AD_TOKEN`.
         azure OpenAiChat AZURE;
         /// As [`Provider::azure`], in the Responses protocol.

@@ -230,10 +230,12 @@ impl Reply {
 
     /// Starts a block at the end of `channel`, and gives its index.
     pub(super) fn start_span(&mut self, channel: Channel) -> usize {
-        self.start_block(Some((channel, self.channel(channel).len())))
+        self.start_block(Some(channel))
     }
 
-    fn start_block(&mut self, span: Option<(Channel, usize)>) -> usize {
+    /// With no channel, the block's fields are all there is.
+    pub(super) fn start_block(&mut self, channel: Option<Channel>) -> usize {
+        let span = channel.map(|channel| (channel, self.channel(channel).len()));
         self.size += OVERHEAD;
         self.layout.push(Block {
             span,

@@ -39,7 +39,8 @@ fn signed_call(protocol: Protocol) -> Vec<String> {
             ]
             .concat();
         }
-        Protocol::Ollama => vec![json!({"message": {"thinking": "c2ln"}, "done": false})],
+        Protocol::Bedrock => [json!({"text": "Hm"}), json!({"signature": "c2ln"})].map(|piece| json!({"contentBlockDelta": {"contentBlockIndex": 0, "delta": {"reasoningContent": piece}}})).into(),
+Protocol::Ollama => vec![json!({"message": {"thinking": "c2ln"}, "done": false})],
         _ => Vec::new(),
     };
     data.into_iter()

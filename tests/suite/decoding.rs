@@ -90,7 +90,10 @@ fn the_shortcut_agrees_with_the_full_decoder_on_whole_and_on_damaged_bodies() {
         } else {
             says(protocol, &said)
         };
-        let mut body = events.concat().into_bytes();
+        let mut body: Vec<u8> = events
+            .iter()
+            .flat_map(|event| crate::support::bodies::on_the_wire(protocol, event.as_bytes()))
+            .collect();
         let reply = decode(&body);
         let found: Vec<_> = reply
             .tool_calls
@@ -121,6 +124,7 @@ fn a_server_that_ignores_stream_and_sends_one_body_is_understood() {
             {"type": "thinking", "thinking": "Hm"}, {"type": "text", "text": "Hi"}]}),
         json!({"candidates": [{"content": {"parts": [{"text": "Hm", "thought": true}, {"text": "Hi"}]}, "finishReason": "STOP"}]}),
         json!({"message": {"content": "Hi", "thinking": "Hm"}, "done": true}),
+        json!({"output": {"message": {"content": [{"reasoningContent": {"reasoningText": {"text": "Hm", "signature": "s"}}}, {"text": "Hi"}]}}, "stopReason": "end_turn"}),
     ] {
         let reply = decode(format!("{body:#}"));
         assert_eq!(

@@ -98,6 +98,7 @@ async fn every_protocol_and_mode_is_asked_for_the_place_and_keeps_its_earlier_tu
             let has_schema = requests[1]
                 .body
                 .to_string()
+                .replace('\\', "")
                 .contains(r#""properties":{"rows.1.state""#);
             assert_eq!(
                 has_schema,

@@ -246,7 +246,8 @@ async fn an_enums_variants_are_separate_functions() {
             Action::SendText { number: 555 }
         );
         assert_eq!(actions.ask("And now?").await.unwrap().value, Action::Wait);
-        let offered = server.take_requests()[0].body["tools"].to_string();
+        let body = server.take_requests().remove(0).body;
+        let offered = body.get("tools").unwrap_or(&body["toolConfig"]).to_string();
         assert!(
             [
                 r#""name":"send_email","description":"Send an email.""#,

@@ -88,7 +88,7 @@ async fn pings_hold_a_reply_open_while_the_model_thinks_and_empty_reasoning_does
 async fn a_reply_is_whole_once_its_finish_has_come() {
     for &protocol in Protocol::ALL {
         let mut events = says(protocol, "[1, 2]");
-        events.retain(|event| !event.contains("message_stop"));
+        events.retain(|event| !event.contains("message_stop") && !event.contains("\"metadata"));
         let minutes = events.len() as u64;
         let answer = counter(Slow(protocol, events.clone()))
             .ask("Count")

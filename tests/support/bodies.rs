@@ -27,6 +27,9 @@ pub fn text_event(protocol: Protocol, index: usize, token: &str) -> String {
             r#"data: {{"candidates": [{{"content": {{"parts": [{{"text": {token}}}],"role": "model"}},"index": 0}}],"usageMetadata": {{"promptTokenCount": 12,"candidatesTokenCount": {index},"totalTokenCount": {}}},"modelVersion": "gemini-2.5-flash","responseId": "dqHOab6xGLzWodAPkPuViA4"}}{CRLF}{CRLF}"#,
             index + 12
         ),
+        Protocol::Bedrock => format!(
+            r#"{{"contentBlockDelta":{{"contentBlockIndex":0,"delta":{{"text":{token}}},"p":"{padding}"}}}}{LF}"#
+        ),
         _ => format!(
             r#"{{"model":"qwen3:8b","created_at":"2027-01-02T10:00:00.{}Z","message":{{"role":"assistant","content":{token}}},"done":false}}{LF}"#,
             index * 7919
@@ -38,11 +41,58 @@ const LF: &str = "\n";
 const CRLF: &str = "\r\n";
 
 pub fn event(protocol: Protocol, data: Value) -> String {
-    if protocol == Protocol::Ollama {
+    if matches!(protocol, Protocol::Ollama | Protocol::Bedrock) {
         format!("{data}\n")
     } else {
         format!("data: {data}\n\n")
     }
+}
+
+/// One of Bedrock's binary frames.
+pub fn frame(headers: &[(&str, &str)], payload: &[u8]) -> Vec<u8> {
+    let header = |(name, value): &(&str, &str)| {
+        [
+            &[name.len() as u8],
+            name.as_bytes(),
+            &[7],
+            &(value.len() as u16).to_be_bytes(),
+            value.as_bytes(),
+        ]
+        .concat()
+    };
+    let headers: Vec<u8> = headers.iter().flat_map(header).collect();
+    let lengths = [headers.len() + payload.len() + 16, headers.len()]
+        .map(|len| (len as u32).to_be_bytes())
+        .concat();
+    let with_checksum =
+        |bytes: Vec<u8>| [&bytes[..], &crc32fast::hash(&bytes).to_be_bytes()].concat();
+    with_checksum([&with_checksum(lengths), &headers, payload].concat())
+}
+
+/// An event as it is sent. Bedrock's are written here as lines of `{NAME: PAYLOAD}`, which become frames.
+pub fn on_the_wire(protocol: Protocol, event: &[u8]) -> Vec<u8> {
+    let named = str::from_utf8(event).ok().and_then(|event| {
+        event
+            .strip_prefix("{\"")?
+            .strip_suffix("}\n")?
+            .split_once("\":")
+    });
+    let Some((name, payload)) = named.filter(|_| protocol == Protocol::Bedrock) else {
+        return event.into();
+    };
+    let kind = if name.ends_with("Exception") {
+        "exception"
+    } else {
+        "event"
+    };
+    frame(
+        &[
+            (&format!(":{kind}-type"), name),
+            (":content-type", "application/json"),
+            (":message-type", kind),
+        ],
+        payload.as_bytes(),
+    )
 }
 
 fn events<const N: usize>(protocol: Protocol, data: [Value; N]) -> Vec<String> {
@@ -66,6 +116,16 @@ pub fn ending(protocol: Protocol, is_cut: bool) -> Vec<String> {
             let delta = json!({"stop_reason": reason("end_turn", "max_tokens")});
             let message = json!({"type": "message_delta", "delta": delta, "usage": usage});
             return events(protocol, [message, json!({"type": "message_stop"})]);
+        }
+        Protocol::Bedrock => {
+            let stop = json!({"messageStop": {"stopReason": reason("end_turn", "max_tokens")}});
+            return events(
+                protocol,
+                [
+                    stop,
+                    json!({"metadata": {"usage": {"inputTokens": 12, "outputTokens": 34}}}),
+                ],
+            );
         }
         Protocol::Gemini => json!({
             "candidates": [{"finishReason": reason("STOP", "MAX_TOKENS")}],
@@ -150,6 +210,14 @@ pub fn calls(protocol: Protocol, calls: &[(&str, &str)]) -> Vec<String> {
             Protocol::Gemini => {
                 let part = json!({"functionCall": {"name": name, "args": object()}, "thoughtSignature": "c2ln"});
                 data.push(json!({"candidates": [{"content": {"role": "model", "parts": [part]}}]}));
+            }
+            Protocol::Bedrock => {
+                let start = json!({"toolUse": {"toolUseId": id, "name": name}});
+                data.push(
+                    json!({"contentBlockStart": {"contentBlockIndex": index + 1, "start": start}}),
+                );
+                let deltas = pieces.map(|piece| json!({"toolUse": {"input": piece}}));
+                data.extend(deltas.map(|delta| json!({"contentBlockDelta": {"contentBlockIndex": index + 1, "delta": delta}})));
             }
             _ => {
                 let call = json!({"function": {"name": name, "arguments": object()}});

@@ -109,7 +109,12 @@ impl Server {
                 headers,
                 body: serde_json::from_slice(&body).unwrap(),
             };
-            let script = script(&request);
+            let mut script = script(&request);
+            if request.uri.ends_with("/converse-stream") && script.status.is_none() {
+                script.chunks.iter_mut().for_each(|chunk| {
+                    *chunk = super::bodies::on_the_wire(Protocol::Bedrock, chunk)
+                });
+            }
             record.requests.lock().unwrap().push(request);
             play(script, record)
         };
@@ -118,7 +123,15 @@ impl Server {
             counted.connections.fetch_add(1, SeqCst);
             connection.set_nodelay(true).unwrap();
         });
-        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+        tokio::spawn(
+            axum::serve(
+                listener,
+                axum::Router::new()
+                    .fallback(answer)
+                    .layer(axum::extract::DefaultBodyLimit::disable()),
+            )
+            .into_future(),
+        );
         server
     }
 

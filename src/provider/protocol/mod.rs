@@ -2,6 +2,7 @@
 
 mod anthropic;
 pub(super) mod attachments;
+mod bedrock;
 mod chat;
 mod gemini;
 mod json;
@@ -64,6 +65,8 @@ protocols! {
     Gemini "gemini" gemini::Gemini,
     /// Ollama's `/api/chat`.
     Ollama "ollama" ollama::Ollama,
+    /// Amazon Bedrock's ConverseStream.
+    Bedrock "bedrock" bedrock::Bedrock,
 }
 
 /// All that is particular to one protocol.
@@ -129,7 +132,7 @@ pub(super) trait Decode: Send + Sync {
 /// Cuts a binary body into events, and gives each as JSON.
 pub(super) trait Frames: Send + Sync {
     /// Takes bytes up to the end of the next event. `None` if they ran out first.
-    fn read(&mut self, bytes: &mut &[u8]) -> Result<Option<&[u8]>, ProviderError>;
+    fn read(&mut self, bytes: &mut &[u8]) -> Result<Option<&[u8]>, Box<ProviderError>>;
 
     fn is_mid_event(&self) -> bool;
 }
@@ -139,6 +142,8 @@ pub(super) struct Route<'a> {
     pub base: &'a str,
     pub segments: Vec<String>,
     pub query: Option<(&'static str, &'static str)>,
+    /// A colon is a part of a name, and so is percent-encoded.
+    pub encodes_colons: bool,
 }
 
 impl<'a> Route<'a> {
@@ -147,6 +152,7 @@ impl<'a> Route<'a> {
             base,
             segments: segments.iter().map(|&segment| segment.into()).collect(),
             query: None,
+            encodes_colons: false,
         }
     }
 
