@@ -15,7 +15,8 @@ use crate::{Change, Document, Problem, ProblemKind};
 const LARGEST_ROW: usize = 1024;
 
 /// Where a new value would put `problem` right. `None` if that is the answer as a whole.
-fn locate<'a>(root: &Spot<'a>, problem: &Problem) -> Option<(Spot<'a>, Form)> {
+/// If it `is_sparing`, an extra key is removed by itself where it can be, and not with its row.
+fn locate<'a>(root: &Spot<'a>, problem: &Problem, is_sparing: bool) -> Option<(Spot<'a>, Form)> {
     use ProblemKind::{
         Check, Format, Missing, OutOfRange, Placeholder, Unexpected, Unfit, WrongValue,
     };
@@ -48,11 +49,13 @@ fn locate<'a>(root: &Spot<'a>, problem: &Problem) -> Option<(Spot<'a>, Form)> {
             let has_room = inside
                 .keys()
                 .any(|key| !inside.requires(key) && object.get(key).is_none());
-            return match parent {
-                Some(parent) => Some((parent.clone(), Form::Value)),
-                None => {
-                    (!has_room && !spot.is_item()).then(|| (spot.clone(), Form::ValueOrRemoval))
-                }
+            let alone =
+                (!has_room && !spot.is_item()).then(|| (spot.clone(), Form::ValueOrRemoval));
+            let with_row = parent.map(|parent| (parent.clone(), Form::Value));
+            return if is_sparing {
+                alone.or(with_row)
+            } else {
+                with_row.or(alone)
             };
         }
         // A check may compare a row's values, and blame the wrong one.
@@ -77,20 +80,22 @@ pub(super) fn wrong_spots<'a>(
     judge: &'a SchemaJudge,
 ) -> Option<Vec<(Spot<'a>, Form)>> {
     let root = Spot::root(value, judge.schema())?;
-    let mut spots: Vec<_> = problems
-        .iter()
-        .map(|problem| locate(&root, problem))
-        .collect::<Option<_>>()?;
-    let paths: HashSet<String> = spots.iter().map(|(spot, _)| spot.path.clone()).collect();
-    let mut seen = HashSet::new();
-    spots.retain(|(Spot { path, .. }, _)| {
-        !path
-            .match_indices('/')
-            .any(|(at, _)| paths.contains(&path[..at]))
-            && seen.insert(path.clone())
-    });
-    let asked: usize = spots.iter().map(|(spot, _)| spot.bytes()).sum();
-    (2 * asked <= value.bytes()).then_some(spots)
+    [false, true].into_iter().find_map(|is_sparing| {
+        let mut spots: Vec<_> = problems
+            .iter()
+            .map(|problem| locate(&root, problem, is_sparing))
+            .collect::<Option<_>>()?;
+        let paths: HashSet<String> = spots.iter().map(|(spot, _)| spot.path.clone()).collect();
+        let mut seen = HashSet::new();
+        spots.retain(|(Spot { path, .. }, _)| {
+            !path
+                .match_indices('/')
+                .any(|(at, _)| paths.contains(&path[..at]))
+                && seen.insert(path.clone())
+        });
+        let asked: usize = spots.iter().map(|(spot, _)| spot.bytes()).sum();
+        (2 * asked <= value.bytes()).then_some(spots)
+    })
 }
 
 /// Whether to let a reply with these problems go on, and mend it afterwards. If it `may_start_again`
