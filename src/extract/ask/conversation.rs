@@ -153,7 +153,6 @@ impl Conversation {
         let whole = format!("{} {}", wording::ASK_FOR_WHOLE, method.reminder);
         self.follow_ups = 0;
         let request = match &method.format {
-            _ if attempt.follow_up.is_some() => &whole,
             _ if method.plan.plain.is_some() => wording::ASK_FOR_TEXT,
             Format::Tools { .. } if has_calls => wording::ASK_FOR_CALL,
             // A server may ignore a schema or a tool, and then the model has never seen the shape.
@@ -165,12 +164,16 @@ impl Conversation {
                 .unwrap_or(&method.reminder),
             _ => wording::ASK_FOR_JSON,
         };
-        let feedback = |follows_reply| {
+        let feedback = |follows_reply: bool| {
             word(&Feedback {
                 problems: &attempt.problems,
                 stopped_early: attempt.stopped_early,
                 follows_reply,
-                request,
+                request: if follows_reply && attempt.follow_up.is_some() {
+                    &whole
+                } else {
+                    request
+                },
             })
         };
         let round = round(attempt, feedback(true), true, Message::tool_error);

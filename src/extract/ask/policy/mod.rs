@@ -18,8 +18,8 @@ use crate::provider::failure::Remedy;
 use crate::provider::receiver::Form;
 use crate::schema::SchemaJudge;
 use crate::{
-    Attempt, Document, Error, ErrorKind, Finish, FollowUp, FollowUpKind, Message, Reply, Report,
-    Request, Retry, StepDown,
+    Attempt, Change, Document, Error, ErrorKind, Finish, FollowUp, FollowUpKind, Message, Reply,
+    Report, Request, Retry, StepDown,
 };
 
 /// A provider that asks for a longer wait than this is not waited for.
@@ -447,11 +447,13 @@ impl Policy {
     }
 
     fn ask_again(&mut self, error: Error, attempt: Attempt) -> Decision {
+        let is_same = |change: &Change| matches!(change, Change::Value { before, after, .. } if before == after);
         let is_repeat = self
             .report
             .attempts
             .last()
-            .is_some_and(|last| last.text == attempt.text);
+            .is_some_and(|last| last.text == attempt.text)
+            || (!attempt.changes.is_empty() && attempt.changes.iter().all(is_same));
         self.conversation.complain(
             &attempt,
             is_repeat,
