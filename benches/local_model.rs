@@ -3,16 +3,15 @@
 //! `JSONDRIP_MODEL_URL=http://127.0.0.1:8080/v1 cargo bench --bench local_model -- ROUNDS SET WAY...`
 //!
 //! The set is `tuned`, on which the wording was chosen, or `new`. Each way gets the same tasks and seeds.
-//! A run that needed a second attempt is made again with mending off; any other would be the same, and counts for both.
+//! A run that needed a second attempt is made again with mending off, from the same first reply. Any other would be the same, and counts for both.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Instant;
+use std::sync::{Arc, Mutex, OnceLock};
 
+use futures::{StreamExt, stream};
 use jsondrip::{
-    Attempt, Error, Extractor, History, Message, Mode, Model, Options, Provider, Reader, Request,
-    Response, Schema, Shape,
+    Attempt, Error, Extractor, History, Message, Mode, Model, Options, Protocol, Provider, Reader,
+    Request, Response, Schema, Shape,
 };
 use serde_json::Value;
 
@@ -65,18 +64,59 @@ fn new_tasks() -> Vec<Task> {
         .collect()
 }
 
-/// Gives each request the next seed.
+/// Gives each request the next seed, and counts the tokens that are read of each reply.
 #[derive(Clone)]
-struct Seeded(Provider, Arc<AtomicUsize>);
+struct Seeded {
+    provider: Provider,
+    first_seed: usize,
+    /// The server does not give the same reply twice, even to one seed.
+    first_reply: Arc<OnceLock<Vec<String>>>,
+    tokens: Arc<Mutex<Vec<usize>>>,
+}
 
 impl Model for Seeded {
     async fn send(&self, request: Request) -> Result<Response, Error> {
-        self.0
-            .clone()
-            .body_field("seed", self.1.fetch_add(1, Ordering::Relaxed))
-            .send(request)
-            .await
+        let (tokens, index) = (self.tokens.clone(), self.tokens.lock().unwrap().len());
+        tokens.lock().unwrap().push(0);
+        let events = match self.first_reply.get().filter(|_| index == 0) {
+            Some(events) => events.clone(),
+            None => {
+                let model = self
+                    .provider
+                    .clone()
+                    .body_field("seed", self.first_seed + index);
+                let outcome = Extractor::text(model)
+                    .attempts(1)
+                    .ask(request.messages)
+                    .await;
+                let attempt = outcome.map_or_else(
+                    |error| error.attempts()[0].clone(),
+                    |answer| answer.attempts[0].clone(),
+                );
+                String::from_utf8(attempt.bodies.unwrap().response)
+                    .unwrap()
+                    .split_inclusive("\n\n")
+                    .map(Into::into)
+                    .collect()
+            }
+        };
+        self.first_reply.get_or_init(|| events.clone());
+        // llama.cpp sends one token an event.
+        let count = move |event: &String| {
+            tokens.lock().unwrap()[index] += usize::from(event.contains(r#""content":""#))
+        };
+        Ok(Response::body(
+            Protocol::OpenAiChat,
+            stream::iter(events).inspect(count),
+        ))
     }
+}
+
+struct Run {
+    is_valid: bool,
+    /// Those of each reply.
+    tokens: Vec<usize>,
+    first_retry_is_mend: bool,
 }
 
 #[derive(Default)]
@@ -84,47 +124,49 @@ struct Tally {
     runs: u32,
     valid: u32,
     valid_at_once: u32,
-    retries: usize,
-    retry_tokens: usize,
     tokens: usize,
-    seconds: f64,
+    /// The tokens of each retry, and of each first retry after a reply that could be mended.
+    retries: Vec<usize>,
+    mendable: Vec<usize>,
 }
 
 impl Tally {
-    fn add(&mut self, (is_valid, attempts, seconds): &(bool, Vec<Attempt>, f64)) {
+    fn add(&mut self, run: &Run, is_mendable: bool) {
         self.runs += 1;
-        self.valid += u32::from(*is_valid);
-        self.valid_at_once += u32::from(*is_valid && attempts.len() == 1);
-        self.retries += attempts.len() - 1;
-        self.retry_tokens += attempts[1..].iter().map(tokens).sum::<usize>();
-        self.tokens += attempts.iter().map(tokens).sum::<usize>();
-        self.seconds += seconds;
+        self.valid += u32::from(run.is_valid);
+        self.valid_at_once += u32::from(run.is_valid && run.tokens.len() == 1);
+        self.tokens += run.tokens.iter().sum::<usize>();
+        self.retries.extend(&run.tokens[1..]);
+        self.mendable
+            .extend(run.tokens.get(1).filter(|_| is_mendable));
     }
 }
 
 impl std::fmt::Display for Tally {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mean = |tokens: &[usize]| {
+            format!(
+                "{} (of {})",
+                tokens.iter().sum::<usize>() / tokens.len().max(1),
+                tokens.len()
+            )
+        };
         let Self {
             runs,
             valid,
             valid_at_once,
-            retries,
-            retry_tokens,
             tokens,
-            seconds,
+            retries,
+            mendable,
         } = self;
         write!(
             f,
-            "| {runs} | {valid} | {valid_at_once} | {retries} | {retry_tokens} | {tokens} | {seconds:.0} |"
+            "| {valid} of {runs} | {valid_at_once} | {} | {} | {} |",
+            tokens / (*valid).max(1) as usize,
+            mean(retries),
+            mean(mendable)
         )
     }
-}
-
-/// llama.cpp sends one token an event, and no usage for a reply that was stopped.
-fn tokens(attempt: &Attempt) -> usize {
-    String::from_utf8_lossy(&attempt.bodies.as_ref().unwrap().response)
-        .matches(r#""content":""#)
-        .count()
 }
 
 async fn ours(way: &str, mends: bool, task: &Task, model: Seeded) -> (Option<Value>, Vec<Attempt>) {
@@ -204,7 +246,7 @@ async fn main() {
         tuned_tasks()
     };
     println!(
-        "| Way | Mending | Runs | Valid | At once | Retries | Their tokens | All tokens | Seconds |"
+        "| Way | Mending | Valid | At once | Tokens for a valid answer | For a retry | For the retry of a mendable reply |"
     );
     for way in ways {
         let (mut on, mut off) = (Tally::default(), Tally::default());
@@ -214,11 +256,15 @@ async fn main() {
             .take(tasks.len() * rounds.parse::<usize>().unwrap())
             .enumerate()
         {
+            let first_reply = Arc::<OnceLock<_>>::default();
             let run = async |mends| {
-                let (model, start) = (
-                    Seeded(provider.clone(), Arc::new((index * 10).into())),
-                    Instant::now(),
-                );
+                let tokens = Arc::<Mutex<_>>::default();
+                let model = Seeded {
+                    provider: provider.clone(),
+                    first_seed: index * 10,
+                    first_reply: first_reply.clone(),
+                    tokens: tokens.clone(),
+                };
                 let (value, attempts) = if way == "textbook" {
                     textbook(task, model).await
                 } else {
@@ -234,15 +280,26 @@ async fn main() {
                         attempt.problems.first().map(ToString::to_string)
                     );
                 }
-                (is_valid, attempts, start.elapsed().as_secs_f64())
+                let first_retry_is_mend = attempts
+                    .get(1)
+                    .is_some_and(|retry| retry.follow_up.is_some());
+                Run {
+                    is_valid,
+                    tokens: tokens.lock().unwrap().clone(),
+                    first_retry_is_mend,
+                }
             };
             let first = run(true).await;
-            on.add(&first);
-            off.add(&if first.1.len() > 1 && way != "textbook" {
-                run(false).await
-            } else {
-                first
-            });
+            let is_mendable = first.first_retry_is_mend;
+            on.add(&first, is_mendable);
+            off.add(
+                &if first.tokens.len() > 1 && way != "textbook" {
+                    run(false).await
+                } else {
+                    first
+                },
+                is_mendable,
+            );
         }
         println!("| {way} | on {on}\n| {way} | off {off}");
     }
