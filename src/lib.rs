@@ -62,11 +62,11 @@ pub use parse::{Chunk, Document, Options, Parser, Place, Repair, RepairKind, par
 pub use partial::support as __private;
 pub use partial::{Field, Lazy, ListView, MapView, OrDefault, Partial, Patch, Streamable};
 pub use problem::{Problem, ProblemKind};
-#[cfg(feature = "http")]
-pub use provider::Provider;
 #[cfg(all(fuzzing, feature = "schema"))]
 #[doc(hidden)]
 pub use provider::framing::events as __framed_events;
+#[cfg(feature = "http")]
+pub use provider::{HookError, Outgoing, Provider};
 pub use value::{Children, DeserializeError, Kind, Members, Node, Number, Quoted, Snapshot};
 #[cfg(feature = "schema")]
 pub use {

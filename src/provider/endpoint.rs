@@ -13,6 +13,7 @@ pub(super) struct Endpoint {
     pub headers: Vec<(&'static str, String)>,
     /// The server is the preset's own vendor's.
     pub is_vendor: bool,
+    pub region: Option<String>,
 }
 
 pub(super) struct Wanted<'a> {
@@ -49,7 +50,7 @@ impl Wanted<'_> {
                 .filter(|value| !value.is_empty())
         };
         let from_environment = preset.url_variable.and_then(variable);
-        let home = self.home(variable);
+        let (region, home) = self.home(variable);
         let written = self
             .base_url
             .or(from_environment.as_deref())
@@ -98,16 +99,24 @@ impl Wanted<'_> {
             url: self.address(base),
             headers,
             is_vendor,
+            region,
         })
     }
 
-    fn home(&self, variable: impl Fn(&str) -> Option<String>) -> Result<String, Error> {
+    /// The region, if there is one, and the vendor's own base URL.
+    fn home(
+        &self,
+        variable: impl Fn(&str) -> Option<String>,
+    ) -> (Option<String>, Result<String, Error>) {
         match self.preset.home {
-            Home::At(url) => Ok(url.into()),
-            Home::Nowhere => Err(usage(format!(
-                "there is no base URL: set {}",
-                self.preset.url_variable.unwrap_or("one")
-            ))),
+            Home::At(url) => (None, Ok(url.into())),
+            Home::Nowhere => (
+                None,
+                Err(usage(format!(
+                    "there is no base URL: set {}",
+                    self.preset.url_variable.unwrap_or("one")
+                ))),
+            ),
             Home::InCloud {
                 region_variables,
                 project_variables,
@@ -127,12 +136,12 @@ impl Wanted<'_> {
                         .flat_map(|name| name.chars())
                         .all(|c| c.is_ascii_alphanumeric() || signs.contains(c))
                 };
-                if !is_name(&region, "-") || !is_name(&project, "-.:") {
-                    return Err(usage(
-                        "a region or a project has a character that no such name has",
-                    ));
-                }
-                url(region.as_deref(), project.as_deref()).map_err(usage)
+                let url = if is_name(&region, "-") && is_name(&project, "-.:") {
+                    url(region.as_deref(), project.as_deref())
+                } else {
+                    Err("a region or a project has a character that no such name has")
+                };
+                (region, url.map_err(usage))
             }
         }
     }

@@ -195,6 +195,19 @@ impl ProviderError {
         Self::transient(format!("{what}: {}", with_causes(&*cause))).with_source(cause)
     }
 
+    /// `error`, if it is one of ours.
+    pub(super) fn unboxed(
+        error: Box<dyn StdError + Send + Sync>,
+    ) -> Result<Self, Box<dyn StdError + Send + Sync>> {
+        match error.downcast::<Error>() {
+            Ok(ours) => Ok(ours
+                .provider_error()
+                .cloned()
+                .unwrap_or_else(|| Self::of_kind(ours.kind(), ours.message()))),
+            Err(other) => other.downcast().map(|failure| *failure),
+        }
+    }
+
     /// Whether only the waiting failed, and the provider has said nothing against the reply.
     pub(super) fn is_of_the_line(&self) -> bool {
         (self.remedy == Remedy::Resend && self.status.is_none()) || self.kind == ErrorKind::Deadline

@@ -15,8 +15,9 @@ use serde_json::{Map, Value};
 use super::body::Body;
 use super::client::{OwnClient, default_client};
 use super::endpoint::Wanted;
-use super::failure::Remedy;
+use super::failure::{Remedy, with_causes};
 use super::model::lock;
+use super::outgoing::{Hook, HookError, Outgoing, set_secret_header};
 use super::preset::{self, Preset, Quirks};
 use super::receiver::Redact;
 use super::rejection::{read_failure, request_id};
@@ -48,6 +49,7 @@ pub struct Provider {
     api_key: Option<SecretString>,
     headers: Vec<(String, SecretString)>,
     body_fields: Map<String, Value>,
+    hooks: Vec<Arc<Hook>>,
     keeps_bodies: bool,
     client: Option<Arc<OwnClient>>,
     /// Made at the first request, and afresh after any change.
@@ -60,6 +62,7 @@ struct Link {
     headers: HeaderMap,
     redact: Redact,
     is_vendor: bool,
+    region: Option<String>,
     /// The preset's, and those that the server has shown since.
     quirks: Mutex<Quirks>,
 }
@@ -101,6 +104,7 @@ impl Provider {
             api_key: None,
             headers: Vec::new(),
             body_fields: Map::new(),
+            hooks: Vec::new(),
             keeps_bodies: false,
             client: None,
             link: Arc::default(),
@@ -171,6 +175,24 @@ impl Provider {
         self.changed(|own| own.headers.push((name.into(), value.into().into())))
     }
 
+    /// Runs `hook` before each request, also one that is sent again: for a token that expires, or a signature.
+    /// If it fails with a [`ProviderError::transient`], it is tried again; any other failure is final.
+    ///
+    /// ```
+    /// # async fn fresh_token() -> std::io::Result<String> { Ok(String::new()) }
+    /// let provider = jsondrip::Provider::vertex("gemini-3-flash")
+    ///     .before_request(|request| async { Ok(request.bearer(&fresh_token().await?)?) });
+    /// ```
+    pub fn before_request<F>(self, hook: impl Fn(Outgoing) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Outgoing, HookError>> + Send + 'static,
+    {
+        self.changed(|own| {
+            own.hooks
+                .push(Arc::new(move |request| Box::pin(hook(request))))
+        })
+    }
+
     /// Sets a field of every request's body. An object is merged into ours, and `null` removes a field.
     pub fn body_field(self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.changed(|own| _ = own.body_fields.insert(name.into(), value.into()))
@@ -230,7 +252,7 @@ impl Provider {
             region: self.region.as_deref(),
             project: self.project.as_deref(),
             api_key: self.api_key.as_ref().map(ExposeSecret::expose_secret),
-            has_own_headers: !self.headers.is_empty(),
+            has_own_headers: !self.headers.is_empty() || !self.hooks.is_empty(),
         };
         let endpoint = wanted.resolve(|name| std::env::var(name).ok())?;
         let (mut headers, mut secrets) = (HeaderMap::new(), Secrets::default());
@@ -246,17 +268,7 @@ impl Provider {
                 .iter()
                 .map(|(name, value)| (name.as_str(), value.expose_secret())),
         ) {
-            let (Ok(header), Ok(mut content)) =
-                (HeaderName::try_from(name), HeaderValue::try_from(value))
-            else {
-                return Err(Error::new(
-                    ErrorKind::Usage,
-                    format!("the header {name:?} has a character that HTTP does not allow"),
-                ));
-            };
-            content.set_sensitive(true);
-            headers.insert(header, content);
-            secrets.add(value);
+            set_secret_header(&mut headers, &mut secrets, name, value)?;
         }
         let url = endpoint.url;
         secrets.add(url.password().unwrap_or_default());
@@ -272,6 +284,7 @@ impl Provider {
             headers,
             redact: Arc::new(move |text| secrets.redact(text)),
             is_vendor: endpoint.is_vendor,
+            region: endpoint.region,
             quirks: Mutex::new(if endpoint.is_vendor {
                 self.preset.quirks
             } else {
@@ -286,6 +299,44 @@ impl Provider {
         Body::new(body.to_string(), &request.messages)
     }
 
+    async fn outgoing(
+        &self,
+        link: &Link,
+        settings: &Settings,
+        body: &Body<'_>,
+    ) -> Result<Outgoing, ProviderError> {
+        let ours = self.protocol.wire().headers(settings).into_iter();
+        let mut headers: HeaderMap = ours
+            .map(|(name, value)| {
+                (
+                    HeaderName::from_static(name),
+                    HeaderValue::from_static(value),
+                )
+            })
+            .collect();
+        headers.extend(link.headers.clone());
+        let mut request = Outgoing {
+            url: link.url.clone(),
+            headers,
+            body: body.pieces(),
+            secrets: Secrets::default(),
+            region: link.region.clone(),
+        };
+        for hook in &self.hooks {
+            request = hook(request).await.map_err(|error| {
+                let failed = |cause: HookError| {
+                    ProviderError::new(format!(
+                        "the hook before a request failed: {}",
+                        with_causes(&*cause)
+                    ))
+                    .with_source(cause)
+                };
+                ProviderError::unboxed(error).unwrap_or_else(failed)
+            })?;
+        }
+        Ok(request)
+    }
+
     async fn post(
         &self,
         link: &Link,
@@ -298,11 +349,20 @@ impl Provider {
                 response: Vec::new(),
             }))
         });
-        let ours = self.protocol.wire().headers(settings).into_iter();
-        let post = ours.fold(link.client.post(link.url.clone()), |post, (name, value)| {
-            post.header(name, value)
+        let Outgoing {
+            url,
+            headers,
+            body,
+            secrets,
+            ..
+        } = self.outgoing(link, settings, body).await?;
+        let own_redact = link.redact.clone();
+        let redact: Redact = Arc::new(move |text| {
+            own_redact(text);
+            secrets.redact(text);
         });
-        let post = match <[Bytes; 1]>::try_from(body.pieces()) {
+        let post = link.client.post(url).headers(headers);
+        let post = match <[Bytes; 1]>::try_from(body) {
             Ok([whole]) => post.body(whole),
             // Not every server takes a body of unknown length.
             Err(pieces) => post
@@ -311,19 +371,15 @@ impl Provider {
                     pieces.into_iter().map(Ok::<_, Error>),
                 ))),
         };
-        let response = post
-            .headers(link.headers.clone())
-            .send()
-            .await
-            .map_err(|error| {
-                let what = format!(
-                    "{} cannot be reached",
-                    link.url.origin().ascii_serialization()
-                );
-                ProviderError::of_network(&what, error.without_url().into())
-            })?;
+        let response = post.send().await.map_err(|error| {
+            let what = format!(
+                "{} cannot be reached",
+                link.url.origin().ascii_serialization()
+            );
+            ProviderError::of_network(&what, error.without_url().into())
+        })?;
         if !response.status().is_success() {
-            let mut failure = read_failure(response, &link.redact).await;
+            let mut failure = read_failure(response, &redact).await;
             self.protocol.wire().explain(&mut failure);
             return Err(failure);
         }
@@ -339,7 +395,7 @@ impl Provider {
         Ok(Response {
             bodies,
             request_id,
-            redact: Some(link.redact.clone()),
+            redact: Some(redact),
             ..Response::body(self.protocol, stream)
         })
     }

@@ -20,6 +20,8 @@ mod message;
 #[cfg(feature = "ask")]
 pub(crate) mod model;
 
+#[cfg(feature = "http")]
+mod outgoing;
 mod preset;
 pub(crate) mod protocol;
 pub(crate) mod receiver;
@@ -40,8 +42,6 @@ mod writer;
 pub use decoder::Decoder;
 pub use delta::Delta;
 pub use failure::ProviderError;
-#[cfg(feature = "http")]
-pub use http::Provider;
 pub use media::{Media, MediaKind};
 pub use message::{Content, Extra, Message, Part, Prompt, Role, ToolResult};
 pub use protocol::{Protocol, Sniffed};
@@ -49,6 +49,11 @@ pub use reply::{Bodies, Finish, Reply, ToolCall};
 pub use request::{Mode, ReasoningEffort};
 pub use source::StreamItem;
 pub use usage::Usage;
+#[cfg(feature = "http")]
+pub use {
+    http::Provider,
+    outgoing::{HookError, Outgoing},
+};
 #[cfg(feature = "ask")]
 pub use {
     model::{Model, Response},

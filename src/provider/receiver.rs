@@ -8,7 +8,7 @@ use super::decoder::EventDecoder;
 use super::reply::Channel;
 use super::{Delta, Finish, Protocol, ProviderError, Reply};
 use crate::parse::{Piece, Utf8, too_long};
-use crate::{Error, ErrorKind, Options};
+use crate::{ErrorKind, Options};
 
 /// Blanks secrets in a text that may be shown.
 pub(crate) type Redact = Arc<dyn Fn(&mut String) + Send + Sync>;
@@ -204,16 +204,8 @@ impl Receiver {
 
     /// The input has failed. That is no loss once the reply is known to be whole.
     pub fn break_off(&mut self, error: Box<dyn StdError + Send + Sync>) {
-        let failure = match error.downcast::<Error>() {
-            Ok(ours) => ours
-                .provider_error()
-                .cloned()
-                .unwrap_or_else(|| ProviderError::of_kind(ours.kind(), ours.message())),
-            Err(other) => match other.downcast::<ProviderError>() {
-                Ok(failure) => *failure,
-                Err(other) => ProviderError::of_network("the stream broke off", other),
-            },
-        };
+        let failure = ProviderError::unboxed(error)
+            .unwrap_or_else(|other| ProviderError::of_network("the stream broke off", other));
         self.give_up(failure);
     }
 
