@@ -36,6 +36,7 @@
 //! | `schema` | yes | Validation, coercion, the streams and the protocol decoders. Turns on `preserve_order` in serde_json and schemars, since the order of fields decides what a model writes first. |
 //! | `ask` | yes | `Extractor` with a `Model` of your own, and throttling, on tokio's timer |
 //! | `http` | yes | `Provider`, on reqwest |
+//! | `sigv4` | no | `Provider::sigv4`, for Bedrock with AWS credentials |
 //! | `eventsource` | no | Streams of `eventsource_stream::Event` as input |
 
 #![deny(unsafe_code)]

@@ -34,6 +34,8 @@ pub(crate) mod rewrite;
 mod scripted;
 #[cfg(feature = "http")]
 mod secrets;
+#[cfg(feature = "sigv4")]
+mod sigv4;
 pub(crate) mod source;
 mod stencil;
 mod usage;

@@ -25,7 +25,7 @@ pub struct Outgoing {
     /// The values of the headers that hooks have set.
     pub(super) secrets: Secrets,
     /// That of a cloud platform.
-    #[expect(dead_code)]
+    #[cfg_attr(not(feature = "sigv4"), expect(dead_code))]
     pub(super) region: Option<String>,
 }
 
