@@ -1,7 +1,6 @@
 //! Asking a model, and asking again until the answer is right.
 
 mod checks;
-mod conversation;
 mod draft;
 mod driver;
 mod follow_up;
@@ -13,17 +12,18 @@ mod question;
 mod sketch;
 mod timed;
 mod trace;
+mod transcript;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub use checks::IntoProblems;
-pub use conversation::{Feedback, History};
 pub use draft::KeptItems;
 pub use modes::Shape;
 pub use question::Question;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+pub use transcript::{Feedback, History};
 
 use self::checks::Checks;
 use self::ladder::Ladder;

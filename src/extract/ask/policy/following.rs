@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::extract::ask::conversation::Feedback;
 use crate::extract::ask::draft::Draft;
 use crate::extract::ask::follow_up::Wanted;
 use crate::extract::ask::ladder::Position;
+use crate::extract::ask::transcript::Feedback;
 use crate::extract::reading::Ended;
 use crate::problem::{MAX_PROBLEMS, wording};
 use crate::provider::failure::Remedy;

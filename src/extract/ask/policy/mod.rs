@@ -8,11 +8,11 @@ use std::time::Duration;
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 
 use self::following::{Following, remedy};
-use super::conversation::{Conversation, Feedback, History};
 use super::draft::Draft;
 use super::follow_up::{View, Wanted, is_worth_reading_on};
 use super::ladder::{Ladder, Position};
 use super::modes::Method;
+use super::transcript::{Feedback, History, Transcript};
 use crate::extract::reading::{Ended, Reading, Stop};
 use crate::provider::failure::Remedy;
 use crate::provider::receiver::Form;
@@ -92,7 +92,7 @@ pub(super) enum Decision {
 pub(super) struct Policy {
     pub effort: Effort,
     position: Position,
-    conversation: Conversation,
+    transcript: Transcript,
     report: Report,
     /// The waits that the current attempt has left.
     waits: ExponentialBackoff,
@@ -124,7 +124,7 @@ impl Policy {
     pub fn new(effort: Effort, ladder: Arc<Ladder>, messages: Vec<Message>) -> Self {
         Self {
             position: Position::new(ladder),
-            conversation: Conversation::new(messages, effort.history),
+            transcript: Transcript::new(messages, effort.history),
             report: Report::default(),
             waits: effort.waits(),
             following: None,
@@ -160,7 +160,7 @@ impl Policy {
 
     pub fn request(&self) -> Request {
         Request {
-            messages: self.conversation.next(self.position.method()),
+            messages: self.transcript.next(self.position.method()),
             format: self.method().format.clone(),
         }
     }
@@ -286,7 +286,7 @@ impl Policy {
             }
             (Some(Course::AskAgain), Some(attempt)) => self.ask_again(error, attempt),
             (Some(Course::StartAgain), Some(attempt)) => {
-                self.conversation.start_again(&attempt);
+                self.transcript.start_again(&attempt);
                 self.next_attempt(error, attempt)
             }
             (Some(Course::Resend(wait)), attempt) => {
@@ -334,13 +334,13 @@ impl Policy {
             let mend = self
                 .following
                 .take_if(|following| is_refused && following.wanted.kind() == FollowUpKind::Mend)?;
-            self.conversation.take_back();
+            self.transcript.take_back();
             self.report.attempts.pop();
             return Some(self.ask_again(mend.cause, mend.after));
         }
         if let Some(following) = &self.following {
-            self.conversation.take_back();
-            self.conversation
+            self.transcript.take_back();
+            self.transcript
                 .follow_up(&following.after, following.words(&*self.effort.feedback));
         }
         self.report.step_downs.push(StepDown {
@@ -424,7 +424,7 @@ impl Policy {
     }
 
     fn follow_up(&mut self, following: Following, attempt: Attempt, wait: Duration) -> Decision {
-        self.conversation
+        self.transcript
             .follow_up(&attempt, following.words(&*self.effort.feedback));
         let event = following.event(self.attempt(), following.cause.clone());
         let is_spare = following.wanted.kind() == FollowUpKind::Continue
@@ -454,7 +454,7 @@ impl Policy {
             .last()
             .is_some_and(|last| last.text == attempt.text)
             || (!attempt.changes.is_empty() && attempt.changes.iter().all(is_same));
-        self.conversation.complain(
+        self.transcript.complain(
             &attempt,
             is_repeat,
             self.position.method(),
@@ -477,7 +477,7 @@ impl Policy {
 
     fn end(&mut self, last: Option<Attempt>, answer: Option<&Document>) {
         (self.report.history, self.report.clean_history) =
-            self.conversation
+            self.transcript
                 .close(self.position.method(), last.as_ref(), answer);
         self.report.attempts.extend(last);
     }

@@ -47,7 +47,7 @@ impl std::fmt::Display for Feedback<'_> {
     }
 }
 
-pub(super) struct Conversation {
+pub(super) struct Transcript {
     own: Vec<Message>,
     history: History,
     /// Each bad reply with the turns that answer it.
@@ -60,7 +60,7 @@ pub(super) struct Conversation {
     follow_ups: usize,
 }
 
-impl Conversation {
+impl Transcript {
     pub fn new(own: Vec<Message>, history: History) -> Self {
         Self {
             own,
