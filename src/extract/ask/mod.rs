@@ -30,7 +30,7 @@ use self::ladder::Ladder;
 use self::policy::Effort;
 use super::plain::TextLimits;
 use crate::provider::model::AnyModel;
-use crate::{Answer, Error, ErrorKind, Live, Mode, Model, Options, Prompt, Schema};
+use crate::{Answer, Error, ErrorKind, Live, Mode, Model, Options, Part, Prompt, Schema};
 
 /// Asks a model for a `T`, validates the reply, and has what is wrong mended or written again.
 ///
@@ -65,6 +65,7 @@ struct Task {
     shape: Shape,
     no_extra_keys: bool,
     options: Options,
+    system: Option<Part>,
 }
 
 #[derive(Clone)]
@@ -81,6 +82,7 @@ impl Task {
             shape: Shape::Sketch,
             no_extra_keys: false,
             options: Options::new(),
+            system: None,
         }
     }
 }
@@ -148,6 +150,11 @@ impl<T: DeserializeOwned + Send + 'static> Extractor<T> {
     fn with_effort(mut self, change: impl FnOnce(&mut Effort)) -> Self {
         change(&mut self.effort);
         self
+    }
+
+    /// Standing instructions, which open every request. They are no part of a history, so they are never sent twice.
+    pub fn system(self, instructions: impl Into<Part>) -> Self {
+        self.with_task(|task| task.system = Some(instructions.into()))
     }
 
     /// How many replies to judge before giving up. The default is 3, and 0 counts as 1.

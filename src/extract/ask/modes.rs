@@ -11,7 +11,7 @@ use crate::extract::packing::{Calls, Function, Plan, Standard, Variant};
 use crate::provider::protocol::{Abilities, Dialects, JsonMode};
 use crate::provider::rewrite::{Dialect, Rewritten, identifier, merged, rewrite};
 use crate::schema::{Rules, SchemaJudge};
-use crate::{Error, ErrorKind, Format, Mode, Protocol, Schema, Tool};
+use crate::{Error, ErrorKind, Format, Mode, Part, Protocol, Schema, Tool};
 
 /// How the prompt describes the shape.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -31,6 +31,8 @@ pub(super) struct Method {
     pub mode: Mode,
     pub format: Format,
     pub plan: Arc<Plan>,
+    /// What opens the system message.
+    pub system: Vec<Part>,
     /// What to add to the user's last message.
     pub instruction: Option<String>,
     /// The shape in words, for a model that turns out not to have been shown it.
@@ -96,6 +98,7 @@ impl Task {
                     mode: Mode::Prompt,
                     format: Format::Text,
                     plan,
+                    system: self.system.iter().cloned().collect(),
                     instruction,
                     reminder: String::new(),
                     sketch: None,
@@ -208,6 +211,7 @@ impl MethodBuilder<'_> {
             mode,
             format,
             plan: Arc::new(plan),
+            system: self.task.system.iter().cloned().collect(),
             instruction,
             reminder: self.shape_in_words(),
             sketch,

@@ -90,6 +90,20 @@ impl Transcript {
 
     /// The messages of the next request.
     pub fn next(&self, method: &Method) -> Vec<Message> {
+        let mut messages = self.next_turns(method);
+        // Some chat templates take only one system message.
+        match messages
+            .first_mut()
+            .filter(|first| first.role == Role::System)
+        {
+            _ if method.system.is_empty() => {}
+            Some(own) => drop(own.parts.splice(..0, method.system.clone())),
+            None => messages.insert(0, Message::new(Role::System, method.system.clone())),
+        }
+        messages
+    }
+
+    fn next_turns(&self, method: &Method) -> Vec<Message> {
         let Some(instead) = &self.instead else {
             return self.whole(method);
         };
