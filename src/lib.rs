@@ -7,6 +7,8 @@
 //! | Follow someone else's stream as partial values | [`from_text`], [`from_body`], [`Reader`] |
 //! | The same with no stream: push text, bytes or deltas in | [`ReplyReader`] |
 //! | Ask a model, validate, and ask again | [`Extractor`], [`Provider`], [`Model`] |
+//! | Let a model call your tools, turn by turn | [`Agent`], [`Conversation`] |
+//! | Send an image or a PDF | [`Part::file`] |
 //! | Draw a value while it fills in | [`Streamable`], [`Live::items`], [`Snapshot::patches_since`] |
 //!
 //! ```
@@ -69,6 +71,14 @@ pub use provider::framing::events as __framed_events;
 #[cfg(feature = "http")]
 pub use provider::{HookError, Outgoing, Provider};
 pub use value::{Children, DeserializeError, Kind, Members, Node, Number, Quoted, Snapshot};
+#[cfg(feature = "ask")]
+pub use {
+    extract::{
+        Agent, Call, Calls, Conversation, Extractor, Feedback, History, IntoProblems, KeptItems,
+        PartialCall, Question, Shape, Throttled, Turn, TurnEvent, TurnStream,
+    },
+    provider::{Format, Model, Request, Response, Scripted, Tool},
+};
 #[cfg(feature = "schema")]
 pub use {
     extract::{
@@ -81,11 +91,6 @@ pub use {
         ToolCall, ToolResult, Usage,
     },
     schema::{Fault, Schema},
-};
-#[cfg(feature = "ask")]
-pub use {
-    extract::{Extractor, Feedback, History, IntoProblems, KeptItems, Question, Shape, Throttled},
-    provider::{Format, Model, Request, Response, Scripted, Tool},
 };
 
 /// Compiles the code in the README and the manual.

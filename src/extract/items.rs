@@ -175,7 +175,7 @@ impl<T, U: DeserializeOwned> Items<'_, T, U> {
             match ready!(live.poll_next_step(cx)) {
                 Next::Partial(snapshot) => picker.show(snapshot, live.plan.judge.as_ref()),
                 Next::Retry(_) => picker.void(),
-                Next::Fault(_) | Next::FollowUp(_) => {}
+                Next::Told(_) | Next::Fault(_) | Next::FollowUp(_) => {}
                 Next::Done => has_ended = true,
             }
         }

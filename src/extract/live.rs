@@ -8,6 +8,7 @@ use futures::Stream;
 
 use futures::stream::FusedStream;
 
+use super::narrator::{Narration, Narrator, Told};
 use super::packing::Plan;
 use super::reading::{Ended, Reading};
 use crate::provider::source::Source;
@@ -31,6 +32,7 @@ pub struct Live<'a, T> {
     last_revision: Option<u32>,
     /// What is wrong in the value on show may still be put right.
     pub(super) may_be_mended: bool,
+    pub(super) narration: Option<Narration>,
 }
 
 /// Whoever supplies a [`Live`] with replies, and says what follows each.
@@ -64,6 +66,8 @@ enum Stage<'a, T> {
 pub enum Event<T> {
     /// The value has changed.
     Partial(Partial<T>),
+    /// More of the model's reasoning, whether the provider sets it apart or it opens the text in tags.
+    Reasoning(String),
     /// The reply is certain to be refused as it stands. An extractor acts on this itself; on any other stream, drop it to stop.
     Fault(Fault),
     /// The reply so far is void, and the model is being asked again.
@@ -110,6 +114,7 @@ pub struct FollowUp {
 /// What the stream does next. It is kept small, since one is moved at every token.
 pub(super) enum Next {
     Partial(Snapshot),
+    Told(Box<Told>),
     Fault(Box<Fault>),
     Retry(Box<Retry>),
     FollowUp(Box<FollowUp>),
@@ -129,6 +134,7 @@ impl<'a, T> Live<'a, T> {
             shown: Snapshot::EMPTY,
             last_revision: None,
             may_be_mended: false,
+            narration: None,
         }
     }
 
@@ -156,8 +162,9 @@ impl<'a, T> Live<'a, T> {
             .expect("only `Events` takes the outcome, and it owns the stream")
     }
 
-    /// Partials, faults, retries and the outcome in one stream.
-    pub fn events(self) -> Events<'a, T> {
+    /// Partials, reasoning, faults, retries and the outcome in one stream.
+    pub fn events(mut self) -> Events<'a, T> {
+        self.narration = Some(Narration::Reasoning);
         Events(self)
     }
 
@@ -169,7 +176,7 @@ impl<'a, T> Live<'a, T> {
         }
     }
 
-    fn take_outcome(&mut self) -> Option<Box<Result<Answer<T>, Error>>> {
+    pub(super) fn take_outcome(&mut self) -> Option<Box<Result<Answer<T>, Error>>> {
         if let Stage::Done(outcome) = std::mem::replace(&mut self.stage, Stage::Between) {
             Some(outcome)
         } else {
@@ -181,6 +188,15 @@ impl<'a, T> Live<'a, T> {
     pub(super) fn poll_next_step(&mut self, cx: &mut Context<'_>) -> Poll<Next> {
         loop {
             while let Stage::Reading(reading, source) = &mut self.stage {
+                if let Some(narrator) = &mut reading.narrator
+                    && let Some(told) = narrator.next(
+                        &reading.receiver.reply,
+                        reading.receiver.has_ended,
+                        &reading.tracker.plan,
+                    )
+                {
+                    return Poll::Ready(Next::Told(told));
+                }
                 // The paths in a follow-up's faults are not those of the answer.
                 if let Some(fault) = reading.tracker.take_fault()
                     && reading.overlay.is_none()
@@ -221,7 +237,15 @@ impl<'a, T> Live<'a, T> {
             driver.reply_ended(reading.conclude(), source);
         }
         Poll::Ready(match ready!(driver.poll_step(cx, self.last_revision)) {
-            Step::Read(reading, source) => {
+            Step::Read(mut reading, source) => {
+                let narration = |wanted| {
+                    if reading.overlay.is_some() {
+                        Narration::Reasoning
+                    } else {
+                        wanted
+                    }
+                };
+                reading.narrator = self.narration.map(narration).map(Narrator::new);
                 self.may_be_mended = reading.is_mendable.is_some() || reading.overlay.is_some();
                 if reading.overlay.is_none() {
                     self.plan.clone_from(&reading.tracker.plan);
@@ -280,7 +304,7 @@ impl<T> Stream for Live<'_, T> {
             match ready!(self.poll_next_step(cx)) {
                 Next::Partial(snapshot) => return Poll::Ready(Some(Partial::new(snapshot))),
                 Next::Done => return Poll::Ready(None),
-                Next::Fault(_) | Next::Retry(_) | Next::FollowUp(_) => {}
+                _ => {}
             }
         }
     }
@@ -312,6 +336,10 @@ impl<T> Stream for Events<'_, T> {
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Event<T>>> {
         Poll::Ready(match ready!(self.0.poll_next_step(cx)) {
             Next::Partial(snapshot) => Some(Event::Partial(Partial::new(snapshot))),
+            Next::Told(told) => match *told {
+                Told::Reasoning(more) => Some(Event::Reasoning(more)),
+                Told::Prose(_) | Told::Call(..) => unreachable!("only reasoning was asked for"),
+            },
             Next::Fault(fault) => Some(Event::Fault(*fault)),
             Next::Retry(retry) => Some(Event::Retry(*retry)),
             Next::FollowUp(follow_up) => Some(Event::FollowUp(*follow_up)),

@@ -5,6 +5,7 @@ mod ask;
 mod items;
 mod judges;
 mod live;
+mod narrator;
 mod packing;
 mod plain;
 mod push;
@@ -24,6 +25,9 @@ pub use reader::{Reader, from_body, from_str, from_text};
 pub use report::{Answer, Attempt, Change, FollowUpKind, Report, StepDown};
 #[cfg(feature = "ask")]
 pub use {
-    ask::{Extractor, Feedback, History, IntoProblems, KeptItems, Question, Shape},
+    ask::{
+        Agent, Call, Calls, Conversation, Extractor, Feedback, History, IntoProblems, KeptItems,
+        PartialCall, Question, Shape, Turn, TurnEvent, TurnStream,
+    },
     throttle::Throttled,
 };

@@ -1,5 +1,7 @@
 //! What is wanted of a reply, and how the answer is packed in it.
 
+use std::sync::Arc;
+
 use super::judges::{AsWritten, Unwrapping, unwrapped};
 use super::plain::TextLimits;
 use crate::parse::{AnyDocument, Judge, ambiguous};
@@ -20,6 +22,8 @@ pub(super) struct Plan {
     pub is_wrapped: bool,
     pub calls: Calls,
     pub standard: Standard,
+    /// In an agent's turn, the plan for a reply that makes calls. The rest is then for a reply that makes none.
+    pub tools: Option<Arc<Plan>>,
 }
 
 /// What a document must be to be taken from a reply.
@@ -65,6 +69,8 @@ pub(super) enum Variant {
     Whole,
     /// The value is an object with the arguments under this key.
     Keyed(String),
+    /// The value is the arguments, with this key set to this name.
+    Tagged(String, String),
     /// The value is this string.
     Unit(String),
 }
@@ -73,18 +79,62 @@ impl Variant {
     /// The JSON that stands before and after the arguments in the value, if they are part of it.
     pub fn brackets(&self) -> Option<(String, &'static str)> {
         match self {
-            Self::Whole => Some((String::new(), "")),
+            Self::Whole | Self::Tagged(..) => Some((String::new(), "")),
             Self::Keyed(key) => Some((format!("{{{}:", Quoted(key)), "}")),
             Self::Unit(_) => None,
         }
     }
 
-    /// The value, once the arguments are whole.
-    fn value(&self, arguments: Document) -> Document {
-        match self {
-            Self::Whole => arguments,
+    /// What opens the value whose arguments start with `start`, and the part of `start` that follows that.
+    pub fn before<'a>(&self, start: &'a str) -> (String, &'a str) {
+        match (self, start.trim_start().strip_prefix('{')) {
+            (Self::Tagged(key, name), Some(rest)) => {
+                (format!("{{{}:{},", Quoted(key), Quoted(name)), rest)
+            }
+            _ => (self.brackets().unwrap_or_default().0, start),
+        }
+    }
+
+    /// The value, once the arguments are whole. `None` if they name another variant than the function does.
+    fn value(&self, arguments: Document) -> Option<Document> {
+        Some(match self {
+            Self::Tagged(key, name)
+                if arguments.root().kind() == Kind::Object
+                    && arguments.root().get(key).is_none() =>
+            {
+                let tag = (key.as_str(), Edited::Scalar(Kind::String, name.into()));
+                let members = arguments
+                    .root()
+                    .members()
+                    .map(|(key, value)| (key, Edited::Same(value)));
+                let value = Edited::Object([tag].into_iter().chain(members).collect())
+                    .to_document()
+                    .value;
+                Document { value, ..arguments }
+            }
+            Self::Whole | Self::Tagged(..) => self
+                .arguments(arguments.root())
+                .is_some()
+                .then_some(arguments)?,
             Self::Keyed(key) => Edited::Object(vec![(key, Edited::Whole(arguments))]).to_document(),
             Self::Unit(name) => Edited::Scalar(Kind::String, name.into()).to_document(),
+        })
+    }
+
+    /// The part of `value` that its arguments gave. `None` if it is of another variant.
+    pub fn arguments<'a>(&self, value: Node<'a>) -> Option<Node<'a>> {
+        let is_named = |tag: Node<'_>, name: &str| {
+            tag.as_str()
+                .is_some_and(|tag| tag.eq_ignore_ascii_case(name))
+        };
+        match self {
+            Self::Whole => Some(value),
+            Self::Tagged(key, name) => value
+                .get(key)
+                .is_none_or(|tag| is_named(tag, name))
+                .then_some(value),
+            Self::Keyed(key) => value.get(key),
+            Self::Unit(name) => is_named(value, name).then_some(value),
         }
     }
 }
@@ -149,7 +199,8 @@ impl Plan {
 
     /// Whether an answer's own closer shows that none of it is missing.
     pub fn shows_its_own_end(&self, answer: &Document, reply: &Reply) -> bool {
-        let has_whole_calls = !self.calls_are_items()
+        let has_whole_calls = self.tools.is_none()
+            && !self.calls_are_items()
             && !self.calls_may_be_items()
             && reply
                 .tool_calls
@@ -158,6 +209,37 @@ impl Plan {
         self.plain.is_none()
             && answer.root().kind().is_container()
             && (reply.tool_calls.is_empty() || has_whole_calls)
+    }
+
+    /// The plan for the calls of an agent's turn, if `reply` makes any.
+    pub fn for_calls(&self, reply: &Reply) -> Option<&Self> {
+        self.tools
+            .as_deref()
+            .filter(|_| !reply.tool_calls.is_empty())
+    }
+
+    /// In an agent's turn, makes calls of a text that is nothing but calls of its tools. Some servers pass them on so.
+    pub fn take_written_calls(&self, reply: &mut Reply) {
+        let Some(tools) = self
+            .tools
+            .as_deref()
+            .filter(|_| reply.tool_calls.is_empty())
+        else {
+            return;
+        };
+        let mut parser = Parser::with_options(tools.options);
+        let ended = parser
+            .push(&reply.text[reply.answer_start..])
+            .and_then(|()| parser.conclude(&AnyDocument));
+        let is_whole = !ended.is_err_and(|error| error.kind() != ErrorKind::Ambiguous);
+        let calls = (is_whole && tools.is_only_calls(&parser))
+            .then(|| tools.written_calls(&parser))
+            .flatten();
+        if let Some(calls) =
+            calls.filter(|calls| calls.iter().all(|call| tools.function(call).is_some()))
+        {
+            reply.replace_text_with(calls);
+        }
     }
 
     /// The JSON answer in a reply that has ended. `parser` has read its text, unless it makes calls.
@@ -221,9 +303,7 @@ impl Plan {
     fn conclude_written_calls(&self, parser: &mut Parser) -> Result<Document, Error> {
         let as_answer = self.conclude(parser, false);
         let offered = self.offered_names();
-        let is_only_call = parser
-            .words_around_calls()
-            .all(|word| offered.contains(&word));
+        let is_only_call = self.is_only_calls(parser);
         match as_answer {
             Err(error) if !is_only_call && error.kind() != ErrorKind::NoJson => return Err(error),
             _ if !is_only_call || parser.text().trim().is_empty() => {
@@ -232,6 +312,25 @@ impl Plan {
             }
             _ => {}
         }
+        let is_cut = as_answer
+            .as_ref()
+            .is_err_and(|error| error.kind() == ErrorKind::Truncated);
+        match self.written_calls(parser).filter(|_| !is_cut) {
+            Some(calls) => self.conclude_calls(&calls),
+            None => as_answer,
+        }
+    }
+
+    /// Whether no word but the name of a function stands around the documents that `parser` has read.
+    fn is_only_calls(&self, parser: &Parser) -> bool {
+        let offered = self.offered_names();
+        parser
+            .words_around_calls()
+            .all(|word| offered.contains(&word))
+    }
+
+    /// The calls, if each document that `parser` has read is one or a list of them.
+    fn written_calls(&self, parser: &Parser) -> Option<Vec<ToolCall>> {
         let mut names = parser.words_around_calls();
         let documents = parser
             .ended_documents(0)
@@ -246,16 +345,7 @@ impl Plan {
                 (call, None) => Some(vec![self.written_call(call)?]),
             })
             .collect();
-        let is_cut = as_answer
-            .as_ref()
-            .is_err_and(|error| error.kind() == ErrorKind::Truncated);
-        match calls
-            .map(|calls| calls.concat())
-            .filter(|calls| !calls.is_empty() && !is_cut)
-        {
-            Some(calls) => self.conclude_calls(&calls),
-            None => as_answer,
-        }
+        Some(calls?.concat()).filter(|calls| !calls.is_empty())
     }
 
     fn written_call(&self, node: Node<'_>) -> Option<ToolCall> {
@@ -264,7 +354,7 @@ impl Plan {
     }
 
     /// The answer in a reply's calls.
-    fn conclude_calls(&self, calls: &[ToolCall]) -> Result<Document, Error> {
+    pub fn conclude_calls(&self, calls: &[ToolCall]) -> Result<Document, Error> {
         let mut values = calls
             .iter()
             .map(|call| self.value_of(call))
@@ -318,7 +408,12 @@ impl Plan {
         if function.is_wrapped {
             arguments.value = unwrapped(&arguments.value);
         }
-        Ok(function.variant.value(arguments))
+        function.variant.value(arguments).ok_or_else(|| {
+            ambiguous(
+                "the call's arguments name another function",
+                Finding::UnknownFunction(&self.offered_names()),
+            )
+        })
     }
 }
 

@@ -26,6 +26,8 @@ pub(super) struct PlainText {
     chars: usize,
     bytes: usize,
     pub fault: Option<Fault>,
+    /// If set, the reasoning is added to this.
+    pub thoughts: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -52,6 +54,7 @@ impl PlainText {
             chars: 0,
             bytes: 0,
             fault: None,
+            thoughts: None,
         }
     }
 
@@ -64,6 +67,17 @@ impl PlainText {
             self.tape.publish(true);
         }
         !had_fault && self.fault.is_some()
+    }
+
+    /// Reads what was held back, since nothing follows it.
+    pub fn flush(&mut self) {
+        self.read(true);
+        self.push("");
+    }
+
+    /// Whether the reasoning that opens the reply, if any, is over.
+    pub fn is_in_answer(&self) -> bool {
+        matches!(self.place, Place::AnswerOrDraft | Place::Answer)
     }
 
     fn read(&mut self, ended: bool) {
@@ -90,7 +104,11 @@ impl PlainText {
         let (c, mut after) = (at.current()?, *at);
         match self.place {
             Place::Reasoning(reasoning) => {
-                reasoning.skip(at)?;
+                let (start, skipped) = (at.pos, reasoning.skip(at));
+                self.thoughts.iter_mut().for_each(|thoughts| {
+                    *thoughts += reasoning.without_end(&at.text[start..at.pos])
+                });
+                skipped?;
                 (self.place, self.has_reasoned) = (Place::Opening, true);
                 return Ok(());
             }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::narrator::Narrator;
 use super::packing::Plan;
 use super::tracker::Tracker;
 use crate::problem::Finding;
@@ -41,6 +42,7 @@ pub(super) struct Reading {
     pub is_mendable: Option<Box<Mendable>>,
     /// Set if the reply is a follow-up.
     pub overlay: Option<Box<dyn Overlay>>,
+    pub narrator: Option<Box<Narrator>>,
 }
 
 pub(super) type Mendable = dyn Fn(Vec<Problem>, &Snapshot) -> bool + Send + Sync;
@@ -73,6 +75,7 @@ impl Reading {
             keeps_draft: false,
             is_mendable: None,
             overlay: None,
+            narrator: None,
         })
     }
 
@@ -155,6 +158,7 @@ impl Reading {
                 stopped.with_finding(Finding::EndlessWhitespace)
             });
         } else if reply.finish.is_normal() {
+            tracker.plan.take_written_calls(reply);
             return tracker.conclude(reply);
         }
         // A gateway that has lost its own stream gives the same signs, so the answer must show that it is whole.

@@ -95,7 +95,11 @@ impl Tracker {
 
     #[inline(never)]
     fn feed_other(&mut self, reply: &Reply) {
-        if let Some(plain) = &mut self.plain {
+        if self.plan.for_calls(reply).is_some() {
+            // The text was only a remark, and these calls are judged when they have ended.
+            (self.is_mute, self.watcher, self.plain, self.has_new_fault) =
+                (true, None, None, false);
+        } else if let Some(plain) = &mut self.plain {
             self.has_new_fault |= plain.push(&reply.text[self.fed.max(reply.answer_start)..]);
             self.fed = reply.text.len();
         } else if reply.tool_calls.is_empty() {
@@ -313,8 +317,13 @@ impl Tracker {
 
     /// What the reply says, if it was refused with `error` only for its values or for being cut off.
     pub fn draft(&mut self, reply: &Reply, error: &Error) -> Option<Document> {
+        if let Some(tools) = self.plan.for_calls(reply) {
+            let is_wrong = error.kind() == ErrorKind::Invalid && reply.finish.is_normal();
+            return is_wrong.then(|| tools.for_draft().conclude_calls(&reply.tool_calls).ok())?;
+        }
         let plan = self.plan.for_draft();
         match error.kind() {
+            _ if self.plain.is_some() => None,
             ErrorKind::Invalid if reply.finish.is_normal() && plan.standard == Standard::Meant => {
                 plan.conclude_reply(reply, &mut self.parser).ok()
             }
@@ -327,9 +336,10 @@ impl Tracker {
 
     /// The answer in a reply that ended normally.
     pub fn conclude(&mut self, reply: &Reply) -> Result<Document, Error> {
-        match &mut self.plain {
-            Some(plain) => plain.conclude(),
-            None => self.plan.conclude_reply(reply, &mut self.parser),
+        match (self.plan.for_calls(reply), &mut self.plain) {
+            (Some(tools), _) => tools.conclude_calls(&reply.tool_calls),
+            (None, Some(plain)) => plain.conclude(),
+            (None, None) => self.plan.conclude_reply(reply, &mut self.parser),
         }
     }
 }

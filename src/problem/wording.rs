@@ -15,6 +15,16 @@ pub(crate) const ASK_FOR_TEXT: &str = "Reply with only the corrected answer.";
 pub(crate) const ASK_FOR_JSON: &str = "Reply with only the corrected JSON.";
 pub(crate) const ASK_FOR_CALL: &str = "Make the call again, corrected.";
 
+pub(crate) const ASK_FOR_CALLS: &str =
+    "None of these calls has been run. Make them again, corrected.";
+
+/// What an agent is told of its final answer, whose form `shape` asks for.
+pub(crate) fn final_answer(shape: &str) -> String {
+    format!(
+        "Call the functions that you need. When you need no more, give your final answer. {shape}"
+    )
+}
+
 /// What a follow-up's schema, and so its function, is called.
 pub(crate) const MEND_TITLE: &str = "corrections";
 pub(crate) const CONTINUATION_TITLE: &str = "continuation";

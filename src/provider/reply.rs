@@ -217,6 +217,17 @@ impl Reply {
         call
     }
 
+    /// Makes the reply one of `calls`, which its text spelled out.
+    pub(crate) fn replace_text_with(&mut self, calls: Vec<ToolCall>) {
+        (self.text, self.answer_start) = (String::new(), 0);
+        self.layout
+            .retain(|block| block.channel() != Some(Channel::Text));
+        for call in calls {
+            let index = self.add_call(&call.id, &call.name);
+            self.append(Channel::Arguments(index), &call.arguments);
+        }
+    }
+
     /// Gives a call the id and the name that it still lacks.
     pub(super) fn name_call(&mut self, call: usize, id: &str, name: &str) {
         let own = &mut self.tool_calls[call];

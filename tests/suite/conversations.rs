@@ -5,7 +5,7 @@ use jsondrip::{
 };
 use serde_json::{Value, json};
 
-use crate::support::bodies::{calls, ending, event, says};
+use crate::support::bodies::{calls, ending, event, says, signed_calls};
 use crate::support::server::Server;
 
 const CHAT: Protocol = Protocol::OpenAiChat;
@@ -15,45 +15,11 @@ struct Lookup {
     id: u32,
 }
 
-/// A reply that reasons, signs that, and calls `Lookup`.
-fn signed_call(protocol: Protocol) -> Vec<String> {
-    let arguments = r#"{"id": 7}"#;
-    let data = match protocol {
-        Protocol::Anthropic => vec![
-            json!({"type": "content_block_start", "index": 9, "content_block": {"type": "thinking", "thinking": "Hm"}}),
-            json!({"type": "content_block_delta", "index": 9, "delta": {"type": "signature_delta", "signature": "c2ln"}}),
-        ],
-        Protocol::OpenAiResponses => {
-            vec![
-                json!({"type": "response.output_item.done", "output_index": 9, "item": {"type": "reasoning", "id": "rs", "encrypted_content": "c2ln"}}),
-            ]
-        }
-        CHAT => {
-            let call = json!({"index": 0, "id": "call_0", "function": {"name": "Lookup", "arguments": arguments}, "extra_content": {"google": "c2ln"}});
-            return [
-                vec![event(
-                    CHAT,
-                    json!({"choices": [{"delta": {"tool_calls": [call]}}]}),
-                )],
-                ending(CHAT, false),
-            ]
-            .concat();
-        }
-        Protocol::Bedrock => [json!({"text": "Hm"}), json!({"signature": "c2ln"})].map(|piece| json!({"contentBlockDelta": {"contentBlockIndex": 0, "delta": {"reasoningContent": piece}}})).into(),
-Protocol::Ollama => vec![json!({"message": {"thinking": "c2ln"}, "done": false})],
-        _ => Vec::new(),
-    };
-    data.into_iter()
-        .map(|data| event(protocol, data))
-        .chain(calls(protocol, &[("Lookup", arguments)]))
-        .collect()
-}
-
 #[tokio::test]
 async fn a_history_that_was_saved_and_edited_goes_on_with_its_calls_and_signatures() {
     let mut saved = Vec::new();
     for &protocol in Protocol::ALL {
-        let server = Server::playing([signed_call(protocol)]).await;
+        let server = Server::playing([signed_calls(protocol, &[("Lookup", r#"{"id": 7}"#)])]).await;
         let lookups = Extractor::<Lookup>::new(server.provider(protocol)).mode(Mode::Tool);
         let history = lookups.ask("Find it").await.unwrap().report.clean_history;
         saved.push(serde_json::to_string(&history[1]).unwrap());
@@ -87,7 +53,11 @@ async fn a_history_that_was_saved_and_edited_goes_on_with_its_calls_and_signatur
 async fn one_providers_signatures_go_to_no_other() {
     let mut decoder = Decoder::new();
     decoder
-        .push(signed_call(Protocol::Anthropic).concat().as_bytes())
+        .push(
+            signed_calls(Protocol::Anthropic, &[("Lookup", r#"{"id": 7}"#)])
+                .concat()
+                .as_bytes(),
+        )
         .unwrap();
     let history = [
         Message::user("Find it"),

@@ -1,7 +1,10 @@
 //! The library's tests, as one program so that it is linked once.
 
+mod agents;
 mod asking;
+mod attachments;
 mod backslashes;
+mod bedrock;
 mod calls;
 mod coercions;
 mod continuing;
@@ -22,6 +25,7 @@ mod properties;
 mod real_model;
 mod repairs;
 mod schemas;
+mod settings;
 mod snares;
 mod streams;
 #[path = "../support/mod.rs"]

@@ -61,12 +61,17 @@ pub fn frame(headers: &[(&str, &str)], payload: &[u8]) -> Vec<u8> {
         .concat()
     };
     let headers: Vec<u8> = headers.iter().flat_map(header).collect();
-    let lengths = [headers.len() + payload.len() + 16, headers.len()]
+    raw_frame(headers.len(), &[&headers, payload].concat())
+}
+
+/// A frame with the right checksums, whose first `header_bytes` of `content` are said to be headers.
+pub fn raw_frame(header_bytes: usize, content: &[u8]) -> Vec<u8> {
+    let lengths = [content.len() + 16, header_bytes]
         .map(|len| (len as u32).to_be_bytes())
         .concat();
     let with_checksum =
         |bytes: Vec<u8>| [&bytes[..], &crc32fast::hash(&bytes).to_be_bytes()].concat();
-    with_checksum([&with_checksum(lengths), &headers, payload].concat())
+    with_checksum([&with_checksum(lengths), content].concat())
 }
 
 /// An event as it is sent. Bedrock's are written here as lines of `{NAME: PAYLOAD}`, which become frames.
@@ -230,5 +235,31 @@ pub fn calls(protocol: Protocol, calls: &[(&str, &str)]) -> Vec<String> {
     data.into_iter()
         .map(|data| event(protocol, data))
         .chain(ending(protocol, false))
+        .collect()
+}
+
+/// A reply that reasons, signs that with `c2ln`, and makes these calls.
+pub fn signed_calls(protocol: Protocol, made: &[(&str, &str)]) -> Vec<String> {
+    let data = match protocol {
+        Protocol::Anthropic => vec![
+            json!({"type": "content_block_start", "index": 9, "content_block": {"type": "thinking", "thinking": "Hm"}}),
+            json!({"type": "content_block_delta", "index": 9, "delta": {"type": "signature_delta", "signature": "c2ln"}}),
+        ],
+        Protocol::OpenAiResponses => {
+            vec![
+                json!({"type": "response.output_item.done", "output_index": 9, "item": {"type": "reasoning", "id": "rs", "encrypted_content": "c2ln"}}),
+            ]
+        }
+Protocol::OpenAiChat => {
+let call = json!({"index": 0, "id": "call_0", "extra_content": {"google": "c2ln"}});
+vec![json!({"choices": [{"delta": {"tool_calls": [call]}}]})]
+}
+        Protocol::Bedrock => [json!({"text": "Hm"}), json!({"signature": "c2ln"})].map(|piece| json!({"contentBlockDelta": {"contentBlockIndex": 0, "delta": {"reasoningContent": piece}}})).into(),
+Protocol::Ollama => vec![json!({"message": {"thinking": "c2ln"}, "done": false})],
+        _ => Vec::new(),
+    };
+    data.into_iter()
+        .map(|data| event(protocol, data))
+        .chain(calls(protocol, made))
         .collect()
 }

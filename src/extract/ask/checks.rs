@@ -73,7 +73,7 @@ impl<'a, T: DeserializeOwned + Send + 'a> Checks<'a, T> {
 
     /// The value of a valid document, if it also passes every check. `judge` is `None` for plain text.
     pub async fn run(
-        &self,
+        self,
         document: Document,
         judge: Option<SchemaJudge>,
     ) -> Result<(T, Document), Error> {

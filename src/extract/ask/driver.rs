@@ -6,10 +6,9 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use serde::de::DeserializeOwned;
+
 use tracing::{Instrument, Span};
 
-use super::checks::Checks;
 use super::policy::{Decision, Policy};
 use super::timed::{Timed, Timeouts};
 use super::trace;
@@ -25,7 +24,7 @@ const LINGER: Duration = Duration::from_millis(100);
 
 pub(super) struct Driver<'a, T> {
     model: Arc<dyn AnyModel>,
-    checks: Checks<'a, T>,
+    finish: Box<Finish<'a, T>>,
     policy: Policy,
     /// `None` until the first poll, when the clock starts.
     timeouts: Option<Timeouts>,
@@ -55,7 +54,10 @@ impl<T> State<'_, T> {
     }
 }
 
-type Checked<T> = Result<(T, Document), Error>;
+pub(super) type Checked<T> = Result<(T, Document), Error>;
+
+/// Makes the value of a valid document, which is the answer in hand of this policy, and checks it.
+pub(super) type Finish<'a, T> = dyn Fn(Document, &Policy) -> BoxFuture<'a, Checked<T>> + Send + 'a;
 
 /// What is known of a reply besides its content.
 struct Exchange {
@@ -64,12 +66,12 @@ struct Exchange {
     redact: Option<Redact>,
 }
 
-impl<'a, T: DeserializeOwned + Send + 'a> Driver<'a, T> {
-    pub fn new(model: Arc<dyn AnyModel>, checks: Checks<'a, T>, policy: Policy) -> Self {
+impl<'a, T: Send + 'a> Driver<'a, T> {
+    pub fn new(model: Arc<dyn AnyModel>, finish: Box<Finish<'a, T>>, policy: Policy) -> Self {
         let question = tracing::info_span!("extract");
         Self {
             model,
-            checks,
+            finish,
             policy,
             timeouts: None,
             state: State::waiting(Duration::ZERO),
@@ -118,7 +120,7 @@ impl<'a, T: DeserializeOwned + Send + 'a> Driver<'a, T> {
         let was_follow_up = attempt
             .as_ref()
             .is_some_and(|attempt| attempt.follow_up.is_some());
-        let draft = error.draft().cloned();
+        let draft = error.draft().cloned().filter(|_| !self.policy.is_of_calls);
         let decision = self.policy.reject(error, attempt, elapsed);
         trace::decision(
             &std::mem::replace(&mut self.request, Span::none()),
@@ -153,7 +155,7 @@ impl<'a, T: DeserializeOwned + Send + 'a> Driver<'a, T> {
     }
 }
 
-impl<'a, T: DeserializeOwned + Send + 'a> Drive<'a, T> for Driver<'a, T> {
+impl<'a, T: Send + 'a> Drive<'a, T> for Driver<'a, T> {
     fn poll_step(&mut self, cx: &mut Context<'_>, last_revision: Option<u32>) -> Poll<Step<'a, T>> {
         if let Some(step) = self.queued.take() {
             return Poll::Ready(step);
@@ -193,7 +195,10 @@ impl<'a, T: DeserializeOwned + Send + 'a> Drive<'a, T> for Driver<'a, T> {
             .model
             .or_else(|| self.model.name().map(str::to_owned));
         trace::reply(&self.request, &attempt);
-        let (checks, judge, timeouts) = (self.checks.clone(), self.policy.judge(), self.timeouts());
+        let (checking, timeouts) = (
+            outcome.map(|document| (self.finish)(document, &self.policy)),
+            self.timeouts(),
+        );
         let judging = async move {
             if attempt.reply.finish.is_normal() {
                 let _ = timeouts
@@ -201,7 +206,7 @@ impl<'a, T: DeserializeOwned + Send + 'a> Drive<'a, T> for Driver<'a, T> {
                     .await;
             }
             drop(source);
-            let checked = async { checks.run(outcome?, judge).await };
+            let checked = async { checking?.await };
             let outcome = timeouts.within(Duration::MAX, checked).await;
             (attempt, outcome.unwrap_or_else(|late| Err(late.into())))
         };

@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 
 use crate::extract::packing::Variant;
 use crate::provider::rewrite::{identifier, merged};
+use crate::schema::refs::target_name;
 
 /// One variant as a function, before its schema is rewritten for a provider.
 pub(super) struct Offer {
@@ -15,17 +16,42 @@ pub(super) struct Offer {
 
 /// A function for each variant of the tagged enum at `schema`, or `None` if it is no such enum.
 pub(super) fn variants(root: &Value, schema: &Value) -> Option<Vec<Offer>> {
+    let offers = of_branches(root, merged(root, schema, 0).get("anyOf")?.as_array()?)?;
+    let has_arguments = offers
+        .iter()
+        .any(|offer| !matches!(offer.variant, Variant::Unit(_)));
+    has_arguments.then_some(offers)
+}
+
+/// An agent's tools, from the schema of a list of its calls: one for each variant of a tagged enum, or one for a struct.
+pub(super) fn tools(root: &Value) -> Option<Vec<Offer>> {
+    let call = root.get("items")?;
+    let mut only = merged(root, call, 0);
+    match only.get("anyOf").and_then(Value::as_array) {
+        // With no tag, a call of one function could be read as another.
+        Some(branches) => of_branches(root, branches).filter(|offers| {
+            offers
+                .iter()
+                .all(|offer| !matches!(offer.variant, Variant::Whole))
+        }),
+        None => {
+            only.entry("title")
+                .or_insert_with(|| target_name(call).into());
+            of_branch(root, only)
+        }
+    }
+}
+
+/// `None` unless each has a name of its own.
+fn of_branches(root: &Value, branches: &[Value]) -> Option<Vec<Offer>> {
     let mut offers = Vec::new();
-    for branch in merged(root, schema, 0).get("anyOf")?.as_array()? {
+    for branch in branches {
         offers.extend(of_branch(root, merged(root, branch, 0))?);
     }
     let mut names: Vec<&str> = offers.iter().map(|offer| offer.name.as_str()).collect();
     names.sort_unstable();
     let are_distinct = names.windows(2).all(|pair| pair[0] != pair[1]);
-    let has_arguments = offers
-        .iter()
-        .any(|offer| !matches!(offer.variant, Variant::Unit(_)));
-    (are_distinct && has_arguments).then_some(offers)
+    are_distinct.then_some(offers)
 }
 
 fn of_branch(root: &Value, branch: Map<String, Value>) -> Option<Vec<Offer>> {
@@ -53,14 +79,22 @@ fn of_branch(root: &Value, branch: Map<String, Value>) -> Option<Vec<Offer>> {
         );
     }
     let properties = branch.get("properties")?.as_object()?;
-    let tag = properties
-        .values()
-        .find_map(|property| constants(property.as_object()?).filter(|names| names.len() == 1));
+    let tag =
+        properties.iter().find_map(
+            |(key, property)| match constants(property.as_object()?)?[..] {
+                [name] => Some((key, name)),
+                _ => None,
+            },
+        );
     let is_closed = branch
         .get("additionalProperties")
         .is_some_and(|extra| extra == false);
     Some(vec![match (tag, properties.iter().next()) {
-        (Some(tag), _) => offer(tag[0], branch.clone().into(), Variant::Whole),
+        (Some((key, name)), _) => offer(
+            name,
+            branch.clone().into(),
+            Variant::Tagged(key.clone(), name.into()),
+        ),
         (None, Some((key, content))) if properties.len() == 1 && is_closed => {
             offer(key, content.clone(), Variant::Keyed(key.clone()))
         }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::modes::Method;
 use super::{AnswerKind, Shape, Task};
 use crate::provider::failure::Remedy;
-use crate::{Error, Format, Protocol, ProviderError, Schema};
+use crate::{Error, Format, Mode, Protocol, ProviderError, Schema};
 
 /// The ways of asking, best first. All of an extractor's questions share it.
 pub(super) struct Ladder {
@@ -68,6 +68,13 @@ impl Position {
             kind: AnswerKind::Json(Ok(schema.clone())),
             shape: Shape::Sketch,
             no_extra_keys: false,
+            tools: None,
+            // An agent's model takes tools, even if it names no protocol.
+            mode: if task.tools.is_some() {
+                Mode::Tool
+            } else {
+                task.mode
+            },
             ..Task::clone(task)
         };
         let mut ladder = Ladder::new(Arc::new(task), *protocol, *reads_schemas).ok()?;

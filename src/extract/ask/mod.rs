@@ -1,5 +1,6 @@
 //! Asking a model, and asking again until the answer is right.
 
+mod agent;
 mod checks;
 mod draft;
 mod driver;
@@ -17,6 +18,7 @@ mod transcript;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+pub use agent::{Agent, Call, Calls, Conversation, PartialCall, Turn, TurnEvent, TurnStream};
 pub use checks::IntoProblems;
 pub use draft::KeptItems;
 pub use modes::Shape;
@@ -66,6 +68,8 @@ struct Task {
     no_extra_keys: bool,
     options: Options,
     system: Option<Part>,
+    /// For an agent, the schema of the list of calls in one turn.
+    tools: Option<Result<Schema, Error>>,
 }
 
 #[derive(Clone)]
@@ -83,6 +87,7 @@ impl Task {
             no_extra_keys: false,
             options: Options::new(),
             system: None,
+            tools: None,
         }
     }
 }

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::functions::{Offer, variants};
+use super::functions::{self, Offer, variants};
 use super::sketch::sketch;
 use super::{AnswerKind, Task};
 use crate::extract::packing::{Calls, Function, Plan, Standard, Variant};
+use crate::problem::wording;
 use crate::provider::protocol::{Abilities, Dialects, JsonMode};
 use crate::provider::rewrite::{Dialect, Rewritten, identifier, merged, rewrite};
 use crate::schema::{Rules, SchemaJudge};
@@ -77,6 +78,22 @@ impl Task {
         reads_schemas: bool,
     ) -> Result<Vec<Method>, Error> {
         let abilities = protocol.map_or(Abilities::PLAIN, Protocol::abilities);
+        if let Some(tools) = &self.tools {
+            let answer = Self {
+                tools: None,
+                mode: Mode::Prompt,
+                ..self.clone()
+            }
+            .methods(protocol, reads_schemas)?
+            .remove(0);
+            return MethodBuilder {
+                task: self,
+                abilities,
+                reads_schemas,
+                schema: tools.clone()?,
+            }
+            .turns(&answer);
+        }
         let schema = match &self.kind {
             AnswerKind::Text(limits) => {
                 let most = [
@@ -299,6 +316,48 @@ impl MethodBuilder<'_> {
                 instruction,
             ))
         })
+    }
+
+    /// The ways of asking for an agent's turn, whose calls make a list of this schema. A reply with none is read as `answer` has it.
+    fn turns(&self, answer: &Method) -> Result<Vec<Method>, Error> {
+        let usage = |message| Error::new(ErrorKind::Usage, message);
+        let offers = functions::tools(self.schema.json())
+            .ok_or_else(|| usage("an agent's tools are the variants of a tagged enum, or a struct, and each needs a name of its own"))?;
+        // An instruction in the user's turn would move on with each turn, and so change earlier ones.
+        let ending = answer
+            .instruction
+            .iter()
+            .map(|shape| Part::text(wording::final_answer(shape)));
+        let system: Vec<Part> = answer.system.iter().cloned().chain(ending).collect();
+        let method = |dialect: &Dialect| {
+            let (tools, functions) = self.rewritten(&offers, dialect, true)?;
+            let calls = Plan {
+                calls: Calls::Items(functions),
+                ..self.plan(dialect.requires_all)
+            };
+            Some(Method {
+                mode: Mode::Tool,
+                format: Format::Tools {
+                    tools,
+                    forced: false,
+                    parallel: true,
+                },
+                plan: Arc::new(Plan {
+                    tools: Some(Arc::new(calls)),
+                    ..Plan::clone(&answer.plan)
+                }),
+                system: system.clone(),
+                instruction: None,
+                reminder: answer.reminder.clone(),
+                sketch: None,
+                binds_reasoning: answer.binds_reasoning,
+            })
+        };
+        let Dialects { strict, loose } = self.abilities.tools;
+        let methods: Vec<Method> = strict.into_iter().chain(loose).filter_map(method).collect();
+        Some(methods)
+            .filter(|methods| !methods.is_empty())
+            .ok_or_else(|| usage("this provider cannot take the schemas of these tools"))
     }
 
     /// A call that is forced and then one that the prompt asks for, each strict and then not. Models turn either demand down.

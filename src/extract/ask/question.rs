@@ -3,14 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use serde::de::DeserializeOwned;
 
 use super::checks::{Checks, IntoProblems};
-use super::driver::Driver;
+use super::driver::{Checked, Driver};
 use super::ladder::Ladder;
 use super::policy::{Effort, Policy};
 use crate::provider::model::AnyModel;
-use crate::{Answer, Error, Live, Message};
+use crate::{Answer, Document, Error, Live, Message};
 
 /// One question of an [`Extractor`](crate::Extractor). Its checks may borrow, so they can see its source.
 ///
@@ -74,16 +75,30 @@ impl<'a, T: DeserializeOwned + Send + 'a> Question<'a, T> {
 
     /// See [`Extractor::stream`](crate::Extractor::stream).
     pub fn stream(self) -> Live<'a, T> {
-        match self.ladder {
-            Ok(ladder) => {
-                let policy = Policy::new(self.effort, ladder, self.messages);
-                Live::driven(
-                    policy.method().plan.clone(),
-                    Driver::new(self.model, self.checks, policy),
-                )
-            }
-            Err(error) => Live::failed(error),
-        }
+        self.stream_with(|checks, document, policy| Box::pin(checks.run(document, policy.judge())))
+    }
+
+    /// Asks, and has `finish` make a `U` of each valid document.
+    pub(super) fn stream_with<U: Send + 'a>(
+        self,
+        finish: impl Fn(Checks<'a, T>, Document, &Policy) -> BoxFuture<'a, Checked<U>> + Send + 'a,
+    ) -> Live<'a, U> {
+        let Self {
+            model,
+            ladder,
+            effort,
+            checks,
+            messages,
+        } = self;
+        ladder.map_or_else(Live::failed, |ladder| {
+            let policy = Policy::new(effort, ladder, messages);
+            let finish =
+                Box::new(move |document, policy: &Policy| finish(checks.clone(), document, policy));
+            Live::driven(
+                policy.method().plan.clone(),
+                Driver::new(model, finish, policy),
+            )
+        })
     }
 }
 

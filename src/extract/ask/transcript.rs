@@ -47,6 +47,7 @@ impl std::fmt::Display for Feedback<'_> {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Transcript {
     own: Vec<Message>,
     history: History,
@@ -122,6 +123,17 @@ impl Transcript {
         messages
     }
 
+    /// The caller's own messages or, `as_sent`, the turns of the last request that was no follow-up.
+    pub fn lead_up(&self, method: &Method, as_sent: bool) -> Vec<Message> {
+        let mut earlier = self.clone();
+        (0..self.follow_ups).for_each(|_| earlier.take_back());
+        if as_sent {
+            earlier.next_turns(method)
+        } else {
+            earlier.own
+        }
+    }
+
     /// Adds a reply and the request for some places. Nothing before them changes, so the provider's cache holds.
     pub fn follow_up(&mut self, attempt: &Attempt, words: String) {
         let round = round(attempt, words, true, Message::tool_error);
@@ -160,6 +172,7 @@ impl Transcript {
         &mut self,
         attempt: &Attempt,
         is_repeat: bool,
+        is_of_calls: bool,
         method: &Method,
         word: &dyn Fn(&Feedback<'_>) -> String,
     ) {
@@ -167,6 +180,7 @@ impl Transcript {
         let whole = format!("{} {}", wording::ASK_FOR_WHOLE, method.reminder);
         self.follow_ups = 0;
         let request = match &method.format {
+            _ if is_of_calls => wording::ASK_FOR_CALLS,
             _ if method.plan.plain.is_some() => wording::ASK_FOR_TEXT,
             Format::Tools { .. } if has_calls => wording::ASK_FOR_CALL,
             // A server may ignore a schema or a tool, and then the model has never seen the shape.
@@ -183,7 +197,7 @@ impl Transcript {
                 problems: &attempt.problems,
                 stopped_early: attempt.stopped_early,
                 follows_reply,
-                request: if follows_reply && attempt.follow_up.is_some() {
+                request: if follows_reply && attempt.follow_up.is_some() && !is_of_calls {
                     &whole
                 } else {
                     request
@@ -336,12 +350,6 @@ fn round(
     result: fn(&crate::ToolCall, String) -> Message,
 ) -> Vec<Message> {
     let reply = &attempt.reply;
-    let is_whole_object = |arguments: &str| {
-        let mut parser = Parser::with_options(Options::new().strict(true));
-        arguments.trim_start().starts_with('{')
-            && parser.push(arguments).is_ok()
-            && parser.finish().is_ok()
-    };
     let can_replay = as_received
         && reply.finish.is_normal()
         && reply
@@ -377,4 +385,12 @@ fn round(
     turn.into_iter()
         .chain([Message::user(quotes.collect::<String>() + &words)])
         .collect()
+}
+
+/// Whether every provider takes these arguments back.
+pub(super) fn is_whole_object(arguments: &str) -> bool {
+    let mut parser = Parser::with_options(Options::new().strict(true));
+    arguments.trim_start().starts_with('{')
+        && parser.push(arguments).is_ok()
+        && parser.finish().is_ok()
 }

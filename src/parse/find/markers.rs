@@ -125,6 +125,16 @@ pub(crate) fn eat_answer_token(at: &mut Cursor<'_>) -> Ahead<bool> {
 }
 
 impl Reasoning {
+    /// `skipped` without the end of the reasoning, if it has that.
+    #[cfg(feature = "schema")]
+    pub fn without_end<'a>(&self, skipped: &'a str) -> &'a str {
+        let before = |end: &&str| {
+            let (before, last) = skipped.split_at_checked(skipped.len().checked_sub(end.len())?)?;
+            last.eq_ignore_ascii_case(end).then_some(before)
+        };
+        self.ends.iter().find_map(before).unwrap_or(skipped)
+    }
+
     /// Moves `at` past the end of the reasoning or, if that has not come, as far as is safe.
     pub fn skip(&self, at: &mut Cursor<'_>) -> Ahead<()> {
         loop {

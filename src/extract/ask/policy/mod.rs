@@ -8,6 +8,7 @@ use std::time::Duration;
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 
 use self::following::{Following, remedy};
+use super::agent;
 use super::draft::Draft;
 use super::follow_up::{View, Wanted, is_worth_reading_on};
 use super::ladder::{Ladder, Position};
@@ -98,6 +99,8 @@ pub(super) struct Policy {
     waits: ExponentialBackoff,
     /// Set while the next request is a follow-up.
     following: Option<Following>,
+    /// The answer in hand is the calls of an agent's turn.
+    pub is_of_calls: bool,
     /// How many of [`Effort::continuations`] have been used.
     continued: u32,
     /// The newest draft, for an error that has none of its own.
@@ -128,6 +131,7 @@ impl Policy {
             report: Report::default(),
             waits: effort.waits(),
             following: None,
+            is_of_calls: false,
             continued: 0,
             draft: None,
             effort,
@@ -144,7 +148,21 @@ impl Policy {
 
     /// What judges the whole answer.
     pub fn judge(&self) -> Option<SchemaJudge> {
-        self.position.method().judge()
+        let method = self.position.method();
+        match method.plan.tools.as_ref().filter(|_| self.is_of_calls) {
+            Some(tools) => tools.judge.clone(),
+            None => method.judge(),
+        }
+    }
+
+    /// The reply that the answer in hand began with, if that was before the last one.
+    fn first_reply(&self) -> Option<&Attempt> {
+        let first = self
+            .report
+            .attempts
+            .iter()
+            .rfind(|attempt| attempt.follow_up.is_none());
+        first.filter(|_| self.following.is_some())
     }
 
     fn attempts_left(&self) -> u32 {
@@ -168,7 +186,12 @@ impl Policy {
     pub fn stop(&self) -> Stop {
         match self.effort.grace {
             None => Stop::Never,
-            Some(grace) if self.attempts_left() > 0 && self.following.is_none() => {
+            // In an agent's turn, text that looks wrong may be a remark before a call.
+            Some(grace)
+                if self.attempts_left() > 0
+                    && self.following.is_none()
+                    && self.method().plan.tools.is_none() =>
+            {
                 Stop::AtFault { grace }
             }
             // The last attempt has nothing to gain from stopping, unless it may never end.
@@ -181,7 +204,7 @@ impl Policy {
         let mut reading =
             Reading::new(form, self.method().plan.clone(), self.stop(), last_revision);
         let judge = self.judge();
-        reading.keeps_draft = judge.is_some();
+        reading.keeps_draft = true;
         if let Some(following) = &self.following {
             reading.overlay = Some(Box::new(View::new(following.wanted.clone())));
         } else if let Some(judge) = judge.filter(|_| self.effort.mends && self.attempts_left() > 0)
@@ -195,10 +218,33 @@ impl Policy {
     }
 
     /// The schema's verdict on the answer as it stands after a reply.
-    pub fn receive(&self, ended: Ended) -> (Attempt, Result<Document, Error>) {
+    pub fn receive(&mut self, ended: Ended) -> (Attempt, Result<Document, Error>) {
         if let Some(following) = &self.following {
-            return following.judge(ended);
+            let (attempt, outcome) = following.judge(ended);
+            let tools = self
+                .position
+                .method()
+                .plan
+                .tools
+                .as_deref()
+                .filter(|_| self.is_of_calls);
+            let keeps_calls = |answer: &Document| {
+                tools.zip(self.first_reply()).is_none_or(|(tools, first)| {
+                    agent::arguments(tools, &first.reply, answer).is_some()
+                })
+            };
+            return (
+                attempt,
+                outcome.and_then(|answer| {
+                    if keeps_calls(&answer) {
+                        Ok(answer)
+                    } else {
+                        Err(following.cause.clone())
+                    }
+                }),
+            );
         }
+        self.is_of_calls = self.method().plan.for_calls(&ended.attempt.reply).is_some();
         let Ended {
             mut attempt,
             outcome,
@@ -457,6 +503,7 @@ impl Policy {
         self.transcript.complain(
             &attempt,
             is_repeat,
+            self.is_of_calls,
             self.position.method(),
             &*self.effort.feedback,
         );
@@ -479,6 +526,15 @@ impl Policy {
         (self.report.history, self.report.clean_history) =
             self.transcript
                 .close(self.position.method(), last.as_ref(), answer);
+        if let Some((last, answer)) = last
+            .as_ref()
+            .zip(answer)
+            .filter(|_| self.position.method().plan.tools.is_some())
+        {
+            let first = self.first_reply().unwrap_or(last);
+            self.report.clean_history =
+                agent::history(&self.transcript, self.position.method(), first, answer);
+        }
         self.report.attempts.extend(last);
     }
 
