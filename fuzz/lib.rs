@@ -1,5 +1,7 @@
 //! The targets check the same promises as the property tests, with the same code.
 
+#[path = "../tests/support/bodies.rs"]
+pub mod bodies;
 #[path = "../tests/support/generate.rs"]
 pub mod generate;
 #[path = "../tests/support/promises.rs"]

@@ -29,3 +29,10 @@ def replies():
 write("replies", replies())
 
 write("bodies", [*runs_of_events(), *(root / "bodies.txt").read_text(encoding="utf-8").split("----\n")])
+
+# The first character of a line picks the event's name: 0 a start, 1 a delta, 3 the stop, 4 the usage.
+write("payloads", [
+    '1{"delta":{"text":"a"},"p":"x"}\n1{"delta":{"text":"b"},"p":"yz"}\n3{"stopReason":"end_turn"}\n4{"usage":{"inputTokens":1}}',
+    '0{"contentBlockIndex":1,"start":{"toolUse":{"name":"f"}}}\n1{"contentBlockIndex":1,"delta":{"toolUse":{"input":"{"}}}',
+    '1{"delta":{"reasoningContent":{"text":"a","signature":"s","redactedContent":"r"}}}\n\x00\x05\x01a\x07\x00\x00{}',
+])
