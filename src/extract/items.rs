@@ -13,7 +13,7 @@ use super::live::{Live, Next};
 use crate::partial::items::{ItemPicker, Picked};
 use crate::schema::{Rules, SchemaJudge, typed};
 use crate::value::{Node, pointer};
-use crate::{Answer, Error, ErrorKind, ProblemKind, Schema};
+use crate::{Answer, Document, Error, ErrorKind, ProblemKind, Schema};
 
 /// One step of [`Live::items`].
 #[derive(Clone, Debug, PartialEq)]
@@ -112,7 +112,7 @@ impl<T, U: DeserializeOwned> Stream for Items<'_, T, U> {
     type Item = Result<Item<U>, Error>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        self.poll_item(cx, |_, item| item)
+        self.poll_item(cx, |_, item, _| item)
     }
 }
 
@@ -136,16 +136,21 @@ impl<T, U: DeserializeOwned> Stream for IndexedItems<'_, T, U> {
     type Item = Result<Item<(usize, U)>, Error>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        self.0.poll_item(cx, |index, item| (index, item))
+        self.0.poll_item(cx, |index, item, _| (index, item))
     }
 }
 
 impl<T, U: DeserializeOwned> Items<'_, T, U> {
+    /// Each item as JSON, with its repairs and every number's own digits.
+    pub fn documents(mut self) -> impl Stream<Item = Result<Item<Document>, Error>> + Unpin {
+        futures::stream::poll_fn(move |cx| self.poll_item(cx, |_, _, document| document))
+    }
+
     #[inline]
     fn poll_item<V>(
         &mut self,
         cx: &mut Context<'_>,
-        ready: impl Fn(usize, U) -> V,
+        ready: impl Fn(usize, U, Document) -> V,
     ) -> Poll<Option<Result<Item<V>, Error>>> {
         let Self {
             live,
@@ -158,8 +163,12 @@ impl<T, U: DeserializeOwned> Items<'_, T, U> {
             match picker.next(live.may_be_mended) {
                 Some(Picked::Void) => return Poll::Ready(Some(Ok(Item::Reset))),
                 Some(Picked::Item(node, judge, judged)) => {
-                    let item = match judged.and_then(|document| typed(&document, Some(judge))) {
-                        Ok(item) => Ok(Item::Ready(ready(node.rank() - 1, item))),
+                    let item = match judged
+                        .and_then(|document| Ok((typed(&document, Some(judge))?, document)))
+                    {
+                        Ok((item, document)) => {
+                            Ok(Item::Ready(ready(node.rank() - 1, item, document)))
+                        }
                         Err(_) if live.may_be_mended => {
                             let index = node.index();
                             picker.hold(index);

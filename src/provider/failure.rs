@@ -41,6 +41,7 @@ pub struct ProviderError {
     pub(crate) message: String,
     pub(crate) status: Option<u16>,
     pub(crate) remedy: Remedy,
+    is_about_account: bool,
     pub(crate) retry_after: Option<Duration>,
     pub(crate) request_id: Option<String>,
     /// The field of the request that the provider blames.
@@ -59,11 +60,10 @@ const NO_MONEY: &[&str] = &[
     "enforced_spend_limit_reached",
     "billing_error",
 ];
-const HOPELESS: &[&str] = &[
+const NO_ACCESS: &[&str] = &[
     "API_KEY_INVALID",
     "invalid_api_key",
     "authentication_error",
-    "context_length_exceeded",
     "model_not_found",
 ];
 const PASSING: &[&str] = &[
@@ -104,6 +104,7 @@ impl ProviderError {
             message: message.into(),
             status: None,
             remedy: Remedy::None,
+            is_about_account: false,
             retry_after: None,
             request_id: None,
             param: None,
@@ -171,6 +172,11 @@ impl ProviderError {
     /// The HTTP status, if the provider turned the request down.
     pub fn status(&self) -> Option<u16> {
         self.status
+    }
+
+    /// Whether the key, the account's money or the model's name is what is wrong, so that every request would fail alike.
+    pub fn is_about_account(&self) -> bool {
+        self.is_about_account || matches!(self.status, Some(401 | 402))
     }
 
     /// How long the provider asks to wait.
@@ -313,11 +319,12 @@ impl ProviderError {
             .iter()
             .find_map(|key| u16::try_from(error.get(key)?.as_number()?.as_u64()?).ok());
 
+        let is_about_account =
+            has(NO_MONEY) || has(NO_ACCESS) || is_daily_quota || message.contains("credit balance");
         let remedy = match status.or(own_status) {
-            _ if has(NO_MONEY) || has(HOPELESS) || is_daily_quota || has(&["content_filter"]) => {
+            _ if is_about_account || has(&["content_filter", "context_length_exceeded"]) => {
                 Remedy::None
             }
-            _ if message.contains("credit balance") => Remedy::None,
             _ if has(BAD_OUTPUT) => Remedy::AskAgain,
             Some(status) => remedy_for(status, &message),
             None if has(PASSING) => Remedy::Resend,
@@ -339,6 +346,7 @@ impl ProviderError {
             },
             status,
             remedy,
+            is_about_account,
             retry_after: delay.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
             param: text(error.get("param")),
             generation: text(error.get("failed_generation")),

@@ -236,6 +236,15 @@ impl Provider {
         self.changed(|own| own.client = Some(Arc::new(OwnClient::new(builder))))
     }
 
+    /// Checks the address, the key and the headers now, and not at the first request. Nothing is sent.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Usage`], if one is missing or cannot be used.
+    pub fn check(&self) -> Result<(), Error> {
+        self.link().map(drop)
+    }
+
     fn link(&self) -> Result<&Link, Error> {
         self.link
             .get_or_init(|| self.make_link())

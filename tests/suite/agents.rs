@@ -411,12 +411,12 @@ async fn a_plain_stream_tells_of_reasoning() {
         Delta::Finish(Finish::Stop),
     ]);
     let events = Extractor::<Vec<u8>>::new(model).stream("Primes?").events();
-    let told = events.filter_map(async |event| {
-        if let Event::Reasoning(more) = event {
+    let told = events.filter_map(|event| {
+        std::future::ready(if let Event::Reasoning(more) = event {
             Some(more)
         } else {
             None
-        }
+        })
     });
     assert_eq!(told.collect::<Vec<_>>().await, ["Two, ", "then three."]);
 }
