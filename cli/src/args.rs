@@ -4,8 +4,10 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use jsondrip::{Options, Protocol};
+use jsondrip::{Options, Protocol, Provider};
+use serde_json::Value;
 
 /// Live, validated JSON from language models.
 #[derive(Parser)]
@@ -19,6 +21,9 @@ pub struct Cli {
     /// What to write to standard output
     #[arg(long, global = true, value_enum, default_value_t, value_name = "KIND")]
     pub output: Output,
+    /// The list for --output items, as a JSON Pointer [default: the schema's only list, or the root]
+    #[arg(long, global = true, value_name = "POINTER")]
+    pub path: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -27,8 +32,12 @@ pub enum Command {
     Parse(Parse),
     /// Ask a model, and ask again until the answer is valid
     Ask(Box<Ask>),
+    /// Ask about each of many rows or files; run it again to go on where it stopped
+    Batch(Box<Batch>),
     /// Replay a recording of a real model; needs no key and no network
     Demo,
+    /// Write the completions for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
@@ -40,6 +49,8 @@ pub enum Output {
     Partials,
     /// A line for each change, with a list of operations
     Patches,
+    /// A line for each finished, valid item of a list
+    Items,
     /// One object with the value or the error, the repairs and the attempts
     Report,
 }
@@ -47,8 +58,8 @@ pub enum Output {
 /// What an answer must be.
 #[derive(Args)]
 pub struct Rules {
-    /// A JSON Schema, or a tool definition or response_format that holds one
-    #[arg(long, value_name = "FILE")]
+    /// A JSON Schema, or a tool definition or response_format that holds one: a file, or the JSON itself
+    #[arg(long, value_name = "FILE_OR_JSON")]
     pub schema: Option<PathBuf>,
     /// Forbid properties that the schema does not declare
     #[arg(long, requires = "schema")]
@@ -115,13 +126,50 @@ fn form(name: &str) -> Result<Form, String> {
 
 #[derive(Args)]
 pub struct Ask {
-    /// What to ask. Without --schema, the answer is plain text
+    /// What to ask. Piped input follows it, or is the prompt if this is left out or -
+    pub prompt: Option<String>,
+    #[command(flatten)]
+    pub asking: Asking,
+}
+
+#[derive(Args)]
+pub struct Batch {
+    /// What to ask about each row or file
     pub prompt: String,
-    /// openai-chat, openai-responses, anthropic, gemini, ollama, azure, openrouter, deepseek, groq or mistral
-    #[arg(long, value_name = "NAME")]
+    /// Text files, images or PDFs. Each one's id is its path
+    #[arg(
+        value_name = "FILE",
+        required_unless_present = "input",
+        conflicts_with = "input"
+    )]
+    pub files: Vec<PathBuf>,
+    /// JSON Lines of {"id", "text", "attach"}; - is standard input
+    #[arg(long, value_name = "ROWS")]
+    pub input: Option<PathBuf>,
+    /// Where each result is added as it comes: {"id", "value"} or {"id", "error"}
+    #[arg(long, value_name = "RESULTS")]
+    pub out: PathBuf,
+    /// How many to ask about at once
+    #[arg(long, short, value_name = "N", default_value = "8")]
+    pub jobs: NonZeroUsize,
+    #[command(flatten)]
+    pub asking: Asking,
+}
+
+/// Whom to ask, and how.
+#[derive(Args)]
+pub struct Asking {
+    /// Standing instructions
+    #[arg(long, value_name = "TEXT")]
+    pub system: Option<String>,
+    /// An image, a PDF or a text file, or a link to an image or a PDF that the provider is to fetch
+    #[arg(long, value_name = "FILE")]
+    pub attach: Vec<PathBuf>,
+    /// Whom to ask
+    #[arg(long, value_name = "NAME", env = "JSONDRIP_PROVIDER", value_parser = PossibleValuesParser::new(Provider::names()))]
     pub provider: String,
     /// The model's name
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", env = "JSONDRIP_MODEL")]
     pub model: String,
     /// Another server. It gets a key only through --api-key-env
     #[arg(long, value_name = "URL")]
@@ -129,6 +177,15 @@ pub struct Ask {
     /// The environment variable that holds the key
     #[arg(long, value_name = "NAME")]
     pub api_key_env: Option<String>,
+    /// A header to send
+    #[arg(long, value_name = "NAME: VALUE")]
+    pub header: Vec<String>,
+    /// A field of each request's body. A value that is not JSON is a string
+    #[arg(long, value_name = "NAME=VALUE", value_parser = body_field)]
+    pub body_field: Vec<(String, Value)>,
+    /// How much the model is to reason
+    #[arg(long, value_enum, value_name = "EFFORT")]
+    pub reasoning: Option<Reasoning>,
     /// How to ask for the shape
     #[arg(long, value_enum, default_value = "auto")]
     pub mode: Mode,
@@ -184,6 +241,25 @@ pub struct Ask {
     pub verbose: bool,
     #[command(flatten)]
     pub rules: Rules,
+}
+
+fn body_field(text: &str) -> Result<(String, Value), String> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    match serde_json::from_str(value) {
+        Err(error) if value.trim_start().starts_with(['{', '[']) => {
+            Err(format!("the value is not JSON: {error}"))
+        }
+        json => Ok((name.into(), json.unwrap_or_else(|_| value.into()))),
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Reasoning {
+    Off,
+    Low,
+    Medium,
+    High,
+    Max,
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

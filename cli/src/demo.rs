@@ -7,8 +7,7 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use jsondrip::{Error, Extractor, Model, Protocol, Request, Response};
 
-use crate::args::Output;
-use crate::output::Presenter;
+use crate::output::{Presenter, Wanted};
 use crate::{Failure, Unread};
 
 const PROMPT: &str =
@@ -39,7 +38,7 @@ impl Model for Replay {
     }
 }
 
-pub async fn demo(output: Output) -> Result<(), Failure> {
+pub async fn demo(wanted: Wanted) -> Result<(), Failure> {
     writeln!(
         std::io::stderr(),
         "This is a replay: a recording of SmolLM2-360M-Instruct on llama.cpp, with no network.\n> {PROMPT}\n"
@@ -56,7 +55,7 @@ pub async fn demo(output: Output) -> Result<(), Failure> {
         },
         SCHEMA.parse().map_err(Failure::NoAnswer)?,
     );
-    Presenter::new(output, true)
+    Presenter::new(wanted, true)
         .with_attempts()
         .narrating()
         .present(extractor.stream(PROMPT))

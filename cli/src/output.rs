@@ -3,15 +3,35 @@
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 
 use futures::{FutureExt, StreamExt};
-use jsondrip::{Answer, Error, ErrorKind, Event, FollowUp, FollowUpKind, Live, Retry, Snapshot};
+use jsondrip::{
+    Answer, Error, ErrorKind, Event, FollowUp, FollowUpKind, Live, Retry, Schema, Snapshot,
+};
 
 use crate::args::Output;
 use crate::report::{self, Sections};
 use crate::screen::Screen;
-use crate::{Failure, render};
+use crate::{Failure, items, render};
+
+/// What is to go to standard output.
+pub struct Wanted {
+    pub output: Output,
+    /// The list whose items are written.
+    pub path: Option<String>,
+}
+
+impl Wanted {
+    /// With the list of `schema`, if none was named.
+    pub fn of(self, schema: Option<&Schema>) -> Self {
+        Self {
+            path: self.path.or_else(|| Some(items::only_list(schema))),
+            ..self
+        }
+    }
+}
 
 pub struct Presenter {
     output: Output,
+    path: String,
     sections: Sections,
     is_plain_text: bool,
     /// With no screen, tell of retries and of each field on standard error.
@@ -26,12 +46,13 @@ pub struct Presenter {
 
 impl Presenter {
     /// `has_reply` says that the input is in a provider's protocol.
-    pub fn new(output: Output, has_reply: bool) -> Self {
+    pub fn new(Wanted { output, path }: Wanted, has_reply: bool) -> Self {
         let to_terminal = io::stdout().is_terminal();
         // Lines of data would scroll through a view that is drawn in place.
         let writes_as_it_goes = to_terminal && matches!(output, Output::Partials | Output::Patches);
         Self {
             output,
+            path: path.unwrap_or_default(),
             sections: Sections {
                 reply: has_reply,
                 attempts: false,
@@ -78,6 +99,9 @@ impl Presenter {
     }
 
     pub async fn present<T>(mut self, live: Live<'_, T>) -> Result<(), Failure> {
+        if self.output == Output::Items {
+            return items::write(live, &self.path, &mut self.stdout).await;
+        }
         let mut events = live.events();
         loop {
             let event = match events.next().now_or_never() {
@@ -132,7 +156,7 @@ impl Presenter {
                     self.write_line(&format!("[{}]", patches.join(",")))?;
                 }
             }
-            Output::Value | Output::Report => {}
+            Output::Value | Output::Items | Output::Report => {}
         }
         let members = |snapshot: &Snapshot| snapshot.root().map_or(0, |root| root.len());
         match &mut self.screen {
@@ -206,11 +230,16 @@ impl Presenter {
                 screen.set_aside(&self.previous, "")
             }
         }
-        match (&outcome, self.output) {
+        let written = self.write_outcome(&outcome);
+        // A reader that has gone does not make a failure a success.
+        outcome.map_err(Failure::NoAnswer)?;
+        Ok(written?)
+    }
+
+    fn write_outcome<T>(&mut self, outcome: &Result<Answer<T>, Error>) -> io::Result<()> {
+        match (outcome, self.output) {
             (Err(error), _) if error.kind() == ErrorKind::Usage => {}
-            (_, Output::Report) => {
-                self.write_line(&report::write(&outcome, self.sections).map_err(io::Error::from)?)?
-            }
+            (_, Output::Report) => self.write_line(&report::write(outcome, self.sections)?)?,
             (Ok(answer), Output::Value) => match answer
                 .document
                 .root()
@@ -232,8 +261,7 @@ impl Presenter {
             },
             _ => {}
         }
-        self.stdout.flush()?;
-        outcome.map(drop).map_err(Failure::NoAnswer)
+        self.stdout.flush()
     }
 
     fn write_line(&mut self, line: &str) -> io::Result<()> {

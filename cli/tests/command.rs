@@ -1,76 +1,17 @@
 //! The command, as its users run it.
 
-#[allow(dead_code)]
-#[path = "../../tests/support/bodies.rs"]
-mod bodies;
-#[allow(dead_code)]
-#[path = "../../tests/support/server.rs"]
-mod server;
+mod support;
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, Command, Stdio};
 
-use jsondrip::Protocol;
 use serde_json::{Value, json};
-use tempfile::NamedTempFile;
 
-use crate::bodies::says;
-use crate::server::{Script, Server};
+use crate::support::bodies::{says, unended};
+use crate::support::server::{Script, Server, Then};
+use crate::support::{CHAT, Ran, ended, file, run, start, wait};
 
-const CHAT: Protocol = Protocol::OpenAiChat;
 const SCHEMA: &str =
     "{\n\"type\": \"object\",\n\"properties\": {\"café\": {\"type\": \"integer\"}}}\n";
-
-#[derive(Debug)]
-struct Ran {
-    status: i32,
-    stdout: String,
-    stderr: String,
-}
-
-impl Ran {
-    fn report(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap()
-    }
-}
-
-fn start(arguments: &[&str], environment: &[(&str, &str)]) -> Child {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_jsondrip"));
-    command
-        .args(arguments)
-        .env_remove("OPENAI_BASE_URL")
-        .envs(environment.iter().copied());
-    command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap()
-}
-
-fn wait(child: Child) -> Ran {
-    let output = child.wait_with_output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    Ran {
-        status: output.status.code().unwrap(),
-        stdout: text(output.stdout),
-        stderr: text(output.stderr),
-    }
-}
-
-fn run(arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
-    let mut child = start(arguments, &[]);
-    // A command that refuses its arguments reads nothing.
-    let _ = child.stdin.take().unwrap().write_all(input.as_ref());
-    wait(child)
-}
-
-fn file(bytes: impl AsRef<[u8]>) -> (NamedTempFile, String) {
-    let file = NamedTempFile::new().unwrap();
-    std::fs::write(&file, bytes).unwrap();
-    let path = file.path().to_str().unwrap().to_owned();
-    (file, path)
-}
 
 #[test]
 fn each_output_has_its_form() {
@@ -230,7 +171,7 @@ async fn ask(more: &[&str], environment: &[(&str, &str)]) -> Ran {
         .concat(),
         environment,
     );
-    tokio::task::spawn_blocking(|| wait(child)).await.unwrap()
+    ended(child).await
 }
 
 #[tokio::test]
@@ -329,8 +270,8 @@ async fn a_key_goes_only_where_it_was_meant_to() {
 #[tokio::test]
 async fn ask_keeps_to_its_deadline_and_its_network_retries() {
     let stalled = Script {
-        then: server::Then::KeepAlive,
-        ..bodies::unended(CHAT, "Once upon").into()
+        then: Then::KeepAlive,
+        ..unended(CHAT, "Once upon").into()
     };
     let server = Server::playing([stalled, Script::failure(503, "Busy")]).await;
     let ran = ask(

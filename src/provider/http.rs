@@ -77,11 +77,13 @@ macro_rules! presets {
         pub fn named(name: &str, model: impl Into<String>) -> Result<Self, Error> {
             match &*name.replace('-', "_") {
                 $(stringify!($name) => Ok(Self::$name(model)),)*
-                _ => {
-                    let names = [$(stringify!($name)),*].join(", ").replace('_', "-");
-                    Err(Error::new(ErrorKind::Usage, format!("the providers are {names}")))
-                }
+                _ => Err(Error::new(ErrorKind::Usage, format!("the providers are {}", Self::names().join(", ")))),
             }
+        }
+
+        /// The names that [`Provider::named`] takes.
+        pub fn names() -> Vec<String> {
+            vec![$(stringify!($name).replace('_', "-")),*]
         }
         $(
         $(#[$doc])*

@@ -1,56 +1,24 @@
-//! `jsondrip parse`, and reading files.
+//! `jsondrip parse`.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use futures::channel::mpsc;
 use futures::{SinkExt, Stream, StreamExt, stream};
 use jsondrip::{Protocol, Reader, Schema, Sniffed};
 
-use crate::args::{Form, Output, Parse, Rules};
-use crate::output::Presenter;
+use crate::args::{Form, Parse};
+use crate::files::{as_utf8, schema, unreadable};
+use crate::output::{Presenter, Wanted};
 use crate::{Failure, Unread};
 
 const READ_BYTES: usize = 256 << 10;
-/// Just past the library's limit, so that it is the one to refuse.
-const MAX_SCHEMA_BYTES: u64 = (16 << 20) + 1;
 
-/// A byte-order mark is dropped, and UTF-16 that has one becomes UTF-8.
-fn as_utf8(bytes: impl Read) -> impl Read {
-    DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(bytes)
-}
-
-fn unreadable(name: &Path, error: impl std::fmt::Display) -> Failure {
-    Failure::Usage(format!("{}: {error}", name.display()))
-}
-
-pub fn schema(rules: &Rules) -> Result<Option<Schema>, Failure> {
-    let Some(path) = &rules.schema else {
-        return Ok(None);
-    };
-    let text =
-        File::open(path).and_then(|file| io::read_to_string(as_utf8(file).take(MAX_SCHEMA_BYTES)));
-    let schema = text
-        .map_err(|error| unreadable(path, error))?
-        .parse::<Schema>();
-    let schema = schema.and_then(|schema| {
-        if rules.no_extra_keys {
-            schema.no_extra_keys()
-        } else {
-            Ok(schema)
-        }
-    });
-    schema.map(Some).map_err(|error| unreadable(path, error))
-}
-
-pub async fn parse(parse: Parse, output: Output) -> Result<(), Failure> {
+pub async fn parse(parse: Parse, wanted: Wanted) -> Result<(), Failure> {
     let schema = schema(&parse.rules)?
         .map_or_else(|| Schema::new(true.into()).map_err(Failure::NoAnswer), Ok)?;
+    let wanted = wanted.of(Some(&schema));
     let reader = Reader::<Unread>::with_schema(schema).options(parse.rules.options());
     let path = parse.file.as_deref().filter(|&path| path != "-");
     let name = path.unwrap_or(Path::new("standard input"));
@@ -87,7 +55,7 @@ pub async fn parse(parse: Parse, output: Output) -> Result<(), Failure> {
         Form::Body(protocol) => reader.protocol(protocol).read_body(chunks),
         Form::Auto | Form::Text => reader.read_text(chunks),
     };
-    Presenter::new(output, matches!(form, Form::Body(_)))
+    Presenter::new(wanted, matches!(form, Form::Body(_)))
         .present(live)
         .await
 }
