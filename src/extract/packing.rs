@@ -9,7 +9,7 @@ use crate::problem::Finding;
 
 use crate::schema::{Edited, Rules, SchemaJudge};
 use crate::value::{Kind, Node, Quoted};
-use crate::{Document, Error, ErrorKind, Options, Parser, Reply, Schema, ToolCall};
+use crate::{Document, Error, ErrorKind, Options, Parser, RepairKind, Reply, Schema, ToolCall};
 
 #[derive(Clone, Default)]
 pub(super) struct Plan {
@@ -288,8 +288,15 @@ impl Plan {
     /// The answer so far in a reply that was cut off. `parser` has read it.
     pub fn unfinished(&self, reply: &Reply, parser: &Parser, is_wrapped: bool) -> Option<Document> {
         let mut draft = self.with_judge(is_wrapped, |judge| parser.unfinished(judge))?;
-        if draft.value.is_done() && draft.root().kind() == Kind::Array {
+        if draft
+            .repairs
+            .iter()
+            .any(|repair| repair.kind == RepairKind::JsonLines)
+        {
             draft.value = Edited::open_list(draft.root().children());
+        } else if draft.value.is_done() && self.standard != Standard::Part {
+            // What was cut off may have been about to take it back.
+            return None;
         }
         let is_packed_as_asked = match reply.tool_calls.len() {
             0 => self.offered().is_empty() || parser.text().trim_start().starts_with(['{', '[']),

@@ -286,7 +286,7 @@ impl Parser {
         self.finder.goes_on_in_lines(first, self.text())
     }
 
-    /// The answer so far, if the reply was cut off here. It is still open, unless it is JSON Lines.
+    /// The answer so far, if the reply was cut off here.
     pub(crate) fn unfinished(&self, judge: &dyn Judge) -> Option<Document> {
         // Ending the input would make a whole number of `13`, which may be the start of `136`.
         let mut again = Self::with_options(*self.options());

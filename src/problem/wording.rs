@@ -60,16 +60,37 @@ pub(crate) fn go_on(seam: Option<String>) -> String {
     seam.map_or_else(|| opening.into(), |seam| format!("{opening} {seam}"))
 }
 
-/// Asks for the place `name` from the items of `run` on. They are in `inner`, if that is not the place itself.
-pub(crate) fn repeat_seam(name: &str, inner: Option<Node<'_>>, run: &[Node<'_>]) -> String {
-    let start = match inner {
-        Some(list) => format!(
-            "Start {} where the cut is, and start the list that was {} ",
+/// Asks for a value that was cut off, and has no seam.
+pub(crate) fn write_again(name: &str) -> String {
+    format!(
+        "Only {} is not kept: write it again from its start, just as you began it.",
+        Quoted(name)
+    )
+}
+
+/// Asks for the place `name` from the member `key` on. That is in `inner`, if not in the place itself.
+pub(crate) fn repeat_member(name: &str, inner: Option<Node<'_>>, key: &str) -> String {
+    format!(
+        "{}with all of {} again, just as you began it, and go on from there to the end.",
+        start_of(name, inner),
+        Quoted(key)
+    )
+}
+
+fn start_of(name: &str, inner: Option<Node<'_>>) -> String {
+    match inner {
+        Some(inner) => format!(
+            "Start {} where the cut is, and start what was {} ",
             Quoted(name),
-            self::name(Some(list.root()), &list.path())
+            self::name(Some(inner.root()), &inner.path())
         ),
         None => format!("Start {} ", Quoted(name)),
-    };
+    }
+}
+
+/// Asks for the place `name` from the items of `run` on. They are in `inner`, if that is not the place itself.
+pub(crate) fn repeat_seam(name: &str, inner: Option<Node<'_>>, run: &[Node<'_>]) -> String {
+    let start = start_of(name, inner);
     let items = if run.len() == 1 {
         "this item"
     } else {

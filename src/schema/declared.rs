@@ -160,13 +160,15 @@ impl<'s> Inside<'s> {
 pub(crate) struct Copier<'s> {
     root: &'s Value,
     definitions: Vec<(&'s Value, String)>,
+    keeps_least_sizes: bool,
 }
 
 impl<'s> Copier<'s> {
-    pub fn new(from: Declared<'s>) -> Self {
+    pub fn new(from: Declared<'s>, keeps_least_sizes: bool) -> Self {
         Self {
             root: from.root,
             definitions: Vec::new(),
+            keeps_least_sizes,
         }
     }
 
@@ -229,7 +231,13 @@ impl<'s> Copier<'s> {
                 .into();
         }
         match json {
-            Value::Object(members) => members.values_mut().for_each(|inner| self.redirect(inner)),
+            Value::Object(members) => {
+                members.retain(|key, value| {
+                    self.keeps_least_sizes
+                        || !(matches!(&**key, "minItems" | "minProperties") && value.is_number())
+                });
+                members.values_mut().for_each(|inner| self.redirect(inner));
+            }
             Value::Array(items) => items.iter_mut().for_each(|inner| self.redirect(inner)),
             _ => {}
         }

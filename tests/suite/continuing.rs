@@ -243,6 +243,23 @@ async fn a_number_that_was_cut_is_not_kept_and_real_repeats_lengthen_the_seam() 
         Some(json!([1, 7, 2, 7, 7, 9]))
     );
     assert_eq!(value("[1, 7, 2, 7, ", "[7, 7, 9]").await, None);
+    for (first, rest) in [
+        ("[1, 2, 3, 4, 5, 6", "[5, 7, 8]"),
+        ("[1, 2, 3, 4, 5, ", "[5]"),
+        (r#"[[1], [2], [3], [4], ["#, "[[4], [4]]"),
+        ("[[1], [2], [3], [4], ", "[[4], [5], [4], [5], [6]]"),
+        (
+            r#"["Ann", "Bob", "Cy", "A"#,
+            r#"["Cy", "Ann", "Bob", "Cy", "Al"]"#,
+        ),
+    ] {
+        assert_eq!(value(first, rest).await, None, "{first}");
+    }
+    assert!(
+        value(r#"["a", "b", "c", "d", "#, r#"["d", "a", "e"]"#)
+            .await
+            .is_some()
+    );
     let strings = value(r#"["a", "b", "c", "door", "do"#, r#"["door", "door", "e"]"#).await;
     assert_eq!(strings, Some(json!(["a", "b", "c", "door", "door", "e"])));
 }
@@ -266,7 +283,10 @@ async fn a_list_inside_an_unfinished_item_or_with_no_schema_is_continued_in_plac
                 .value,
             whole
         );
-        assert!(continued(schema, first, &rest(5)).await.is_err());
+        assert!(continued(schema.clone(), first, &rest(5)).await.is_err());
+        let twice =
+            r#"{"pages": [{"n": 1, "rows": ["b", "c"]}, {"n": 1, "rows": ["a", "b", "c"]}]}"#;
+        assert!(continued(schema, first, twice).await.is_err());
     }
 }
 
@@ -321,4 +341,70 @@ async fn with_mending_off_a_cut_is_final() {
         (ErrorKind::Truncated, 1)
     );
     assert!(error.items::<Value>("/rows").unwrap().unfinished.is_some());
+}
+
+#[tokio::test]
+async fn a_value_that_was_cut_after_the_list_must_come_again_from_its_start() {
+    let schema = json!({"type": "object", "properties": {"rows": {"type": "array"}, "note": {"type": "string"}}});
+    let first = r#"{"rows": [1000, 2000, 3000, 4000], "note": "Do not "#;
+    assert!(
+        continued(schema.clone(), first, r#"{"note": "ship these."}"#)
+            .await
+            .is_err()
+    );
+    let fenced = "```json\n{\"note\": \"Do not ship these.\"}\n`";
+    let model = Scripted::default()
+        .then(deltas(first, End::Limit))
+        .then(deltas(fenced, End::Limit));
+    let answer = Extractor::<Value>::with_schema(model, Schema::new(schema).unwrap())
+        .ask("List")
+        .await;
+    assert_eq!(answer.unwrap().value["note"], "Do not ship these.");
+}
+
+#[tokio::test]
+async fn a_map_of_lists_goes_on_from_its_last_key() {
+    let schema = json!({"type": "object", "additionalProperties": {"type": "array"}});
+    for first in [
+        r#"{"a": [1], "b": [2], "c": [3"#,
+        r#"{"a": [1], "b": [2], "c": [3], "#,
+    ] {
+        let answer = continued(schema.clone(), first, r#"{"answer": {"c": [3], "d": [4]}}"#).await;
+        assert_eq!(
+            answer.unwrap().value,
+            json!({"a": [1], "b": [2], "c": [3], "d": [4]})
+        );
+        assert!(
+            continued(schema.clone(), first, r#"{"answer": {"d": [4]}}"#)
+                .await
+                .is_err()
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_inner_list_is_asked_for_with_no_least_size_and_a_slip_beside_it_waits_for_its_mend() {
+    let page = json!({"type": "object", "properties": {"state": {"enum": ["on"]}, "rows": {"type": "array", "minItems": 4}}});
+    let replies = [
+        (
+            r#"[{"state": "x", "rows": [100000, 200000, 300000, "#,
+            End::Limit,
+        ),
+        (r#"[{"state": "on", "rows": [300000, 4]}]"#, End::Stop),
+        (r#"{"0.state": "on"}"#, End::Stop),
+    ];
+    let model = replies
+        .into_iter()
+        .fold(Scripted::default(), |model, (text, end)| {
+            model.then(deltas(text, end))
+        });
+    let pages = Extractor::<Value>::with_schema(
+        model.clone(),
+        Schema::new(json!({"type": "array", "items": page})).unwrap(),
+    );
+    assert_eq!(
+        pages.ask("List").await.unwrap().value,
+        json!([{"state": "on", "rows": [100000, 200000, 300000, 4]}])
+    );
+    assert!(!model.requests()[1].messages[2].text().contains("at least"));
 }

@@ -173,15 +173,11 @@ async fn places_are_found_under_unions_maps_and_dotted_keys_or_the_model_is_aske
             &["shape"],
         ),
         (
-            r#""counts": {"a b/c": "x", "a_b.c": "y"}"#,
-            &["/counts/a b~1c", "/counts/a_b.c"],
-            &["counts.a_b_c", "counts.a_b_c-2"],
+            r#""counts": {"a b/c": "x", "d.e": "y"}"#,
+            &["/counts/a b~1c", "/counts/d.e"],
+            &["counts.a_b_c", "counts.d_e"],
         ),
-        (
-            r#""a.b": "x", "a": {"b": "y"}"#,
-            &["/a.b", "/a/b"],
-            &["a.b", "a.b-2"],
-        ),
+        (r#""a.b": "x""#, &["/a.b"], &["a.b"]),
         (r#""a": {}"#, &["/a/b"], &["a.b"]),
         (r#""a": {"b": 1, "c": 2}"#, &["/a"], &["a"]),
         (r#""tied": {"from": "x", "to": 2}"#, &["/tied"], &["tied"]),
@@ -206,6 +202,9 @@ async fn places_are_found_under_unions_maps_and_dotted_keys_or_the_model_is_aske
     for first in [
         // The fault is most of the answer.
         format!(r#"{{"text": "", "a.b": "{long}"}}"#),
+        // One name would stand for two values.
+        format!(r#"{{"text": "{long}", "a.b": "x", "a": {{"b": "y"}}}}"#),
+        format!(r#"{{"text": "{long}", "a.b": 1, "a": {{"b": "y"}}}}"#),
         // It would not have been the answer, even if it were valid.
         format!(r#"{{"text": "other", "a.b": "y"}} or {{"text": "{long}", "a.b": "x"}}"#),
         format!(r#"{{"text": "{long}", "a.b": "x"}}, "a": {{"b": 1}}}}"#),
@@ -508,4 +507,21 @@ async fn json_lines_are_watched_and_mended() {
         .await
         .unwrap();
     assert!(answer.attempts[0].stopped_early && answer.attempts[0].problems[1].path == "/1/qty");
+}
+
+#[tokio::test]
+async fn a_shorter_list_is_a_whole_answer_only_with_every_row_that_was_right() {
+    let truth = truth(2);
+    let (mut first, mut one_row) = (truth.clone(), truth.clone());
+    first["rows"][1]["extra"] = 1.into();
+    one_row["rows"] = json!([truth["rows"][1]]);
+    assert!(
+        ledgers(Scripted::new(
+            [first, one_row].map(|reply| reply.to_string())
+        ))
+        .attempts(2)
+        .ask("List")
+        .await
+        .is_err()
+    );
 }

@@ -36,7 +36,7 @@ impl Finder {
         let is_aside = |other: &Candidate| is_try(other, text, judge) == Some(false);
         let document = judge
             .accept(&last.value)
-            .filter(|_| !last.value.is_done() && !last.setting.is_argument)?;
+            .filter(|_| !last.setting.is_argument)?;
         others
             .iter()
             .all(is_aside)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Wanted;
 use super::mend::wrong_spots;
 use super::places::{Form, Place, Spot, ask_for};
-use super::seam::Seam;
+use super::seam::{Seam, is_written_again};
 use crate::Change;
 use crate::extract::ask::draft::Draft;
 use crate::problem::wording;
@@ -18,7 +18,7 @@ pub(super) fn open_child(container: Node<'_>) -> Option<Node<'_>> {
 }
 
 impl Wanted {
-    pub(super) fn continuation(kept: &Arc<Draft>, reply_bytes: usize) -> Option<Self> {
+    pub(super) fn continuation(kept: &Arc<Draft>, reply: &str) -> Option<Self> {
         let root = kept.document.root();
         // What is kept has to be mended in the end.
         wrong_spots(root, &kept.problems, &kept.judge)?;
@@ -39,9 +39,7 @@ impl Wanted {
             unwritten.splice(..0, lacking);
             cut = open_child(object).and_then(|member| spot.child(&inside, member.key_text()));
         }
-        let seam = cut
-            .as_ref()
-            .and_then(|cut| Seam::within(cut, kept, reply_bytes));
+        let seam = cut.as_ref().and_then(|cut| Seam::within(cut, kept, reply));
         if seam.is_none() {
             // The cut came after a list, in a value that can be written again.
             let lost = cut.as_ref().and_then(|cut| cut.node).map_or(0, Node::bytes);
@@ -56,12 +54,16 @@ impl Wanted {
         } else {
             Form::Value
         };
+        let place = cut.as_ref().and_then(|cut| cut.node);
+        let is_nested = seam.as_ref().zip(place).is_some_and(|(seam, place)| {
+            seam.is_inside(Some(place.index())) || place.kind() == Kind::Object
+        });
         let spots: Vec<_> = cut
             .map(|cut| (cut, form))
             .into_iter()
             .chain(unwritten)
             .collect();
-        let (places, schema) = ask_for(wording::CONTINUATION_TITLE, &spots)?;
+        let (places, schema) = ask_for(wording::CONTINUATION_TITLE, &spots, is_nested)?;
         Some(Self {
             kept: kept.clone(),
             schema,
@@ -73,11 +75,14 @@ impl Wanted {
     /// What the model is told of where to go on.
     pub fn where_to_go_on(&self) -> String {
         let root = self.root();
-        let seam = self
-            .seam
-            .as_ref()
-            .map(|seam| seam.in_words(root, self.places[0].name(), self.places[0].node));
-        wording::go_on(seam)
+        let (name, node) = (self.places[0].name(), self.places[0].node);
+        let begun = || node.map(|_| wording::write_again(name));
+        wording::go_on(
+            self.seam
+                .as_ref()
+                .map(|seam| seam.in_words(root, name, node))
+                .or_else(begun),
+        )
     }
 
     /// About how many bytes the model need not write again.
@@ -131,8 +136,10 @@ impl<'a> Merge<'a> {
         }
         let new = self.values[0]?;
         let value = match seam {
-            Some(seam) => seam.join(kept, new, &draft.judge, &mut self.changes)?,
-            None => self.added(&places[0], new),
+            Some(seam) => seam.join(kept, new, draft, &mut self.changes)?,
+            None => {
+                is_written_again(kept, new, &draft.judge).then(|| self.added(&places[0], new))?
+            }
         };
         Some((value, !new.is_done()))
     }

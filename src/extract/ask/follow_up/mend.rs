@@ -142,7 +142,7 @@ pub(in crate::extract::ask) fn is_worth_reading_on(
 impl Wanted {
     pub(super) fn mend(kept: &Arc<Draft>) -> Option<Self> {
         let spots = wrong_spots(kept.document.root(), &kept.problems, &kept.judge)?;
-        let (places, schema) = ask_for(wording::MEND_TITLE, &spots)?;
+        let (places, schema) = ask_for(wording::MEND_TITLE, &spots, false)?;
         Some(Self {
             kept: kept.clone(),
             schema,
@@ -168,7 +168,11 @@ impl Wanted {
         match (old.kind(), new.kind()) {
             _ if is_wrong(&old) => true,
             (Kind::Array, Kind::Array) if new.len() < old.len() => {
-                new.len() + old.children().filter(is_wrong).count() >= old.len()
+                // With items removed, nothing but their values says which are which.
+                let mut left = new.children();
+                old.children()
+                    .filter(|old| !is_wrong(old))
+                    .all(|old| left.any(|new| new == old))
             }
             (Kind::Array, Kind::Array) => old
                 .children()

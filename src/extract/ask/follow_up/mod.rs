@@ -37,12 +37,12 @@ pub(super) struct Wanted {
 
 impl Wanted {
     /// A mend of a whole draft, or a continuation of one that is cut off. `None` if that cannot work.
-    /// The reply that ended it was `reply_bytes` long.
-    pub fn of(kept: &Arc<Draft>, reply_bytes: usize) -> Option<Self> {
+    /// `reply` is the text that it ended with.
+    pub fn of(kept: &Arc<Draft>, reply: &str) -> Option<Self> {
         if kept.document.value.is_done() {
             Self::mend(kept)
         } else {
-            Self::continuation(kept, reply_bytes)
+            Self::continuation(kept, reply)
         }
     }
 

@@ -127,13 +127,18 @@ impl Place {
     }
 }
 
-/// The places at `spots`, and the schema named `title` that asks for them.
-pub(super) fn ask_for(title: &str, spots: &[(Spot<'_>, Form)]) -> Option<(Vec<Place>, Schema)> {
+/// The places at `spots`, and the schema named `title` that asks for them. `None` if a name could stand for two.
+/// If a place `is_partly_kept`, nothing in it has a least size.
+pub(super) fn ask_for(
+    title: &str,
+    spots: &[(Spot<'_>, Form)],
+    is_partly_kept: bool,
+) -> Option<(Vec<Place>, Schema)> {
     let mut uses = HashMap::<_, usize>::new();
     spots
         .iter()
         .for_each(|(spot, _)| *uses.entry(spot.declared.id()).or_default() += 1);
-    let mut copier = Copier::new(spots.first()?.0.declared);
+    let mut copier = Copier::new(spots.first()?.0.declared, !is_partly_kept);
     let (mut properties, mut required, mut places) = (Map::new(), Vec::new(), Vec::new());
     let mut taken = HashSet::new();
     for (spot, form) in spots {
@@ -170,45 +175,41 @@ pub(super) fn ask_for(title: &str, spots: &[(Spot<'_>, Form)]) -> Option<(Vec<Pl
             schema["description"] = note.into();
         }
 
-        let name = unused_name(spot, &mut taken);
+        let root = spot.node.or(spot.parent)?.root();
+        let names = [
+            short_name(spot),
+            wording::spelled_path(Some(root), &spot.path),
+        ];
+        let is_other_key =
+            |name: &String| name != &spot.key && root.get(name).is_some() && !spot.path.is_empty();
+        let mut own = names.iter().take(if names[0] == names[1] { 1 } else { 2 });
+        own.all(|name| !is_other_key(name) && taken.insert(name.clone()))
+            .then_some(())?;
+        let name = names[0].clone();
         if *form != Form::Unwritten || !spot.is_optional {
             required.push(name.clone());
         }
-        properties.insert(name.clone(), schema);
+        properties.insert(name, schema);
         places.push(Place {
             path: spot.path.clone(),
-            names: [
-                name,
-                wording::spelled_path(spot.parent.map(Node::root), &spot.path),
-            ],
+            names,
             node: spot.node.map(Node::index),
             parent: spot.parent.map(Node::index),
             key: spot.key.clone(),
             form: *form,
         });
     }
-    // One value must never stand for two places.
-    for place in &mut places {
-        if !taken.insert(place.names[1].clone()) {
-            place.names[1] = place.names[0].clone();
-        }
-    }
     let object = json!({"title": title, "type": "object", "properties": properties, "required": required, "additionalProperties": false});
     Some((places, copier.finish(object)?))
 }
 
-fn unused_name(spot: &Spot<'_>, taken: &mut HashSet<String>) -> String {
+fn short_name(spot: &Spot<'_>) -> String {
     let name = match (&*spot.name, spot.node.map(Node::kind)) {
         ("", Some(Kind::Array)) => "items",
         ("", _) => "answer",
         (name, _) => name,
     };
-    let short = |room: usize| &name[name.ceil_char_boundary(name.len().saturating_sub(room))..];
-    let numbered = (2..).map(|number| format!("{}-{number}", short(LONGEST_NAME - 8)));
-    let mut names = std::iter::once(short(LONGEST_NAME).to_owned()).chain(numbered);
-    names
-        .find(|name| taken.insert(name.clone()))
-        .expect("the numbers do not end")
+    name[name.ceil_char_boundary(name.len().saturating_sub(LONGEST_NAME))..].into()
 }
 
 /// Whether the JSON Pointer `path` is `outer`, or leads into it.

@@ -4,16 +4,16 @@
 //! once in the list. Its reply must hold that run, agree with the kept items before it, and go on as the
 //! half-written item did. Anything else is not joined.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::continuation::open_child;
-use super::places::Spot;
-use crate::Change;
+use super::places::{Spot, is_within};
 use crate::extract::ask::draft::Draft;
 use crate::problem::wording;
 use crate::schema::{Edited, SchemaJudge};
 use crate::value::{Kind, Node};
+use crate::{Change, Document};
 
 /// A list that repeats itself over more items than this has no seam.
 const LONGEST_RUN: usize = 32;
@@ -21,25 +21,54 @@ const LONGEST_RUN: usize = 32;
 const LOOKED_AT: usize = 8;
 
 pub(super) struct Seam {
-    /// The tape index of the list.
+    /// The tape index of the list, or of a map.
     list: u32,
     /// The items to repeat. Any after them are wrong or unfinished, and are written anew.
     run: Range<usize>,
-    /// The item after the run is half written, and right so far.
-    has_next_item: bool,
+    next: Next,
+    /// Few of the kept items are there twice, so that one which comes again is a sign.
+    is_distinct: bool,
+}
+
+/// What is known of the item after the run.
+enum Next {
+    Nothing,
+    /// It is half written, and right so far.
+    Half,
+    /// A comma promised it, and its number starts with this, which may be nothing.
+    Begun(String),
 }
 
 impl Seam {
-    /// The seam in the outermost list at or inside `cut` that costs little to repeat, or else in the cheapest.
-    pub fn within(cut: &Spot<'_>, draft: &Draft, reply_bytes: usize) -> Option<Self> {
+    /// The seam in the outermost list at or inside `cut` that costs little to repeat, or else in the
+    /// cheapest. With no such list, it is in a map. `reply` is the text that was cut.
+    pub fn within(cut: &Spot<'_>, draft: &Draft, reply: &str) -> Option<Self> {
         let (root, mut seams, mut spot) = (draft.document.root(), Vec::new(), Some(cut.clone()));
+        let mut in_map = None;
         while let Some((node, inside)) = spot.as_ref().and_then(|spot| spot.node.zip(spot.inside()))
         {
             let (here, is_list) = (spot.take()?, node.kind() == Kind::Array);
             if is_list && inside.is_tuple() {
                 break;
             } else if is_list {
-                seams.extend(Self::in_list(node, &draft.bad_items(&here.path).collect()));
+                seams.extend(Self::in_list(
+                    node,
+                    &draft.bad_items(&here.path).collect(),
+                    reply,
+                ));
+            } else if !inside.is_record()
+                && node
+                    .children()
+                    .any(|member| member.is_done() && member.kind() == Kind::Array)
+            {
+                // A key stands only once, so a member that was begun is seam enough.
+                let end = node.len() - usize::from(open_child(node).is_some());
+                in_map = Some(Self {
+                    list: node.index(),
+                    run: node.len() - 1..end,
+                    next: Next::Nothing,
+                    is_distinct: true,
+                });
             }
             let key = open_child(node).map(|child| {
                 if is_list {
@@ -52,10 +81,11 @@ impl Seam {
         }
         seams
             .into_iter()
-            .min_by_key(|seam| seam.repeated_bytes(root).max(reply_bytes / 4))
+            .min_by_key(|seam| seam.repeated_bytes(root).max(reply.len() / 4))
+            .or(in_map)
     }
 
-    fn in_list(list: Node<'_>, bad: &HashSet<usize>) -> Option<Self> {
+    fn in_list(list: Node<'_>, bad: &HashSet<usize>, reply: &str) -> Option<Self> {
         let items: Vec<Node<'_>> = list.children().filter(|item| item.is_done()).collect();
         // A model that is asked to repeat a wrong item is apt to put it right.
         let end = (0..items.len()).rfind(|index| !bad.contains(index))? + 1;
@@ -65,11 +95,26 @@ impl Seam {
                 .any(|other| *other == items[start..end])
         };
         let start = (end.saturating_sub(LONGEST_RUN)..end).rfind(stands_once)?;
-        let has_next_item = end == items.len() && end < list.len() && !bad.contains(&end);
+        // A number shows only when it has ended.
+        let before_number =
+            reply.trim_end_matches(|c: char| c.is_ascii_digit() || matches!(c, '-' | '.'));
+        let next = match open_child(list) {
+            _ if end < items.len() || bad.contains(&end) => Next::Nothing,
+            Some(_) => Next::Half,
+            None if before_number.trim_end().ends_with(',') => {
+                Next::Begun(reply[before_number.len()..].into())
+            }
+            None => Next::Nothing,
+        };
+        let recent = &items[end.saturating_sub(LONGEST_RUN)..end];
+        let repeats = (0..recent.len())
+            .filter(|&at| recent[..at].contains(&recent[at]))
+            .count();
         Some(Self {
             list: list.index(),
             run: start..end,
-            has_next_item,
+            next,
+            is_distinct: 4 * repeats <= recent.len(),
         })
     }
 
@@ -86,15 +131,24 @@ impl Seam {
             .sum()
     }
 
+    /// Whether it lies further in than the value at the tape index `place`.
+    pub fn is_inside(&self, place: Option<u32>) -> bool {
+        place != Some(self.list)
+    }
+
     /// `name` is that of the place, whose value is at the tape index `place`.
     pub fn in_words(&self, root: Node<'_>, name: &str, place: Option<u32>) -> String {
         let list = root.at_index(self.list);
-        let run: Vec<Node<'_>> = list
-            .children()
-            .take(self.run.end)
-            .skip(self.run.start)
-            .collect();
-        wording::repeat_seam(name, Some(list).filter(|_| place != Some(self.list)), &run)
+        let (inner, items) = (
+            Some(list).filter(|_| self.is_inside(place)),
+            list.children().skip(self.run.start),
+        );
+        match list.last().and_then(Node::key) {
+            Some(key) => wording::repeat_member(name, inner, key),
+            None => {
+                wording::repeat_seam(name, inner, &items.take(self.run.len()).collect::<Vec<_>>())
+            }
+        }
     }
 
     /// The open value `kept`, which is the list or holds it, with what `new` adds. `None` unless the seam is proved.
@@ -102,11 +156,11 @@ impl Seam {
         &self,
         kept: Node<'a>,
         new: Node<'a>,
-        judge: &SchemaJudge,
+        draft: &Draft,
         changes: &mut Vec<Change>,
     ) -> Option<Edited<'a>> {
         let joined = match (kept.kind(), new.kind()) {
-            (Kind::Object, Kind::Object) => self.join_members(kept, new, judge, changes)?,
+            (Kind::Object, Kind::Object) => self.join_members(kept, new, draft, changes)?,
             (Kind::Array, Kind::Array) => {
                 let (old, new_items): (Vec<_>, Vec<_>) =
                     (kept.children().collect(), new.children().collect());
@@ -114,13 +168,13 @@ impl Seam {
                     old: &old,
                     new: &new_items,
                     is_whole: new.is_done(),
-                    judge: judge.for_place_of(old[0]),
+                    judge: draft.judge.for_place_of(old[0]),
                 };
                 let (count, between, first_new) = if kept.index() == self.list {
                     (self.run.end, None, lists.after_run(self)?)
                 } else {
-                    let at = lists.place_of_open_item();
-                    let item = self.join(*old.last()?, *new_items.get(at)?, judge, changes)?;
+                    let at = lists.place_of_open_item()?;
+                    let item = self.join(*old.last()?, new_items[at], draft, changes)?;
                     (old.len() - 1, Some(item), at + 1)
                 };
                 let rest = &new_items[first_new..];
@@ -149,23 +203,41 @@ impl Seam {
         &self,
         kept: Node<'a>,
         new: Node<'a>,
-        judge: &SchemaJudge,
+        draft: &Draft,
         changes: &mut Vec<Change>,
     ) -> Option<Edited<'a>> {
-        let open = open_child(kept)?;
-        let mut inner = Some(self.join(open, new.get(open.key_text())?, judge, changes)?);
+        let last = kept.last()?;
+        let again = new.get(last.key_text())?;
+        let mut inner = match kept.index() == self.list {
+            false => Some(self.join(last, again, draft, changes)?),
+            true if last.is_done() => again.is_done().then_some(None)?,
+            true => {
+                Some(is_written_again(last, again, &draft.judge).then_some(Edited::Same(again))?)
+            }
+        };
         let finished = kept.members().filter(|(_, member)| member.is_done());
-        let old: std::collections::HashMap<_, _> = finished.clone().collect();
+        let old: HashMap<_, _> = finished.clone().collect();
         let mut members: Vec<_> = finished
             .map(|(key, member)| (key, Edited::Same(member)))
             .collect();
+        // A wrong value is kept, to be mended later, whatever the model makes of it now.
+        let is_wrong = |old: Node<'_>| {
+            draft
+                .problems
+                .iter()
+                .any(|problem| is_within(&problem.path, &old.path()))
+        };
         for (key, value) in new.members() {
             match old.get(key) {
-                Some(&old) if value.is_done() && !is_same(old, value, &judge.for_place_of(old)) => {
+                Some(&old)
+                    if value.is_done()
+                        && !is_same(old, value, &draft.judge.for_place_of(old))
+                        && !is_wrong(old) =>
+                {
                     return None;
                 }
                 Some(_) => {}
-                None if key == open.key_text() => members.push((key, inner.take()?)),
+                None if key == last.key_text() => members.push((key, inner.take()?)),
                 None => members.push((key, Edited::Same(value))),
             }
         }
@@ -192,14 +264,21 @@ impl Lists<'_, '_> {
     }
 
     /// Where the reply has the item that was cut off: first, unless it starts with finished ones.
-    fn place_of_open_item(&self) -> usize {
-        let finished = &self.old[..self.old.len() - 1];
+    /// `None` if that item, or one before it, then comes again.
+    fn place_of_open_item(&self) -> Option<usize> {
+        let (&open, finished) = self.old.split_last()?;
         let repeats = |&count: &usize| {
             self.new
                 .get(..count)
                 .is_some_and(|new| self.agree(&finished[finished.len() - count..], new))
         };
-        (1..=finished.len()).rfind(repeats).unwrap_or(0)
+        let at = (1..=finished.len()).rfind(repeats).unwrap_or(0);
+        let (&joined, rest) = self.new.get(at..)?.split_first()?;
+        let is_again = |&new: &Node<'_>| {
+            let coerced = self.judge.coerce(new);
+            new == joined || is_start_of(open, coerced.root()) || finished.contains(&coerced.root())
+        };
+        (!rest.iter().take(LOOKED_AT).any(is_again)).then_some(at)
     }
 
     /// Where the reply's new items start.
@@ -212,57 +291,79 @@ impl Lists<'_, '_> {
             .take(start + 1)
             .position(|new| self.agree(run, new))?;
         let rest = &self.new[at + run.len()..];
-        let half = self.old.last().filter(|_| seam.has_next_item);
-        let could_be_half = |item: &Node<'_>| {
-            half.is_none_or(|&half| {
+        let could_be_next = |item: &Node<'_>| match (&seam.next, self.old.last()) {
+            (Next::Half, Some(&half)) => {
                 is_start_of(half, *item) || is_start_of(half, self.judge.coerce(*item).root())
-            })
+            }
+            (Next::Begun(digits), _) => {
+                digits.is_empty()
+                    || (!item.kind().is_container() && item.text().starts_with(digits))
+            }
+            _ => true,
         };
-        let goes_on = rest
-            .first()
-            .map_or(self.is_whole, |next| next.is_done() && could_be_half(next));
+        let goes_on = match rest.first() {
+            Some(next) => next.is_done() && could_be_next(next),
+            None => self.is_whole && matches!(seam.next, Next::Nothing),
+        };
         let has_enough = !self.is_whole || end + rest.len() >= self.old.len();
-        // A model that says the run twice, or then starts again, looks like a list with real repeats.
-        // Only the half-written item can tell them apart.
+        let agrees = self.agree(&self.old[start - at..start], &self.new[..at]);
+        (agrees && goes_on && has_enough && !self.may_be_repeating(seam, rest, could_be_next))
+            .then_some(at + run.len())
+    }
+
+    /// Whether `rest`, which follows the run, may be the model saying again what is kept. That looks
+    /// like a list with real repeats, and only what is known of the next item can tell them apart.
+    fn may_be_repeating(
+        &self,
+        seam: &Seam,
+        rest: &[Node<'_>],
+        could_be_next: impl Fn(&Node<'_>) -> bool,
+    ) -> bool {
+        let (kept, run) = (&self.old[..seam.run.end], &self.old[seam.run.clone()]);
         let finished = rest
             .iter()
-            .take(run.len())
-            .take_while(|item| item.is_done())
-            .count();
-        let may_be = |earlier: &[Node<'_>]| self.agree(&earlier[..finished], &rest[..finished]);
-        let is_known = |new: &Node<'_>| {
-            new.is_done() && self.old[..end].contains(&self.judge.coerce(*new).root())
+            .take(LOOKED_AT + run.len())
+            .take_while(|item| item.is_done());
+        let coerced: Vec<Document> = finished.map(|&item| self.judge.coerce(item)).collect();
+        let new: Vec<Node<'_>> = coerced.iter().map(Document::root).collect();
+        let Some((first, later)) = new.split_first() else {
+            return false;
         };
-        // It may put a wrong item right as it starts again, so a few are looked at. Numbers recur by chance.
-        let tells_apart =
-            run.len() == 1 && matches!(run[0].kind(), Kind::Object | Kind::Array | Kind::String);
-        let is_repeat = ((finished == run.len() || !self.is_whole)
-            && (may_be(run) || may_be(self.old)))
-            || (tells_apart
-                && (rest.first().is_some_and(is_known)
-                    || rest
-                        .iter()
-                        .take(LOOKED_AT)
-                        .filter(|new| is_known(new))
-                        .count()
-                        > 1));
+        // Numbers and words recur by chance more often than rows do.
+        let are_rows = seam.is_distinct && first.kind().is_container();
+        // A model that starts again may put a wrong item right, so not only the first pair is looked at.
+        let has_known_pair = || {
+            new.windows(2)
+                .any(|pair| kept.windows(2).any(|known| known == pair))
+        };
+        if (seam.is_distinct && has_known_pair())
+            || (are_rows && run.last().is_some_and(|last| later.contains(last)))
+        {
+            return true;
+        }
+        let starts_like = |earlier: &[Node<'_>]| {
+            new.starts_with(earlier) || (!self.is_whole && earlier.starts_with(&new))
+        };
+        let is_repeat = starts_like(run)
+            || starts_like(&kept[..run.len().max(2).min(kept.len())])
+            || (are_rows && kept.contains(first));
+        // The next item's start must fit the repeat, and rule out what would otherwise be next.
         let is_real = || {
-            half.is_some()
-                && rest.get(run.len()).map_or(self.is_whole, |after| {
-                    after.is_done() && !could_be_half(after)
-                })
+            new.get(run.len())
+                .is_some_and(|after| !could_be_next(after))
         };
-        (self.agree(&self.old[start - at..start], &self.new[..at])
-            && goes_on
-            && has_enough
-            && (!is_repeat || is_real()))
-        .then_some(at + run.len())
+        is_repeat && !is_real()
     }
 }
 
 /// `old` has been coerced, and `new` has not.
 fn is_same(old: Node<'_>, new: Node<'_>, judge: &SchemaJudge) -> bool {
     old == new || old == judge.coerce(new).root()
+}
+
+/// Whether `new` is the value `half` of a draft from its start, and not only the rest of it.
+pub(super) fn is_written_again(half: Node<'_>, new: Node<'_>, judge: &SchemaJudge) -> bool {
+    is_start_of(half, new) || is_start_of(half, judge.for_place_of(half).coerce(new).root())
 }
 
 /// Whether `half`, had it been written to its end, could be `whole`.

@@ -465,7 +465,7 @@ impl Policy {
         // A model that stops inside its JSON by itself has not been cut off.
         let has_reason =
             draft.document.value.is_done() || is_dropped || attempt.reply.finish == Finish::Length;
-        let wanted = has_reason.then(|| Wanted::of(draft, attempt.text.len()))??;
+        let wanted = has_reason.then(|| Wanted::of(draft, &attempt.text))??;
         (!is_dropped || wanted.saved_bytes() >= WORTH_KEEPING).then_some(wanted)
     }
 
