@@ -33,7 +33,7 @@ const WATCH: &str = r##"
     new MutationObserver(() => {
         looks.push({
             status: $("#status").textContent, title: $("#title").textContent, state: $("#title").dataset.state,
-            steps: $("#steps").textContent, rejected: $("#rejected").hidden ? "" : $("#rejected").textContent,
+            component: $("#component").textContent, steps: $("#steps").textContent, rejected: $("#rejected").hidden ? "" : $("#rejected").textContent,
             scripts: document.scripts.length,
         });
         if ($("#status").dataset.state !== "writing") finish(looks);
@@ -105,25 +105,27 @@ async fn the_form_fills_in_before_the_stream_ends_and_markup_stays_text() {
 
     let looks = looks.as_array().unwrap_or_else(|| panic!("{looks}"));
     let text = |look: &Value, key: &str| look[key].as_str().unwrap_or_default().to_owned();
-    let growing = |status| {
-        looks
-            .iter()
-            .filter(|look| look["status"] == status && look["state"] == "streaming")
-            .count()
-    };
+    let growing = looks
+        .iter()
+        .filter(|look| look["status"] == "Writing" && look["state"] == "streaming");
+    assert!(growing.count() > 1, "{looks:?}");
+    let mending: Vec<_> = looks
+        .iter()
+        .skip_while(|look| look["status"] != "Mending")
+        .collect();
     assert!(
-        growing("Attempt 1") > 1 && growing("Attempt 2") > 1,
-        "{looks:?}"
+        text(mending[0], "rejected").contains("Add \"component\"") && mending[0]["component"] == ""
     );
     assert!(
-        looks.iter().any(
-            |look| text(look, "rejected").contains("Change \"severity\"") && look["steps"] == ""
-        )
+        mending
+            .iter()
+            .all(|look| look["state"] == "done" && look["steps"] != ""),
+        "{looks:?}"
     );
     let last = looks.last().unwrap();
     assert_eq!(
-        [&last["status"], &last["title"]],
-        ["Validated", "Saving a comment with markup blanks the page"]
+        [&last["status"], &last["component"]],
+        ["Validated", "comments"]
     );
     assert!(
         text(last, "steps").contains("<script>alert(1)</script>")

@@ -13,10 +13,9 @@ use crate::{Failure, Unread};
 const PROMPT: &str =
     "Invent a game character for this idea: a young pickpocket from a desert city.";
 const SCHEMA: &str = include_str!("../demo/schema.json");
-const REPLIES: [&str; 3] = [
+const REPLIES: [&str; 2] = [
     include_str!("../demo/attempt1.sse"),
     include_str!("../demo/attempt2.sse"),
-    include_str!("../demo/attempt3.sse"),
 ];
 
 struct Replay {

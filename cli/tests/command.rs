@@ -152,7 +152,9 @@ fn the_demo_says_that_it_is_a_replay_and_gets_there_by_a_mend() {
             && ran.stderr.contains("Attempt 1 needs mending"),
         "{ran:?}"
     );
-    assert!(ran.status == 0 && ran.report()["name"].is_string());
+    assert_eq!((ran.status, &ran.report()["role"]), (0, &json!("warrior")));
+    let report = run(&["demo", "--output", "report"], "").report();
+    assert_eq!(report["attempts"][1]["text"], r#"{"role": "warrior"}"#);
 }
 
 async fn ask(more: &[&str], environment: &[(&str, &str)]) -> Ran {

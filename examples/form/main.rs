@@ -1,4 +1,4 @@
-//! A web form that fills in from patches, shows a rejected attempt, and starts again.
+//! A web form that fills in from patches, and has a missing field mended in place.
 //!
 //! `cargo run --example form [PORT]`, then open the address that it prints.
 
@@ -9,8 +9,8 @@ use axum::Router;
 use axum::response::sse::{self, Sse};
 use axum::response::{Html, IntoResponse};
 use axum::routing::get;
-use futures::StreamExt;
-use jsondrip::{Event, Extractor, Scripted, Snapshot};
+use futures::{FutureExt, StreamExt};
+use jsondrip::{Error, Event, Extractor, Model, Protocol, Request, Response, Snapshot};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -34,20 +34,28 @@ struct BugReport {
 }
 
 const MESSAGE: &str = "I pasted <script>alert(1)</script> into a comment and pressed Save. The whole page went \
-    blank and my draft is gone! It should just show what I typed.";
+    blank and my draft is gone! This is critical. It should just show what I typed.";
 
-/// Lets the example run with no key. For a real model, use a `jsondrip::Provider`.
-fn model() -> Scripted {
-    let first = r#"{"title": "Page goes blank on Save", "component": "Comments", "severity": "catastrophic",
-        "steps": ["Write a comment", "Save it"], "expected": "No blank page."}"#;
-    let second = r#"{"title": "Saving a comment with markup blanks the page", "component": "Comments",
-        "severity": "high", "steps": ["Open any post", "Paste <script>alert(1)</script> into a comment", "Press Save"],
-        "expected": "The comment shows the text as it was typed, and the draft is never lost."}"#;
-    Scripted::new([first, second]).pause(Duration::from_millis(45))
+/// A recording of SmolLM2-360M-Instruct, which lets the example run with no key. For a live model, use a `jsondrip::Provider`.
+struct Recording;
+
+impl Model for Recording {
+    async fn send(&self, request: Request) -> Result<Response, Error> {
+        let body = if request.messages.len() == 1 {
+            include_str!("reply.sse")
+        } else {
+            include_str!("mend.sse")
+        };
+        let events = futures::stream::iter(body.split_inclusive("\n\n"));
+        Ok(Response::body(
+            Protocol::OpenAiChat,
+            events.then(|event| tokio::time::sleep(Duration::from_millis(40)).map(move |()| event)),
+        ))
+    }
 }
 
 async fn report() -> impl IntoResponse {
-    let live = Extractor::<BugReport>::new(model())
+    let live = Extractor::<BugReport>::new(Recording)
         .stream(format!("Write a bug report from this message: {MESSAGE}"));
     let mut sent = Snapshot::default();
     let events = live
@@ -62,6 +70,10 @@ async fn report() -> impl IntoResponse {
             Event::Retry(retry) => (
                 "retry",
                 json!({"attempt": retry.attempt, "problems": retry.error.problems()}),
+            ),
+            Event::FollowUp(follow_up) => (
+                "mend",
+                json!({"attempt": follow_up.attempt, "problems": follow_up.error.problems()}),
             ),
             Event::Done(outcome) => (
                 "done",
