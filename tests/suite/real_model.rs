@@ -1,7 +1,7 @@
 //! What must hold with any real model behind llama.cpp, however unlucky it is.
 
 use futures::StreamExt;
-use jsondrip::{ErrorKind, Extractor, Mode, Protocol, Provider, Schema};
+use jsondrip::{ErrorKind, Extractor, Mode, Part, Protocol, Provider, Schema};
 use serde_json::{Value, json};
 
 #[tokio::test]
@@ -47,4 +47,24 @@ async fn a_real_model_streams_partials_and_any_value_is_valid() {
             ),
         }
     }
+}
+
+#[tokio::test]
+#[ignore = "needs a vision model at JSONDRIP_MODEL_URL, and the image at JSONDRIP_RECEIPT"]
+async fn a_real_vision_model_reads_a_receipt() {
+    #[derive(serde::Deserialize, schemars::JsonSchema)]
+    struct Receipt {
+        shop: String,
+        total: f64,
+    }
+
+    let [url, file] =
+        ["JSONDRIP_MODEL_URL", "JSONDRIP_RECEIPT"].map(|name| std::env::var(name).expect(name));
+    let provider = Provider::openai_chat("local")
+        .base_url(url)
+        .max_tokens(120)
+        .temperature(0.0);
+    let question = [Part::file(file).unwrap(), Part::text("Read this receipt.")];
+    let Receipt { shop, total } = Extractor::new(provider).ask(question).await.unwrap().value;
+    assert_eq!((&*shop.to_lowercase(), total), ("harbour bakery", 6.25));
 }
