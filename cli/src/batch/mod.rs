@@ -10,7 +10,7 @@ use std::collections::HashSet;
 use futures::{StreamExt, stream};
 use jsondrip::{Error, ErrorKind, Part, Quoted};
 
-use self::pace::Paced;
+use self::pace::{Paced, Pause};
 use self::progress::Progress;
 use self::results::{Outcome, Results};
 use self::rows::{Row, Rows, content_fingerprint};
@@ -18,8 +18,8 @@ use crate::args::Batch;
 use crate::extractor::{self, Asker};
 use crate::{Failure, files, fingerprint};
 
-/// After this many rows in a row that got no reply at all, the server is taken to be gone.
-const MOST_UNREACHED: usize = 16;
+/// After this many rows in a row that were turned away, the fault is taken to be the server's or the key's.
+const MOST_TURNED_AWAY: usize = 16;
 
 pub async fn batch(batch: Batch) -> Result<(), Failure> {
     let Batch {
@@ -53,10 +53,20 @@ pub async fn batch(batch: Batch) -> Result<(), Failure> {
     let rows = Rows::open(input.as_deref(), files)?;
     let mut results = Results::open(&out, question)?;
     let (count, done) = count_rows(&rows, &results)?;
-    let done_ids = results.start()?;
-    let asker = Asker::new(Paced::new(provider), schema, &asking);
+    let (done_ids, failed_ids) = results.start()?;
+    let pause = Pause::new();
+    let asker = Asker::new(
+        Paced {
+            provider,
+            pause: pause.clone(),
+        },
+        schema,
+        &asking,
+    );
     let ask = async |row: Result<Row, Failure>| {
         let row = row?;
+        // Before the row's deadline starts to run.
+        pause.wait().await;
         let (input, outcome) = match row.parts() {
             Err(message) => (0, Outcome::Unreadable(message)),
             Ok(parts) => (
@@ -72,14 +82,24 @@ pub async fn batch(batch: Batch) -> Result<(), Failure> {
         };
         Ok::<_, Failure>((row, input, outcome))
     };
-    let due = rows.iter()?.filter(|row| {
-        !row.as_ref()
-            .is_ok_and(|row| done_ids.contains_key(&row.id.key))
-    });
+    let (done_ids, failed_ids) = (&done_ids, &failed_ids);
+    // Rows that have failed before come last, so that they cannot keep the others from being asked.
+    let due = [false, true]
+        .into_iter()
+        .filter(|&has_failed| !has_failed || !failed_ids.is_empty())
+        .flat_map(|has_failed| {
+            let is_due = move |id: &String| {
+                !done_ids.contains_key(id) && failed_ids.contains(id) == has_failed
+            };
+            let all = rows
+                .iter()
+                .unwrap_or_else(|error| Box::new([Err(error)].into_iter()));
+            all.filter(move |row| row.as_ref().map_or(true, |row| is_due(&row.id.key)))
+        });
     let mut outcomes = stream::iter(due).map(ask).buffer_unordered(jobs.get());
 
     let mut progress = Progress::new(count, done, !asking.verbose);
-    let (mut has_reply, mut unreached) = (false, 0);
+    let mut turned_away = 0;
     let run = async {
         while let Some(next) = outcomes.next().await {
             let (row, input, outcome) = next?;
@@ -87,12 +107,14 @@ pub async fn batch(batch: Batch) -> Result<(), Failure> {
                 let unanswered = asked.as_ref().err().filter(|error| {
                     error.attempts().is_empty() && error.report().interrupted.is_empty()
                 });
-                has_reply |= unanswered.is_none();
-                unreached = unanswered
-                    .filter(|error| error.kind() == ErrorKind::Provider && error.status().is_none())
-                    .map_or(0, |_| unreached + 1);
+                turned_away = unanswered
+                    .filter(|error| may_befall_any_row(error))
+                    .map_or(0, |_| turned_away + 1);
                 if let Some(error) = unanswered.filter(|error| {
-                    stops_everything(error, has_reply) || unreached >= MOST_UNREACHED
+                    turned_away >= MOST_TURNED_AWAY
+                        || error
+                            .provider_error()
+                            .is_some_and(|failure| failure.is_about_account())
                 }) {
                     return Err(Failure::NoAnswer(error.clone()));
                 }
@@ -141,9 +163,7 @@ fn count_rows(rows: &Rows, results: &Results) -> Result<(usize, usize), Failure>
     Ok((ids.len(), done))
 }
 
-/// Whether every other row would fail as this one did, with no reply.
-fn stops_everything(error: &Error, has_reply: bool) -> bool {
-    error.provider_error().is_some_and(|failure| failure.is_about_account())
-        // Once another row has been answered, these can only be about this one.
-        || (!has_reply && matches!(error.status(), Some(403 | 404)))
+/// Whether a request that got no reply may have failed for a reason outside its row. A 403 can be either.
+fn may_befall_any_row(error: &Error) -> bool {
+    error.kind() == ErrorKind::Provider && !matches!(error.status(), Some(400 | 413 | 422))
 }

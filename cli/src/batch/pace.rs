@@ -1,6 +1,6 @@
 //! Slowing all jobs down when the provider turns one away.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use jsondrip::{Error, Model, Protocol, Provider, Request, Response};
@@ -10,42 +10,45 @@ use tokio::time::Instant;
 const PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 
-pub struct Paced {
-    provider: Provider,
-    /// Nothing is sent before this.
-    resume: Mutex<Instant>,
-}
+/// The time before which no job sends anything.
+#[derive(Clone)]
+pub struct Pause(Arc<Mutex<Instant>>);
 
-impl Paced {
-    pub fn new(provider: Provider) -> Self {
-        Self {
-            provider,
-            resume: Mutex::new(Instant::now()),
+impl Pause {
+    pub fn new() -> Self {
+        Self(Arc::new(Mutex::new(Instant::now())))
+    }
+
+    /// When it ends, once it lasts at least until `until`.
+    fn extend(&self, until: Instant) -> Instant {
+        let mut end = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        *end = until.max(*end);
+        *end
+    }
+
+    pub async fn wait(&self) {
+        // Another job may lengthen it meanwhile.
+        while let Some(end) = Some(self.extend(Instant::now())).filter(|&end| end > Instant::now())
+        {
+            tokio::time::sleep_until(end).await;
         }
     }
+}
 
-    /// When the pause ends, once it lasts at least until `until`.
-    fn pause(&self, until: Instant) -> Instant {
-        let mut resume = self.resume.lock().unwrap_or_else(PoisonError::into_inner);
-        *resume = until.max(*resume);
-        *resume
-    }
+pub struct Paced {
+    pub provider: Provider,
+    pub pause: Pause,
 }
 
 impl Model for Paced {
     async fn send(&self, request: Request) -> Result<Response, Error> {
-        // Another job may lengthen the pause meanwhile.
-        while let Some(resume) =
-            Some(self.pause(Instant::now())).filter(|&resume| resume > Instant::now())
-        {
-            tokio::time::sleep_until(resume).await;
-        }
+        self.pause.wait().await;
         self.provider.send(request).await.inspect_err(|error| {
             if let Some(failure) = error
                 .provider_error()
                 .filter(|failure| failure.status() == Some(429))
             {
-                self.pause(
+                self.pause.extend(
                     Instant::now() + failure.retry_after().unwrap_or(PAUSE).min(LONGEST_PAUSE),
                 );
             }

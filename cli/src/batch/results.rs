@@ -2,7 +2,7 @@
 //!
 //! Each line stands alone, and is added in one write. So however a batch ends, only the last line can be torn.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::{File, TryLockError};
 use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
@@ -47,14 +47,21 @@ impl Outcome {
     }
 }
 
-/// What is read back of a line. The value is taken as there, even if it is `null`, unless there is an error.
+/// What is read back of a line.
 #[derive(Deserialize)]
 struct Line<'a> {
     #[serde(borrow)]
     id: &'a RawValue,
+    #[serde(default, rename = "value", deserialize_with = "is_there")]
+    has_value: bool,
     error: Option<IgnoredAny>,
     question: &'a str,
     input: &'a str,
+}
+
+/// `null` is a value too.
+fn is_there<'de, D: serde::Deserializer<'de>>(value: D) -> Result<bool, D::Error> {
+    IgnoredAny::deserialize(value).map(|_| true)
 }
 
 #[derive(Deserialize)]
@@ -69,6 +76,8 @@ pub struct Results {
     question: String,
     /// For each id with a value, the fingerprint of its row.
     done: HashMap<String, u64>,
+    /// The ids with an error.
+    failed: HashSet<String>,
     /// Some line is an error or torn, or lacks its end.
     is_untidy: bool,
 }
@@ -90,26 +99,35 @@ impl Results {
             file,
             question: format!("{question:016x}"),
             done: HashMap::new(),
+            failed: HashSet::new(),
             is_untidy: false,
         };
-        let mut done = HashMap::new();
+        let (mut done, mut failed) = (HashMap::new(), HashSet::new());
         results.is_untidy = results
-            .each_value(|id, input, _| Ok(_ = done.insert(id.key, input)))
+            .each_value(
+                |id, input, _| Ok(_ = done.insert(id.key, input)),
+                |id| _ = failed.insert(id.key),
+            )
             .map_err(|error| unreadable(path, error))?;
-        Ok(Self { done, ..results })
+        Ok(Self {
+            done,
+            failed,
+            ..results
+        })
     }
 
-    /// Visits each line that has a value. True if the file has anything else.
+    /// Visits each line that has a value, and each id that has an error. True if the file has anything but values.
     fn each_value(
         &self,
         mut visit: impl FnMut(Id, u64, &[u8]) -> io::Result<()>,
+        mut visit_failed: impl FnMut(Id),
     ) -> io::Result<bool> {
         if !self.file.metadata()?.is_file() {
             return Ok(false);
         }
         (&self.file).rewind()?;
         let (mut lines, mut line, mut len) = (BufReader::new(as_utf8(&self.file)), Vec::new(), 0);
-        let mut is_untidy = false;
+        let (mut is_untidy, mut has_result) = (false, false);
         for number in 1.. {
             line.clear();
             if lines.read_until(b'\n', &mut line)? == 0 {
@@ -124,7 +142,7 @@ impl Results {
                 || LINE_START.starts_with(text)
                 || text.starts_with(b"\0");
             match version.map(|line| line.version) {
-                Ok(VERSION) => {}
+                Ok(VERSION) => has_result = true,
                 Ok(other) => {
                     return Err(refuse(&format!(
                         "is of version {other}, and this release knows only version {VERSION}"
@@ -132,7 +150,7 @@ impl Results {
                 }
                 Err(error)
                     if text.is_empty()
-                        || (!has_end && !error.is_data() && (is_ours || number > 1)) =>
+                        || (!has_end && !error.is_data() && (is_ours || has_result)) =>
                 {
                     continue;
                 }
@@ -147,7 +165,17 @@ impl Results {
                 ))
             });
             match read.ok_or_else(|| refuse("is no result of a batch"))? {
-                (.., Line { error: Some(_), .. }) => is_untidy = true,
+                (
+                    id,
+                    _,
+                    Line { error: Some(_), .. }
+                    | Line {
+                        has_value: false, ..
+                    },
+                ) => {
+                    is_untidy = true;
+                    visit_failed(id);
+                }
                 (.., Line { question, .. }) if question != self.question => {
                     return Err(refuse("is from another prompt or schema"));
                 }
@@ -163,12 +191,15 @@ impl Results {
         self.done.get(id).copied()
     }
 
-    /// Leaves only the lines with a value, since the rest is about to be tried again, and gives their ids.
-    pub fn start(&mut self) -> Result<HashMap<String, u64>, Failure> {
+    /// Leaves only the lines with a value, since the rest is about to be tried again, and gives the ids with a value and with none.
+    pub fn start(&mut self) -> Result<(HashMap<String, u64>, HashSet<String>), Failure> {
         if self.is_untidy {
             self.tidy().map_err(|error| unreadable(&self.path, error))?;
         }
-        Ok(std::mem::take(&mut self.done))
+        Ok((
+            std::mem::take(&mut self.done),
+            std::mem::take(&mut self.failed),
+        ))
     }
 
     /// The old file stands until the new one is whole.
@@ -176,7 +207,10 @@ impl Results {
         let path = self.path.canonicalize()?;
         let new = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
         let mut lines = BufWriter::new(new.as_file());
-        self.each_value(|_, _, line| lines.write_all(line).and_then(|()| lines.write_all(b"\n")))?;
+        self.each_value(
+            |_, _, line| lines.write_all(line).and_then(|()| lines.write_all(b"\n")),
+            drop,
+        )?;
         let file = lines.into_inner()?;
         file.set_permissions(self.file.metadata()?.permissions())?;
         file.sync_all()?;
