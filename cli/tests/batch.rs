@@ -233,6 +233,7 @@ async fn nothing_is_asked_or_changed_where_results_would_be_mixed_up() {
             "of version 2",
         ),
         ("Echo", rows(3), "My notes".into(), "no result of a batch"),
+        ("Echo", rows(3), "\nMy notes".into(), "no result of a batch"),
         (
             "Echo",
             rows(3),
@@ -348,4 +349,69 @@ async fn a_full_disk_ends_it() {
         std::os::unix::fs::symlink("/dev/full", batch.path("out.jsonl")).unwrap();
         assert!(batch.run().await.status == 2 && batch.server.take_requests().len() <= 8);
     }
+}
+
+#[tokio::test]
+async fn rows_that_are_turned_away_stop_it_only_in_a_run_and_never_for_good() {
+    let first_are_flagged = |flagged: usize| {
+        move |request: &Received| {
+            let content = request.body["messages"][0]["content"].as_str().unwrap();
+            match (0..flagged).any(|row| content.contains(&format!("\nt{row}\n"))) {
+                true => Script::failure(403, "The input was flagged"),
+                false => echo(request),
+            }
+        }
+    };
+    for (flagged, statuses) in [(1, [1, 1]), (20, [3, 1])] {
+        let batch = Batch::new(rows(30), first_are_flagged(flagged)).await;
+        for status in statuses {
+            let ran =
+                ended(batch.start_with("Echo", &["-j1", "--input", &batch.path("rows.jsonl")]))
+                    .await;
+            assert_eq!(ran.status, status, "{ran:?}");
+        }
+        assert_eq!(batch.text().matches(r#""value""#).count(), 30 - flagged);
+    }
+    let batch = Batch::new(rows(100), first_are_flagged(100)).await;
+    assert_eq!(batch.run().await.status, 3);
+    assert!(batch.server.take_requests().len() <= 16 + 8);
+}
+
+#[tokio::test]
+async fn the_pause_after_a_429_does_not_use_up_the_deadline_of_later_rows() {
+    let count = AtomicUsize::new(0);
+    let batch = Batch::new(rows(2), move |request| match count.fetch_add(1, SeqCst) {
+        0 => Script::failure(429, "Slow down").header("retry-after", "2"),
+        _ => echo(request),
+    })
+    .await;
+    ended(batch.start_with(
+        "Echo",
+        &[
+            "-j1",
+            "--deadline",
+            "1",
+            "--input",
+            &batch.path("rows.jsonl"),
+        ],
+    ))
+    .await;
+    assert_eq!(batch.results()[1], r#""r001" "t1""#);
+}
+
+#[tokio::test]
+async fn text_that_cannot_be_decoded_is_an_error_under_its_own_id() {
+    let rows = b"{\"id\": 1, \"text\": \"\\ud83d x\"}\n{\"id\": 2, \"text\": \"caf\xE9\"}";
+    let batch = Batch::new(rows, echo).await;
+    batch.run().await;
+    assert_eq!(batch.results(), [r#"1 "input""#, r#"2 "input""#]);
+}
+
+#[tokio::test]
+async fn a_result_that_has_lost_its_value_is_asked_for_again() {
+    let batch = Batch::new(rows(1), echo).await;
+    batch.run().await;
+    let whole = batch.text();
+    batch.write("out.jsonl", whole.replace(r#""value":{"echo":"t0"},"#, ""));
+    assert_eq!((batch.run().await.status, batch.text()), (0, whole));
 }

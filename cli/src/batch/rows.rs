@@ -60,7 +60,8 @@ impl Row {
     /// The row that is number `number`, from one, of those that are not blank.
     fn read(line: &[u8], number: usize) -> Self {
         let unnamed = || Id::named(format!("row {number}"));
-        let line = match serde_json::from_slice::<Line<'_>>(line) {
+        let (is_utf8, lossy) = (str::from_utf8(line).is_ok(), String::from_utf8_lossy(line));
+        let line = match serde_json::from_str::<Line<'_>>(&lossy) {
             Ok(read) if line.trim_ascii_start().starts_with(b"{") => read,
             Ok(_) => {
                 return Self {
@@ -81,11 +82,24 @@ impl Row {
                 content: Err("the id is neither a string nor a number".into()),
             };
         };
-        let text = line.text.and_then(|text| {
-            files::plain_text(
-                &serde_json::from_str(text.get()).unwrap_or_else(|_| text.get().to_owned()),
-            )
+        let text = line.text.map(|text| match text.get() {
+            string if string.starts_with('"') => serde_json::from_str(string),
+            other => Ok(other.to_owned()),
         });
+        let text = match text.transpose() {
+            Ok(text) if is_utf8 => text.and_then(|text| files::plain_text(&text)),
+            _ => {
+                let why = if is_utf8 {
+                    r#""text" has half of a surrogate pair"#
+                } else {
+                    "the row is not UTF-8"
+                };
+                return Self {
+                    id,
+                    content: Err(why.into()),
+                };
+            }
+        };
         let attach = line.attach.map_or(Ok(Vec::new()), |names| {
             serde_json::from_str(names.get())
                 .or_else(|_| serde_json::from_str(names.get()).map(|name| vec![name]))
