@@ -1,6 +1,5 @@
 //! `--output items`: a line for each row of a list. A line cannot be taken back.
 
-use std::collections::HashMap;
 use std::io::Write;
 
 use futures::{FutureExt, StreamExt};
@@ -31,7 +30,9 @@ pub async fn write<T>(live: Live<'_, T>, path: &str, out: &mut impl Write) -> Re
         ))
     };
     let mut items = live.items::<Value>(path).documents();
-    let (mut written, mut index, mut last_error) = (HashMap::new(), 0, None);
+    let (mut written, mut index, mut last_error) = (Vec::new(), 0, None);
+    // The rows after an invalid one wait, since a retry may move them.
+    let mut held: Option<Vec<String>> = None;
     loop {
         let next = match items.next().now_or_never() {
             Some(next) => next,
@@ -43,30 +44,38 @@ pub async fn write<T>(live: Live<'_, T>, path: &str, out: &mut impl Write) -> Re
         last_error = match next {
             None => break,
             Some(Ok(Item::Reset)) => {
-                (index, last_error) = (0, None);
+                (index, last_error, held) = (0, None, None);
                 continue;
             }
             Some(Ok(Item::Ready(item))) => {
                 let line = item.to_string();
                 // After a retry, the rows that were written must come again.
-                match written.insert(index, fingerprint([&line])) {
-                    None => writeln!(out, "{line}")?,
-                    Some(earlier) if earlier == written[&index] => {}
-                    Some(_) => return Err(changed(index)),
+                match (written.get(index), &mut held) {
+                    (Some(&earlier), _) if earlier == fingerprint([&line]) => {}
+                    (Some(_), _) => return Err(changed(index)),
+                    (None, Some(held)) => held.push(line),
+                    (None, None) => {
+                        writeln!(out, "{line}")?;
+                        written.push(fingerprint([&line]));
+                    }
                 }
                 None
             }
-            Some(Err(error)) => Some(error),
+            Some(Err(error)) => {
+                held.get_or_insert_default();
+                Some(error)
+            }
         };
         index += 1;
     }
-    let flushed = out.flush();
-    match (
-        last_error,
-        written.keys().filter(|&&row| row >= index).min(),
-    ) {
-        (Some(error), _) => Err(Failure::NoAnswer(error)),
-        (None, Some(&row)) => Err(changed(row)),
-        (None, None) => Ok(flushed?),
+    let flushed = held
+        .iter()
+        .flatten()
+        .try_for_each(|line| writeln!(out, "{line}"))
+        .and_then(|()| out.flush());
+    match last_error {
+        Some(error) => Err(Failure::NoAnswer(error)),
+        None if written.len() > index => Err(changed(index)),
+        None => Ok(flushed?),
     }
 }
