@@ -174,6 +174,14 @@ fn parse_writes_the_valid_items_with_their_own_digits() {
         r#"{"rows": [1, "x", "3"]}"#,
     );
     assert_eq!((&*ran.stdout, ran.status), ("1\n3\n", 1));
+    let ran = run(
+        &["parse", "--output", "items", "--path", "/x"],
+        r#"{"a": [1]}"#,
+    );
+    assert!(
+        ran.status == 1 && ran.stderr.contains("nothing at"),
+        "{ran:?}"
+    );
 }
 
 #[tokio::test]
@@ -217,4 +225,20 @@ fn completions_know_the_providers() {
             .stdout
             .contains("vertex-anthropic")
     );
+}
+
+#[tokio::test]
+async fn items_keep_their_order_when_a_retry_drops_or_replaces_a_bad_one() {
+    for (second, lines) in [("[1, 3]", "1\n3\n"), ("[1, 2, 3]", "1\n2\n3\n")] {
+        let replies =
+            [r#"[1, "x", 3]"#, second].map(|rows| says(CHAT, &format!(r#"{{"rows": {rows}}}"#)));
+        let server = Server::playing(replies).await;
+        let ran = ended(ask(
+            &server,
+            &["Go", "--schema", ROWS, "--no-mend", "--output", "items"],
+            "",
+        ))
+        .await;
+        assert_eq!((&*ran.stdout, ran.status), (lines, 0));
+    }
 }

@@ -193,26 +193,25 @@ impl<T, U: DeserializeOwned> Items<'_, T, U> {
             picker,
         ) {
             (Some(Err(error)), _) => Some(error.clone()),
-            (Some(Ok(answer)), Some(picker)) => not_a_list(answer, picker.path()),
+            (Some(Ok(answer)), Some(picker)) => {
+                not_a_list(answer, picker.path(), live.plan.judge.is_some())
+            }
             _ => None,
         };
         Poll::Ready(error.map(Err))
     }
 }
 
-/// A list that is absent or null has no items. Anything else in its place is a mistake that must not pass for an empty list.
-fn not_a_list<T>(answer: &Answer<T>, path: &str) -> Option<Error> {
-    let found = answer
-        .document
-        .root()
-        .pointer(path)
-        .filter(|found| !found.is_null() && found.kind() != crate::Kind::Array);
-    found.map(|_| {
-        Error::new(
-            ErrorKind::Invalid,
-            format!("the value at {path:?} is not a list"),
-        )
-    })
+/// A list that is null, or absent where a schema allows that, has no items. Anything else is a mistake that must not pass for an empty list.
+fn not_a_list<T>(answer: &Answer<T>, path: &str, has_schema: bool) -> Option<Error> {
+    let message = match answer.document.root().pointer(path) {
+        None if !has_schema => format!("the answer has nothing at {path:?}"),
+        Some(found) if !found.is_null() && found.kind() != crate::Kind::Array => {
+            format!("the value at {path:?} is not a list")
+        }
+        _ => return None,
+    };
+    Some(Error::new(ErrorKind::Invalid, message))
 }
 
 /// Makes the error of `item` speak of its place in the whole value.
