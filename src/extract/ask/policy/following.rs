@@ -15,6 +15,8 @@ use crate::{Attempt, Document, Error, ErrorKind, FollowUp, FollowUpKind};
 pub(super) struct Following {
     pub wanted: Arc<Wanted>,
     pub position: Position,
+    /// The reply that the answer began with.
+    pub first: Arc<Attempt>,
     /// The reply that it follows, and why that gave no answer.
     pub after: Attempt,
     pub cause: Error,

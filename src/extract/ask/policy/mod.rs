@@ -157,12 +157,7 @@ impl Policy {
 
     /// The reply that the answer in hand began with, if that was before the last one.
     fn first_reply(&self) -> Option<&Attempt> {
-        let first = self
-            .report
-            .attempts
-            .iter()
-            .rfind(|attempt| attempt.follow_up.is_none());
-        first.filter(|_| self.following.is_some())
+        self.following.as_ref().map(|following| &*following.first)
     }
 
     fn attempts_left(&self) -> u32 {
@@ -432,6 +427,10 @@ impl Policy {
                 let following = Following {
                     wanted: Arc::new(wanted),
                     position,
+                    first: self
+                        .following
+                        .as_ref()
+                        .map_or_else(|| Arc::new(attempt.clone()), |last| last.first.clone()),
                     after: attempt.clone(),
                     cause: error.clone(),
                 };
