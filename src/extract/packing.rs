@@ -415,6 +415,16 @@ impl Plan {
         if function.is_wrapped {
             arguments.value = unwrapped(&arguments.value);
         }
+        // Dropping them could widen what the call does.
+        if matches!(function.variant, Variant::Unit(_))
+            && arguments.root().children().next().is_some()
+        {
+            return Err(Error::new(
+                ErrorKind::Invalid,
+                "the call has arguments, and its function takes none",
+            )
+            .with_finding(Finding::UnwantedArguments(&function.name)));
+        }
         function.variant.value(arguments).ok_or_else(|| {
             ambiguous(
                 "the call's arguments name another function",

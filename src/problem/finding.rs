@@ -26,6 +26,8 @@ pub(crate) enum Finding<'a> {
     NoCall(&'a [&'a str]),
     /// These functions were offered, and another was called.
     UnknownFunction(&'a [&'a str]),
+    /// This function takes no arguments, and was given some.
+    UnwantedArguments(&'a str),
     /// The provider itself turned the output down, with this message.
     TurnedDown(&'a str),
     EndlessWhitespace,
@@ -137,6 +139,7 @@ impl Finding<'_> {
             | Self::NoText
             | Self::NoCall(_)
             | Self::UnknownFunction(_)
+            | Self::UnwantedArguments(_)
             | Self::TurnedDown(_) => ProblemKind::NoAnswer,
             Self::Unfinished { .. } => ProblemKind::Unfinished,
             Self::Syntax {

@@ -156,6 +156,10 @@ impl Finding<'_> {
             Self::NoCall(names) => {
                 format!("Call {}, and write nothing else.", quoted(names, " or "))
             }
+            Self::UnwantedArguments(name) => format!(
+                "{} takes no arguments. Call it with none, or call another function.",
+                quoted(&[name], "")
+            ),
             Self::UnknownFunction([]) => "Call no function, and write the answer itself.".into(),
             Self::UnknownFunction(names) => {
                 format!("Call {}, and no other function.", quoted(names, " or "))

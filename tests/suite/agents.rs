@@ -420,3 +420,43 @@ async fn a_plain_stream_tells_of_reasoning() {
     });
     assert_eq!(told.collect::<Vec<_>>().await, ["Two, ", "then three."]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_that_is_continued_on_the_last_attempt_joins_the_conversation() {
+    let rows: Vec<u32> = (100_000..100_200).collect();
+    let whole = json!({"rows": rows}).to_string();
+    let rest = json!({"rows": rows[149..]}).to_string();
+    let cut = &whole[..whole.find("100150").unwrap() + 2];
+    let model = Scripted::default()
+        .then([Delta::Text(cut.into()), Delta::Finish(Finish::Incomplete)])
+        .then(calling(&[("continuation", &rest)], Finish::ToolCalls));
+    let agent = Extractor::<std::collections::BTreeMap<String, Vec<u32>>>::new(model)
+        .attempts(1)
+        .tools::<Action>();
+    let mut chat = Conversation::from("List them");
+    assert!(matches!(
+        agent.turn(&mut chat).await.unwrap(),
+        Turn::Answer(_)
+    ));
+    assert_eq!(chat.messages()[1].text(), whole);
+}
+
+#[tokio::test]
+async fn arguments_for_a_tool_that_takes_none_are_not_dropped() {
+    let model = scripted(&[
+        &[("wait", r#"{"order": 1}"#)],
+        &[("look_up", r#"{"order": 1}"#)],
+    ]);
+    let calls = calls_of(
+        agent(model.clone())
+            .turn(&mut Conversation::from("Go"))
+            .await
+            .unwrap(),
+    );
+    assert_eq!(calls[0].value, Action::LookUp { order: 1 });
+    assert!(
+        model.requests()[1].messages[3]
+            .text()
+            .contains("takes no arguments")
+    );
+}
