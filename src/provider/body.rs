@@ -62,6 +62,10 @@ impl<'r> Body<'r> {
         }
     }
 
+    pub fn links(&self) -> impl Iterator<Item = &str> {
+        self.media.iter().filter_map(|media| media.link())
+    }
+
     /// What is sent.
     pub fn pieces(&self) -> Vec<Bytes> {
         let by_placeholder: HashMap<Vec<u8>, _> = self

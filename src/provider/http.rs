@@ -333,6 +333,10 @@ impl Provider {
             secrets: Secrets::default(),
             region: link.region.clone(),
         };
+        // The query of a signed link is a key, and a provider that cannot fetch it repeats it.
+        for (_, query) in body.links().filter_map(|link| link.split_once('?')) {
+            request.secrets.add(query);
+        }
         for hook in &self.hooks {
             request = hook(request).await.map_err(|error| {
                 let failed = |cause: HookError| {

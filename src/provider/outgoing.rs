@@ -76,8 +76,14 @@ pub(super) fn set_secret_header(
     name: &str,
     value: &str,
 ) -> Result<(), Error> {
-    let (Ok(header), Ok(mut content)) = (HeaderName::try_from(name), HeaderValue::try_from(value))
-    else {
+    // A name that is none may be a key that was put in the wrong place.
+    let header = HeaderName::try_from(name).map_err(|_| {
+        Error::new(
+            ErrorKind::Usage,
+            "a header's name has a character that HTTP does not allow",
+        )
+    })?;
+    let Ok(mut content) = HeaderValue::try_from(value) else {
         return Err(Error::new(
             ErrorKind::Usage,
             format!("the header {name:?} has a character that HTTP does not allow"),
