@@ -6,7 +6,7 @@ use jsondrip::{
 use serde_json::Value;
 
 use crate::support::bodies::says;
-use crate::support::server::Server;
+use crate::support::server::{Script, Server};
 
 /// The start of a PNG of this width, padded to `bytes`.
 fn png(width: u32, bytes: usize) -> Part {
@@ -159,5 +159,39 @@ async fn a_file_is_known_by_its_bytes_and_anything_else_is_a_clear_error() {
             .unwrap_err()
             .to_string()
             .contains("damaged")
+    );
+}
+
+#[tokio::test]
+async fn the_signature_of_a_link_stays_out_of_errors() {
+    let link = "https://files.example/a.png?sig=SECRET";
+    let server = Server::playing([Script::failure(400, &format!("Cannot download {link}"))]).await;
+    let extractor = Extractor::text(server.provider(Protocol::OpenAiChat));
+    let error = extractor
+        .ask(vec![Part::link(link).unwrap()])
+        .await
+        .unwrap_err();
+    assert!(
+        error.to_string().contains("a.png?[redacted]") && !format!("{error:?}").contains("SECRET"),
+        "{error:?}"
+    );
+}
+
+#[tokio::test]
+async fn bedrock_counts_pdfs_in_each_message() {
+    let server = Server::playing([says(Protocol::Bedrock, "Seen")]).await;
+    let five = Message::new(Role::User, vec![pdf(); 5]);
+    let turns = vec![five.clone(), Message::assistant("Seen"), five];
+    assert!(
+        Extractor::text(server.provider(Protocol::Bedrock))
+            .ask(turns)
+            .await
+            .is_ok()
+    );
+    assert!(
+        sent(Protocol::Bedrock, vec![pdf(); 6])
+            .await
+            .unwrap_err()
+            .contains("5 PDFs in one message")
     );
 }

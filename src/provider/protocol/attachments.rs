@@ -11,6 +11,8 @@ pub(crate) struct Attachments {
     pub image_kinds: &'static [MediaKind],
     pub images: Limits,
     pub pdfs: Limits,
+    /// Images and PDFs are counted in each message, not in the whole request.
+    pub counts_by_message: bool,
     /// In pixels.
     pub longest_side: usize,
     /// The most bytes of base64 in all.
@@ -57,6 +59,7 @@ impl Attachments {
         ],
         images: Limits::NONE,
         pdfs: Limits::NONE,
+        counts_by_message: false,
         longest_side: usize::MAX,
         total_bytes: usize::MAX,
     };
@@ -64,10 +67,16 @@ impl Attachments {
     /// Refuses the first attachment that is past these limits.
     pub fn check(&self, messages: &[Message]) -> Result<(), Error> {
         let (mut counts, mut total) = ([0, 0], 0);
-        let all = messages
-            .iter()
-            .flat_map(|message| message.media().map(|media| (message.role, media)));
-        for (index, (role, media)) in all.enumerate() {
+        let all = messages.iter().flat_map(|message| {
+            message
+                .media()
+                .enumerate()
+                .map(|(place, media)| (message.role, place, media))
+        });
+        for (index, (role, place, media)) in all.enumerate() {
+            if self.counts_by_message && place == 0 {
+                counts = [0, 0];
+            }
             let count = &mut counts[usize::from(media.is_pdf())];
             *count += 1;
             total += media.base64().map_or(0, str::len);
@@ -105,7 +114,15 @@ impl Attachments {
         let is_fit_link = |link: &str| limits.links.iter().any(|start| link.starts_with(start));
         Some(match media.link() {
             _ if limits.count == 0 => format!("no {sort}"),
-            _ if count > limits.count => format!("at most {} {sort} in one request", limits.count),
+            _ if count > limits.count => format!(
+                "at most {} {sort} in one {}",
+                limits.count,
+                if self.counts_by_message {
+                    "message"
+                } else {
+                    "request"
+                }
+            ),
             _ if !media.is_pdf() && !self.image_kinds.contains(&media.kind()) => {
                 let kinds: Vec<&str> = self.image_kinds.iter().map(|kind| kind.as_str()).collect();
                 format!("only these images: {}", kinds.join(", "))

@@ -97,6 +97,7 @@ impl Wire for Bedrock {
         Attachments {
             images: limits(20, 15 << 18),
             pdfs: limits(5, 9 << 19),
+            counts_by_message: true,
             longest_side: 8000,
             ..Attachments::NONE
         }
