@@ -100,4 +100,8 @@ pub use {
 #[doc = include_str!("../docs/live-uis.md")]
 #[doc = include_str!("../docs/providers.md")]
 #[doc = include_str!("../docs/retries.md")]
+#[doc = include_str!("../docs/mending.md")]
+#[doc = include_str!("../docs/attachments.md")]
+#[doc = include_str!("../docs/agents.md")]
+
 struct Manual;
