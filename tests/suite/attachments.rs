@@ -165,7 +165,7 @@ async fn a_file_is_known_by_its_bytes_and_anything_else_is_a_clear_error() {
 #[tokio::test]
 async fn the_signature_of_a_link_stays_out_of_errors() {
     let link = "https://files.example/a.png?sig=SECRET";
-    let server = Server::playing([Script::failure(400, &format!("Cannot download {link}"))]).await;
+    let server = Server::playing([Script::failure(400, format!("Cannot download {link}"))]).await;
     let extractor = Extractor::text(server.provider(Protocol::OpenAiChat));
     let error = extractor
         .ask(vec![Part::link(link).unwrap()])
