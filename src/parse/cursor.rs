@@ -98,8 +98,17 @@ impl<'a> Cursor<'a> {
         before.is_empty() || before.ends_with('\n')
     }
 
+    #[inline]
     pub fn skip_space(&mut self) -> Ahead<&'a str> {
-        self.take_while(is_space)
+        // Most gaps are empty or one space, which needs no decoding.
+        match self.text.as_bytes()[self.pos..] {
+            [b'!'..=b'~', ..] => Ok(""),
+            [b' ', b'!'..=b'~', ..] => {
+                self.pos += 1;
+                Ok(" ")
+            }
+            _ => self.take_while(is_space),
+        }
     }
 
     /// Whether a comment opens here. `#` needs a space after it, since `#fff` is a colour.

@@ -207,6 +207,11 @@ impl<'a> Quote<'a> {
 
     /// Whether the document can go on after the quote as it would after a string.
     fn can_end(&self) -> Ahead<bool> {
+        // The usual opening quote, for speed.
+        if self.next.is_some_and(|c| c.is_ascii_alphanumeric()) {
+            return Ok(false);
+        }
+
         let (is_clean, in_object) = (!self.seen.has_inner_quote, self.within == Within::Object);
         let mut at = self.after;
         let gap = at.skip_space()?;
