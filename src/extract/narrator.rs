@@ -9,7 +9,6 @@ use crate::{Parser, Reply, ToolCall, parse_partial};
 
 /// How much of a reply is told.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(not(feature = "ask"), expect(dead_code))]
 pub(super) enum Narration {
     Reasoning,
     Everything,

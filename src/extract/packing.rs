@@ -28,7 +28,6 @@ pub(super) struct Plan {
 
 /// What a document must be to be taken from a reply.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-#[cfg_attr(not(feature = "ask"), expect(dead_code))]
 pub(super) enum Standard {
     #[default]
     Valid,
