@@ -112,7 +112,11 @@ impl<'a> Cursor<'a> {
     }
 
     /// Whether a comment opens here. `#` needs a space after it, since `#fff` is a colour.
+    #[inline]
     pub fn at_comment(mut self) -> Ahead<bool> {
+        if !matches!(self.text.as_bytes().get(self.pos), None | Some(b'/' | b'#')) {
+            return Ok(false);
+        }
         Ok(self
             .eat_any(&["//", "/*", "# ", "##", "#\t", "#\n", "#\r", "#..."])?
             .is_some())

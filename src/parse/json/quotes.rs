@@ -206,12 +206,19 @@ impl<'a> Quote<'a> {
     }
 
     /// Whether the document can go on after the quote as it would after a string.
+    #[inline]
     fn can_end(&self) -> Ahead<bool> {
-        // The usual opening quote, for speed.
-        if self.next.is_some_and(|c| c.is_ascii_alphanumeric()) {
-            return Ok(false);
+        // The usual inner quotes, for speed: a letter follows, at once or in an object after one space.
+        match self.after.text.as_bytes()[self.after.pos..] {
+            [next, ..] if next.is_ascii_alphanumeric() => Ok(false),
+            [b' ', next, ..] if next.is_ascii_alphanumeric() && self.within == Within::Object => {
+                Ok(false)
+            }
+            _ => self.is_followed_by_document(),
         }
+    }
 
+    fn is_followed_by_document(&self) -> Ahead<bool> {
         let (is_clean, in_object) = (!self.seen.has_inner_quote, self.within == Within::Object);
         let mut at = self.after;
         let gap = at.skip_space()?;

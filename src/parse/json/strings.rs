@@ -187,6 +187,7 @@ impl Grammar {
 
     /// `at`, with the end of the text as an answer if the document may close before it. In
     /// `"say "hi""}`, no more of a key is coming.
+    #[inline]
     pub(super) fn near_the_end<'a>(&self, at: Cursor<'a>, input: &Input) -> Cursor<'a> {
         const NEAR: usize = 500;
         let may_close = input.ended && at.rest().chars().take(NEAR).any(|next| self.closes(next));
@@ -197,6 +198,7 @@ impl Grammar {
     }
 
     /// Takes `len` bytes of input as the character `c`.
+    #[inline]
     pub(super) fn keep(&mut self, repair: RepairKind, c: char, len: usize) -> Step {
         self.repairs.push((repair, self.pos));
         self.tape.push_char(c);
