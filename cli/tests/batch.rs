@@ -312,11 +312,24 @@ async fn files_are_texts_images_or_errors() {
 
 #[tokio::test]
 async fn a_bad_key_stops_everything_at_once() {
-    for (status, body) in [
-        (401, "No such key"),
-        (429, r#"{"error": {"code": "insufficient_quota"}}"#),
+    for (status, body, header) in [
+        (401, "No such key", "x-other"),
+        (
+            429,
+            r#"{"error": {"code": "insufficient_quota"}}"#,
+            "x-other",
+        ),
+        (
+            403,
+            r#"{"Message":"Authentication failed: Please make sure your API Key is valid."}"#,
+            "x-other",
+        ),
+        (403, "Not allowed", "x-amzn-errortype"),
     ] {
-        let batch = Batch::new(rows(100), move |_| Script::failure(status, body)).await;
+        let failure = move |_: &Received| {
+            Script::failure(status, body).header(header, "AccessDeniedException")
+        };
+        let batch = Batch::new(rows(100), failure).await;
         assert_eq!((batch.run().await.status, batch.text()), (3, String::new()));
         assert!(batch.server.take_requests().len() <= 8);
     }

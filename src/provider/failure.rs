@@ -41,7 +41,7 @@ pub struct ProviderError {
     pub(crate) message: String,
     pub(crate) status: Option<u16>,
     pub(crate) remedy: Remedy,
-    is_about_account: bool,
+    pub(super) is_about_account: bool,
     pub(crate) retry_after: Option<Duration>,
     pub(crate) request_id: Option<String>,
     /// The field of the request that the provider blames.
@@ -64,7 +64,16 @@ const NO_ACCESS: &[&str] = &[
     "API_KEY_INVALID",
     "invalid_api_key",
     "authentication_error",
+    "permission_error",
     "model_not_found",
+];
+/// What a 403 names when it is about the caller. Others are about one request, which a moderator or a firewall stopped.
+const CREDENTIALS: &[&str] = &[
+    "api key",
+    "authenticat",
+    "bearer token",
+    "credential",
+    "security token",
 ];
 const PASSING: &[&str] = &[
     "rate_limit_exceeded",
@@ -176,7 +185,9 @@ impl ProviderError {
 
     /// Whether the key, the account's money or the model's name is what is wrong, so that every request would fail alike.
     pub fn is_about_account(&self) -> bool {
-        self.is_about_account || matches!(self.status, Some(401 | 402))
+        self.is_about_account
+            || matches!(self.status, Some(401 | 402))
+            || (self.status == Some(403) && self.blames(CREDENTIALS))
     }
 
     /// How long the provider asks to wait.
@@ -278,6 +289,7 @@ impl ProviderError {
         let text = |node: Option<Node<'_>>| node.and_then(Node::as_str).map(str::to_owned);
         let message = text(Some(error))
             .or_else(|| text(error.get("message")))
+            .or_else(|| text(error.get("Message")))
             .or_else(|| text(error.get("detail")));
         let mut message = message.unwrap_or_else(|| error.to_string());
         // OpenRouter passes the real provider's answer on as a string.

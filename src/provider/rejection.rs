@@ -35,6 +35,8 @@ pub(super) async fn read_failure(response: reqwest::Response, redact: &Redact) -
     failure.redact(redact);
     failure.request_id = request_id(&headers);
     let header = |name: &str| headers.get(name)?.to_str().ok();
+    // AWS names the kind of its own errors, and each of its 403s is about the caller.
+    failure.is_about_account |= status == 403 && header("x-amzn-errortype").is_some();
     let remedy = match header("x-should-retry") {
         Some("true") => Remedy::Resend,
         Some("false") if failure.remedy == Remedy::Resend => Remedy::None,
