@@ -9,7 +9,7 @@ use super::json::{
     alternating_turns, count, count_at, field, has_marked_system, is_plain_id, items, object,
     system_blocks, system_text, text, with_fields, with_ids,
 };
-use super::{Abilities, Decode, Dialects, JsonMode, Route, Wire};
+use super::{Abilities, Decode, Route, Wire};
 use crate::provider::preset::{self, Preset};
 use crate::provider::reply::Channel;
 use crate::provider::request::{Format, ReasoningEffort, Request, Settings, Tool};
@@ -67,20 +67,7 @@ impl Wire for Anthropic {
     }
 
     fn abilities(&self) -> Abilities {
-        Abilities {
-            native: Dialects {
-                strict: Some(&STRICT),
-                loose: None,
-            },
-            tools: Dialects {
-                strict: Some(&STRICT),
-                loose: Some(&Dialect::PLAIN),
-            },
-            needs_object: true,
-            json_mode: JsonMode::None,
-            forces_calls: true,
-            binds_reasoning: true,
-        }
+        Abilities::strict_or_plain_tools(&STRICT)
     }
 
     fn attachments(&self, settings: &Settings) -> Attachments {

@@ -10,7 +10,7 @@ use super::json::{
     alternating_turns, count, field, is_plain_id, items, object, system_blocks, text, unless_empty,
     with_fields, with_ids,
 };
-use super::{Abilities, Decode, Dialects, Frames, JsonMode, Route, Sniffed, Wire};
+use super::{Abilities, Decode, Frames, Route, Sniffed, Wire};
 use crate::ErrorKind;
 use crate::provider::decoder::event_too_long;
 use crate::provider::preset::{CacheMark, Home, Preset, Quirks, hosted};
@@ -72,20 +72,7 @@ impl Wire for Bedrock {
     }
 
     fn abilities(&self) -> Abilities {
-        Abilities {
-            native: Dialects {
-                strict: Some(&STRICT),
-                loose: None,
-            },
-            tools: Dialects {
-                strict: Some(&STRICT),
-                loose: Some(&Dialect::PLAIN),
-            },
-            needs_object: true,
-            json_mode: JsonMode::None,
-            forces_calls: true,
-            binds_reasoning: true,
-        }
+        Abilities::strict_or_plain_tools(&STRICT)
     }
 
     fn attachments(&self, _: &Settings) -> Attachments {

@@ -207,6 +207,25 @@ pub(crate) enum JsonMode {
 }
 
 impl Abilities {
+    /// Native output only in the `strict` dialect, tools in any, and signed reasoning.
+    fn strict_or_plain_tools(strict: &'static Dialect) -> Self {
+        let strict = Some(strict);
+        Self {
+            native: Dialects {
+                strict,
+                loose: None,
+            },
+            tools: Dialects {
+                strict,
+                loose: Some(&Dialect::PLAIN),
+            },
+            needs_object: true,
+            json_mode: JsonMode::None,
+            forces_calls: true,
+            binds_reasoning: true,
+        }
+    }
+
     /// What is assumed of a model with no protocol, once a mode is chosen for it.
     pub const PLAIN: Self = Self {
         native: Dialects::loose(&Dialect::PLAIN),
