@@ -58,7 +58,11 @@ const REASONING: &[Reasoning] = &[
     // Gemma, MedGemma.
     reasoning("<|channel>thought", &["<channel|>"], Opened::Anywhere),
     reasoning("<unused94>thought", &["<unused95>"], Opened::Anywhere),
-        // Apriel, Ollama's command, Open WebUI, and prompts in Chinese.
+    // Prompts that ask for a fence.
+    reasoning("```think", &["\n```\n", "\n```\r\n"], Opened::InReply),
+    reasoning("```thought", &["\n```\n", "\n```\r\n"], Opened::InReply),
+    reasoning("```reasoning", &["\n```\n", "\n```\r\n"], Opened::InReply),
+    // Apriel, Ollama's command, Open WebUI, and prompts in Chinese.
     reasoning("here are my reasoning steps:", &["[begin final response]"], Opened::AtStart),
     reasoning("thinking...\n", &["...done thinking."], Opened::AtStart),
     reasoning("<details type=\"reasoning\"", &["</details>"], Opened::InReply),
@@ -80,7 +84,7 @@ const ANSWER_TOKENS: &[&str] = &[
 
 /// Whether a marker other than the reply's first word may start with `c`.
 pub(crate) fn may_start_with(c: char) -> bool {
-    matches!(c, '<' | '[' | '◁')
+    matches!(c, '<' | '[' | '◁' | '`')
 }
 
 /// Whether a marker that only opens a reply may start with `c`.

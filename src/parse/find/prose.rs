@@ -81,9 +81,13 @@ impl Prose {
                 self.pos = at.pos;
             }
             let c = at.current()?;
-            // Of the markers, only `[think]` and `[/think]` open like a list.
+            // Lists and fences are common, and few markers open like them.
             let may_be_marker = match c {
                 '[' => matches!(at.past(c).peek()?, Some('t' | 'T' | '/')),
+                '`' => {
+                    let mut after = at;
+                    !self.is_in_fence && after.eat_any(&["```t", "```r"])?.is_some()
+                }
                 c => markers::may_start_with(c) || (at.pos == 0 && markers::may_open_with(c)),
             };
             if may_be_marker {
