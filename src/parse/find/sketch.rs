@@ -34,7 +34,7 @@ impl Sketch {
                     .take_while(u8::is_ascii_alphabetic)
                     .count()];
                 text.len() <= 2 * LONGEST
-                    && (text.starts_with(['_', '.', '?', '…', '<', '[', '{', '＜', '【'])
+                    && (text.starts_with(['_', '.', '?', 'X', 'x', '…', '<', '[', '{', '＜', '【'])
                         || is_type_name(word)
                         || text.bytes().any(|byte| byte == b'|'))
             }
@@ -81,6 +81,13 @@ impl Sketch {
 
 fn is_blank(value: &str) -> bool {
     let is_run = value.chars().count() >= 3 && value.chars().all(|c| matches!(c, '_' | '.' | '?'));
+    // `XXX`, `xxxx-xx-xx`
+    let is_crossed_out = ["XXX", "xxx"].iter().any(|run| {
+        value.contains(run)
+            && value
+                .chars()
+                .all(|c| run.contains(c) || !c.is_alphanumeric())
+    });
     let brackets = [
         ("<", ">"),
         ("[", "]"),
@@ -92,6 +99,7 @@ fn is_blank(value: &str) -> bool {
         .iter()
         .find_map(|(open, close)| value.strip_prefix(open)?.strip_suffix(close));
     is_run
+        || is_crossed_out
         || matches!(value, "…" | "……")
         || name.is_some_and(|name| {
             name.starts_with(|c: char| c.is_alphabetic() || matches!(c, ' ' | '.' | '_'))
@@ -134,6 +142,8 @@ mod tests {
                 r#"{"a": "[Nombre]", "b": "{{nom}}", "c": "【姓名】"}"#,
                 Some((3, 0)),
             ),
+            (r#"{"a": "XXX", "b": "xxxx-xx-xx"}"#, Some((2, 0))),
+            (r#"{"a": "xXx", "b": "XX"}"#, None),
             (r#"{"a": "[1, 2]", "b": "[a-z]"}"#, None),
             (r#"{"a": "Heat", "b": <unknown>}"#, None),
             (r#"{"a": "", "b": "string"}"#, None),
