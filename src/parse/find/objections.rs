@@ -43,6 +43,8 @@ rules! {
         Template if Sketch::may_be(placed.root()) && placed.is_template() => Objection::Template,
         /// `see [1, 2]`, where strings are wanted.
         Citation if placed.candidate.setting.is_in_sentence && placed.judge.resembles(placed.root()) == Some(false) && placed.root().kind() == Kind::Array => Objection::Prose,
+        /// `<analysis>Maybe {..}?</analysis> I cannot tell.`
+        InAside if placed.is_in_aside() => Objection::Prose,
         /// `<path>a.json</path><content>{..}</content>`
         InElement if placed.is_in_member_element() => Objection::Parameter,
         /// Dots, or a row too broken to be a document, stand next to rows that are in no list.
@@ -98,6 +100,32 @@ impl Placed<'_> {
                 .root()
                 .members()
                 .any(|(key, _)| self.judge.declares(key) == Some(true))
+    }
+
+    /// Whether it stands among words in an element that opens the reply, and the reply proper comes after that.
+    fn is_in_aside(&self) -> bool {
+        const LONGEST_NAME: usize = 40;
+        let Some(element) = self.before.trim_start().strip_prefix('<') else {
+            return false;
+        };
+        let name_len = element
+            .bytes()
+            .take(LONGEST_NAME)
+            .position(|byte| byte == b'>');
+        let Some((name, inside)) = name_len.map(|len| (&element[..len], &element[len + 1..]))
+        else {
+            return false;
+        };
+        let has_words = |text: &str| {
+            let text = text.trim_start_matches(|c| is_space(c) || c == '`');
+            text.starts_with(char::is_alphabetic)
+        };
+        !ANSWER_TAGS.contains(&name)
+            && has_words(inside)
+            && self
+                .prose_after
+                .split_once(&format!("</{name}>"))
+                .is_some_and(|(_, reply)| has_words(reply))
     }
 
     fn is_in_member_element(&self) -> bool {
@@ -245,6 +273,12 @@ mod tests {
             (r#"Use this form: ‸{"a": "<name>"}"#, Some(Template)),
             (r#"‸{"a": "...", "b": "..."}"#, Some(Template)),
             (r#"‸{"a": "string", "b": "string"}"#, None),
+            (
+                r#"<Analyse>Etwa ‸{"a": 1}?</Analyse> Das steht nicht im Text."#,
+                Some(InAside),
+            ),
+            (r#"<Analyse>Es ist ‸{"a": 1}</Analyse>"#, None),
+            (r#"<data>‸{"a": 1}</data> Hope that helps."#, None),
             ("Nothing, see ‸[1, 2].", Some(Citation)),
             (
                 r#"<save><a>x</a><content>‸{"a": 1}</content>"#,
