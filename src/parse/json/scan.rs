@@ -5,15 +5,22 @@
 use wide::u8x16;
 
 const LANES: usize = 16;
+/// Text that has run for this many bytes is likely to go on.
+const LONG: usize = 4 * LANES;
+
+#[inline(always)]
+fn block_at(bytes: &[u8], pos: usize) -> u8x16 {
+    let block: [u8; LANES] = bytes[pos..pos + LANES]
+        .try_into()
+        .expect("the range has that length");
+    block.into()
+}
 
 /// The first place from `pos` whose byte is marked by `stops`.
 #[inline(always)]
 fn run(bytes: &[u8], mut pos: usize, stops: impl Fn(u8x16) -> u32) -> usize {
     loop {
-        let block: [u8; LANES] = bytes[pos..pos + LANES]
-            .try_into()
-            .expect("the range has that length");
-        match stops(u8x16::from(block)) {
+        match stops(block_at(bytes, pos)) {
             0 => pos += LANES,
             mask => return pos + mask.trailing_zeros() as usize,
         }
@@ -30,11 +37,40 @@ fn at_most(block: u8x16, byte: u8) -> u8x16 {
     block.min(u8x16::splat(byte)).simd_eq(block)
 }
 
+#[inline(always)]
+fn ends_text(block: u8x16) -> u8x16 {
+    equal(block, b'"') | equal(block, b'\\') | at_most(block, 0x1F)
+}
+
 /// Up to a quote, a backslash or a control character.
 #[inline(always)]
-pub(crate) fn string_text(bytes: &[u8], pos: usize) -> usize {
-    run(bytes, pos, |block| {
-        (equal(block, b'"') | equal(block, b'\\') | at_most(block, 0x1F)).to_bitmask()
+pub(crate) fn string_text(bytes: &[u8], start: usize) -> usize {
+    let mut pos = start;
+    loop {
+        match ends_text(block_at(bytes, pos)).to_bitmask() {
+            0 if pos - start >= LONG => return long_string_text(bytes, pos + LANES),
+            0 => pos += LANES,
+            mask => return pos + mask.trailing_zeros() as usize,
+        }
+    }
+}
+
+/// The same, with one branch for each [`LONG`] bytes.
+#[inline(never)]
+fn long_string_text(bytes: &[u8], pos: usize) -> usize {
+    let is_plain = |stretch: &&[u8; LONG]| {
+        let blocks = stretch.as_chunks::<LANES>().0.iter();
+        let stops = blocks.fold(u8x16::ZERO, |stops, &block| stops | ends_text(block.into()));
+        stops.to_bitmask() == 0
+    };
+    let plain = bytes[pos..]
+        .as_chunks()
+        .0
+        .iter()
+        .take_while(is_plain)
+        .count();
+    run(bytes, pos + plain * LONG, |block| {
+        ends_text(block).to_bitmask()
     })
 }
 
@@ -97,9 +133,10 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
             let common = rng.choice([b' ', b'\n', b'7', b'x']).unwrap();
-            let mut bytes: Vec<u8> = (0..rng.usize(..70))
+            let rarity = rng.choice([12, 100]).unwrap();
+            let mut bytes: Vec<u8> = (0..rng.usize(..5 * rarity))
                 .map(|_| {
-                    if rng.u8(..12) == 0 {
+                    if rng.usize(..rarity) == 0 {
                         rng.u8(..)
                     } else {
                         common
