@@ -63,7 +63,7 @@ pub use jsondrip_derive::Streamable;
 pub use parse::{Chunk, Document, Options, Parser, Place, Repair, RepairKind, parse_partial};
 #[doc(hidden)]
 pub use partial::support as __private;
-pub use partial::{Field, Lazy, ListView, MapView, OrDefault, Partial, Patch, Streamable};
+pub use partial::{Field, Lazy, ListView, MapView, OrDefault, Partial, Patch, Streamable, Update};
 pub use problem::{Problem, ProblemKind};
 #[cfg(all(fuzzing, feature = "schema"))]
 #[doc(hidden)]

@@ -7,6 +7,7 @@ pub(crate) mod items;
 mod patch;
 mod streamable;
 pub mod support;
+mod update;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -15,6 +16,7 @@ pub use collections::{ListView, MapView};
 pub use field::{Field, Lazy, OrDefault};
 pub use patch::Patch;
 pub use streamable::Streamable;
+pub use update::Update;
 
 use crate::value::Snapshot;
 

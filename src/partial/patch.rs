@@ -1,8 +1,9 @@
-//! What changed between two snapshots, at a cost that follows the change and not the document.
+//! Updates as operations on JSON Pointers, for sending elsewhere.
 
 use std::fmt;
 
-use crate::value::{Growth, Kind, Node, Quoted, Snapshot};
+use super::Update;
+use crate::value::{Kind, Node, Quoted, Snapshot};
 
 /// One step from an earlier snapshot to a later one. See [`Snapshot::patches_since`].
 ///
@@ -76,35 +77,28 @@ impl Snapshot {
     /// ```
     pub fn patches_since<'a>(&'a self, earlier: &Snapshot) -> Vec<Patch<'a>> {
         let mut patches = Vec::new();
-        match (earlier.root(), self.root()) {
-            (None, None) => {}
-            (None, Some(root)) => add(root, &mut patches),
-            (Some(_), Some(_)) if self.continues(earlier) => {
-                self.growth_since(earlier, |step| match step {
-                    Growth::Text(string, value) => patches.push(Patch::Append {
-                        path: string.path(),
-                        value,
-                    }),
-                    Growth::Value(value) => add(value, &mut patches),
-                    Growth::End(value) => patches.push(Patch::Done { path: value.path() }),
-                })
+        self.visit_updates(earlier, |update| {
+            patches.push(match update {
+                Update::Added(value) => Patch::Add {
+                    path: value.path(),
+                    value,
+                },
+                Update::Appended(string, value) => Patch::Append {
+                    path: string.path(),
+                    value,
+                },
+                Update::Finished(value) => Patch::Done { path: value.path() },
+                Update::Replaced(value) => Patch::Replace {
+                    path: value.map(Node::path).unwrap_or_default(),
+                    value,
+                },
+            });
+            if let Update::Added(value) | Update::Replaced(Some(value)) = update {
+                mark_done(value, &mut patches);
             }
-            (Some(before), Some(root)) => differ(before, root, &mut patches),
-            (Some(_), None) => patches.push(Patch::Replace {
-                path: String::new(),
-                value: None,
-            }),
-        }
+        });
         patches
     }
-}
-
-fn add<'a>(value: Node<'a>, patches: &mut Vec<Patch<'a>>) {
-    patches.push(Patch::Add {
-        path: value.path(),
-        value,
-    });
-    mark_done(value, patches);
 }
 
 /// Marks the outermost whole strings and containers of a value that has just been sent.
@@ -114,57 +108,4 @@ fn mark_done(value: Node<'_>, patches: &mut Vec<Patch<'_>>) {
     } else if value.kind().is_container() || value.kind() == Kind::String {
         patches.push(Patch::Done { path: value.path() });
     }
-}
-
-/// Turns `before` into `after`, which is on another tape. What is the same in both is left alone.
-fn differ<'a>(before: Node<'_>, after: Node<'a>, patches: &mut Vec<Patch<'a>>) {
-    let more_text = || {
-        after
-            .as_str()?
-            .strip_prefix(before.text())
-            .filter(|more| more.is_empty() || !before.is_done())
-    };
-    let is_same_kind = before.kind() == after.kind() && (after.is_done() || !before.is_done());
-    let is_kept = is_same_kind
-        && match after.kind() {
-            Kind::Array | Kind::Object => differ_inside(before, after, patches),
-            Kind::String => more_text()
-                .inspect(|&value| {
-                    if !value.is_empty() {
-                        patches.push(Patch::Append {
-                            path: after.path(),
-                            value,
-                        });
-                    }
-                })
-                .is_some(),
-            _ => before.text() == after.text(),
-        };
-    if !is_kept {
-        patches.push(Patch::Replace {
-            path: after.path(),
-            value: Some(after),
-        });
-        mark_done(after, patches);
-    } else if after.is_done() && !before.is_done() {
-        patches.push(Patch::Done { path: after.path() });
-    }
-}
-
-/// False, with nothing added, unless `after` starts with the children of `before`. No operation removes or moves one.
-fn differ_inside<'a>(before: Node<'_>, after: Node<'a>, patches: &mut Vec<Patch<'a>>) -> bool {
-    let pairs = before.children().zip(after.children());
-    if after.len() < before.len()
-        || !pairs
-            .clone()
-            .all(|(old, new)| old.key_bytes() == new.key_bytes())
-    {
-        return false;
-    }
-    pairs.for_each(|(old, new)| differ(old, new, patches));
-    after
-        .children()
-        .skip(before.len())
-        .for_each(|child| add(child, patches));
-    true
 }

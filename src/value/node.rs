@@ -203,8 +203,9 @@ impl<'a> Node<'a> {
         self.slot().rank() as usize
     }
 
+    /// The container that holds this value, unless it is the root of its snapshot.
     #[inline]
-    pub(crate) fn parent(self) -> Option<Self> {
+    pub fn parent(self) -> Option<Self> {
         (self.index != self.snapshot.view.root).then(|| self.at_index(self.slot().parent))
     }
 

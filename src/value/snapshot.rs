@@ -122,7 +122,7 @@ impl Snapshot {
 
     /// Whether this is the same document as `earlier`, at the same moment or a later one.
     #[inline]
-    pub(crate) fn continues(&self, earlier: &Self) -> bool {
+    pub fn continues(&self, earlier: &Self) -> bool {
         // With nothing new written, the later moment is the one at which more has closed.
         let moment = |of: &Self| {
             (
