@@ -10,6 +10,7 @@
 //! | Let a model call your tools, turn by turn | [`Agent`], [`Conversation`] |
 //! | Send an image or a PDF | [`Part::file`] |
 //! | Draw a value while it fills in | [`Streamable`], [`Live::items`], [`Snapshot::patches_since`] |
+//! | Send a live value to a browser | [`Live::sse`] |
 //!
 //! ```
 //! # #[cfg(all(feature = "http", feature = "derive"))]
@@ -83,7 +84,8 @@ pub use {
 pub use {
     extract::{
         Answer, Attempt, Change, Event, Events, FollowUp, FollowUpKind, IndexedItems, Item, Items,
-        Live, Reader, ReplyReader, Report, Retry, StepDown, from_body, from_str, from_text,
+        Live, Reader, ReplyReader, Report, Retry, SseWriter, StepDown, from_body, from_str,
+        from_text,
     },
     provider::{
         Bodies, Content, Decoder, Delta, Extra, Finish, Media, MediaKind, Message, Mode, Part,

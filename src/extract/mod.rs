@@ -12,6 +12,7 @@ mod push;
 mod reader;
 mod reading;
 mod report;
+mod sse;
 #[cfg(feature = "ask")]
 mod throttle;
 mod tracker;
@@ -23,6 +24,7 @@ pub use push::ReplyReader;
 pub use reader::from_events;
 pub use reader::{Reader, from_body, from_str, from_text};
 pub use report::{Answer, Attempt, Change, FollowUpKind, Report, StepDown};
+pub use sse::SseWriter;
 #[cfg(feature = "ask")]
 pub use {
     ask::{

@@ -13,8 +13,8 @@ use crate::{Answer, Error, Event};
 /// The stream of [`Live::throttle`] or [`Events::throttle`].
 #[must_use = "a stream does nothing until it is polled"]
 pub struct Throttled<S: Stream> {
-    stream: S,
-    interval: Duration,
+    pub(super) stream: S,
+    pub(super) interval: Duration,
     is_partial: fn(&S::Item) -> bool,
     /// Runs from the last partial that was let through.
     quiet: Option<Pin<Box<Sleep>>>,

@@ -27,6 +27,7 @@ mod repairs;
 mod schemas;
 mod settings;
 mod snares;
+mod sse;
 mod streams;
 #[path = "../support/mod.rs"]
 mod support;
