@@ -13,7 +13,7 @@ use super::live::{Live, Next};
 use crate::partial::items::{ItemPicker, Picked};
 use crate::schema::{Rules, SchemaJudge, typed};
 use crate::value::{Node, pointer};
-use crate::{Answer, Document, Error, ErrorKind, ProblemKind, Schema};
+use crate::{Answer, Document, Error, ErrorKind, Problem, ProblemKind, Schema};
 
 /// One step of [`Live::items`].
 #[derive(Clone, Debug, PartialEq)]
@@ -112,7 +112,7 @@ impl<T, U: DeserializeOwned> Stream for Items<'_, T, U> {
     type Item = Result<Item<U>, Error>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        self.poll_item(cx, |_, item, _| item)
+        self.poll_item(cx, |_, item, _| Ok(item))
     }
 }
 
@@ -136,21 +136,33 @@ impl<T, U: DeserializeOwned> Stream for IndexedItems<'_, T, U> {
     type Item = Result<Item<(usize, U)>, Error>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        self.0.poll_item(cx, |index, item, _| (index, item))
+        self.0.poll_item(cx, |index, item, _| Ok((index, item)))
     }
 }
 
 impl<T, U: DeserializeOwned> Items<'_, T, U> {
     /// Each item as JSON, with its repairs and every number's own digits.
     pub fn documents(mut self) -> impl Stream<Item = Result<Item<Document>, Error>> + Unpin {
-        futures::stream::poll_fn(move |cx| self.poll_item(cx, |_, _, document| document))
+        futures::stream::poll_fn(move |cx| self.poll_item(cx, |_, _, document| Ok(document)))
+    }
+
+    /// Each valid item as `read` makes it of its JSON. One for which that gives problems is a bad item.
+    pub fn read_with<V>(
+        &mut self,
+        mut read: impl FnMut(&Document) -> Result<V, Vec<Problem>>,
+    ) -> impl Stream<Item = Result<Item<V>, Error>> + Unpin {
+        futures::stream::poll_fn(move |cx| {
+            self.poll_item(cx, |_, _, item| {
+                read(&item).map_err(|problems| item.refused(problems))
+            })
+        })
     }
 
     #[inline]
     fn poll_item<V>(
         &mut self,
         cx: &mut Context<'_>,
-        ready: impl Fn(usize, U, Document) -> V,
+        mut ready: impl FnMut(usize, U, Document) -> Result<V, Error>,
     ) -> Poll<Option<Result<Item<V>, Error>>> {
         let Self {
             live,
@@ -163,12 +175,10 @@ impl<T, U: DeserializeOwned> Items<'_, T, U> {
             match picker.next(live.may_be_mended) {
                 Some(Picked::Void) => return Poll::Ready(Some(Ok(Item::Reset))),
                 Some(Picked::Item(node, judge, judged)) => {
-                    let item = match judged
-                        .and_then(|document| Ok((typed(&document, Some(judge))?, document)))
-                    {
-                        Ok((item, document)) => {
-                            Ok(Item::Ready(ready(node.rank() - 1, item, document)))
-                        }
+                    let item = match judged.and_then(|document| {
+                        ready(node.rank() - 1, typed(&document, Some(judge))?, document)
+                    }) {
+                        Ok(item) => Ok(Item::Ready(item)),
                         Err(_) if live.may_be_mended => {
                             let index = node.index();
                             picker.hold(index);

@@ -27,6 +27,17 @@ impl<T> std::ops::Deref for Answer<T> {
     }
 }
 
+impl<T> Answer<T> {
+    /// The error for this answer when a check of yours finds `problems` in it. It keeps the report.
+    pub fn refused(mut self, problems: Vec<Problem>) -> Error {
+        let error = self.document.refused(problems);
+        if let Some(last) = self.report.attempts.last_mut() {
+            last.note(Some(&error));
+        }
+        self.report.into_error(error)
+    }
+}
+
 /// Everything that happened on the way to an [`Answer`] or an [`Error`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -111,11 +122,13 @@ impl Report {
                 document,
                 report: self,
             }),
-            Err(mut error) => {
-                error.0.text = self.text().to_owned();
-                Err(error.attach(self))
-            }
+            Err(error) => Err(self.into_error(error)),
         }
+    }
+
+    fn into_error(self, mut error: Error) -> Error {
+        error.0.text = self.text().to_owned();
+        error.attach(self)
     }
 }
 

@@ -3,7 +3,9 @@
 use std::fmt;
 
 use super::{Place, Repair, RepairKind};
+use crate::problem::MAX_PROBLEMS;
 use crate::value::{DeserializeError, Node, Snapshot};
+use crate::{Error, ErrorKind, Problem};
 
 /// The reply's answer, whole, with the list of what was repaired to get it.
 ///
@@ -53,6 +55,13 @@ impl Document {
     /// Reads the value as a `T`, which may borrow its strings.
     pub fn deserialize<'a, T: serde::Deserialize<'a>>(&'a self) -> Result<T, DeserializeError> {
         self.root().deserialize()
+    }
+
+    /// The error for this document when a check of yours finds `problems` in it.
+    pub fn refused(&self, problems: Vec<Problem>) -> Error {
+        Error::new(ErrorKind::Invalid, "the answer fails a check")
+            .with_problems(problems.into_iter().take(MAX_PROBLEMS))
+            .with_partial(self.value.clone())
     }
 }
 

@@ -7,9 +7,9 @@ use futures::{FutureExt, TryFutureExt};
 use serde::de::DeserializeOwned;
 
 use super::draft::Draft;
-use crate::problem::{Finding, MAX_PROBLEMS};
+use crate::problem::Finding;
 use crate::schema::{SchemaJudge, typed};
-use crate::{Document, Error, ErrorKind, Problem};
+use crate::{Document, Error, Problem};
 
 /// What a check may fail with: an instruction for the model, a [`Problem`], or a `Vec` of either.
 pub trait IntoProblems {
@@ -29,7 +29,8 @@ impl<P: Into<Problem>> IntoProblems for Vec<P> {
     }
 }
 
-type Check<'a, T> = dyn Fn(&T) -> BoxFuture<'a, Result<(), Vec<Problem>>> + Send + Sync + 'a;
+type Check<'a, T> =
+    dyn Fn(&T, &Document) -> BoxFuture<'a, Result<(), Vec<Problem>>> + Send + Sync + 'a;
 
 pub(super) struct Checks<'a, T>(Vec<Arc<Check<'a, T>>>);
 
@@ -54,8 +55,18 @@ impl<'a, T: DeserializeOwned + Send + 'a> Checks<'a, T> {
         &mut self,
         check: impl Fn(&T) -> F + Send + Sync + 'a,
     ) {
-        self.0.push(Arc::new(move |value| {
-            check(value).map_err(P::into_problems).boxed()
+        self.add_with_document(move |value, _| check(value));
+    }
+
+    pub fn add_with_document<
+        P: IntoProblems + 'a,
+        F: Future<Output = Result<(), P>> + Send + 'a,
+    >(
+        &mut self,
+        check: impl Fn(&T, &Document) -> F + Send + Sync + 'a,
+    ) {
+        self.0.push(Arc::new(move |value, document| {
+            check(value, document).map_err(P::into_problems).boxed()
         }));
     }
 
@@ -66,7 +77,7 @@ impl<'a, T: DeserializeOwned + Send + 'a> Checks<'a, T> {
     {
         let mut checks = Checks::default();
         for check in self.0.iter().cloned() {
-            checks.add_async(move |value| check(value));
+            checks.add_with_document(move |value, document| check(value, document));
         }
         checks
     }
@@ -81,7 +92,7 @@ impl<'a, T: DeserializeOwned + Send + 'a> Checks<'a, T> {
             Ok(value) => {
                 let mut problems = Vec::new();
                 for check in &self.0 {
-                    let verdict = check(&value);
+                    let verdict = check(&value, &document);
                     match verdict.await {
                         Err(found) if found.is_empty() => problems.push(Finding::Unfit.into()),
                         verdict => problems.extend(verdict.err().into_iter().flatten()),
@@ -90,10 +101,7 @@ impl<'a, T: DeserializeOwned + Send + 'a> Checks<'a, T> {
                 if problems.is_empty() {
                     return Ok((value, document));
                 }
-                let error = Error::new(ErrorKind::Invalid, "the answer fails a check")
-                    .with_problems(problems.iter().take(MAX_PROBLEMS).cloned())
-                    .with_partial(document.value.clone());
-                (error, problems)
+                (document.refused(problems.clone()), problems)
             }
             Err(error) => {
                 let later = judge

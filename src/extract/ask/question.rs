@@ -58,6 +58,16 @@ impl<'a, T: DeserializeOwned + Send + 'a> Question<'a, T> {
         self
     }
 
+    /// Adds a check that reads the answer as JSON, with every number's own digits.
+    pub fn check_document<P: IntoProblems + 'a, F: Future<Output = Result<(), P>> + Send + 'a>(
+        mut self,
+        check: impl Fn(&Document) -> F + Send + Sync + 'a,
+    ) -> Self {
+        self.checks
+            .add_with_document(move |_, document| check(document));
+        self
+    }
+
     /// Replaces the extractor's [`deadline`](crate::Extractor::deadline).
     pub fn deadline(mut self, time: Duration) -> Self {
         self.effort.deadline = Some(time);
