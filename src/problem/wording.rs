@@ -389,6 +389,11 @@ pub(crate) fn describe_format(format: &str) -> String {
         "partial-date-time" => "a date and time as YYYY-MM-DDThh:mm:ss, with no time zone".into(),
         "partial-time" => "a time as hh:mm:ss, with no time zone".into(),
         "zoned-date-time" => "a date and time as YYYY-MM-DDThh:mm:ss+hh:mm[Area/City]".into(),
+        // The names that ajv gives to these with or without a zone.
+        "iso-date-time" => {
+            "a date and time as YYYY-MM-DDThh:mm:ss, with its offset if that is known".into()
+        }
+        "iso-time" => "a time as hh:mm:ss, with its offset if that is known".into(),
         "duration" => "a duration as in ISO 8601, such as PT1H30M".into(),
         "email" => "an email address".into(),
         "uri" => "a full URL".into(),
