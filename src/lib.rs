@@ -105,5 +105,5 @@ pub use {
 #[doc = include_str!("../docs/mending.md")]
 #[doc = include_str!("../docs/attachments.md")]
 #[doc = include_str!("../docs/agents.md")]
-
+#[doc = include_str!("../docs/browser.md")]
 struct Manual;
