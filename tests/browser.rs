@@ -114,7 +114,8 @@ async fn the_form_fills_in_before_the_stream_ends_and_markup_stays_text() {
         .skip_while(|look| look["status"] != "Mending")
         .collect();
     assert!(
-        text(mending[0], "rejected").contains("Add \"component\"") && mending[0]["component"] == ""
+        text(mending[0], "rejected").contains("component: missing")
+            && mending[0]["component"] == ""
     );
     assert!(
         mending

@@ -1,19 +1,18 @@
-//! A web form that fills in from patches, and has a missing field mended in place.
+//! A web form that fills in through the JavaScript client, and has a missing field mended in place.
 //!
 //! `cargo run --example form [PORT]`, then open the address that it prints.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use axum::Router;
-use axum::response::sse::{self, Sse};
+use axum::body::Body;
+use axum::http::header::CONTENT_TYPE;
 use axum::response::{Html, IntoResponse};
 use axum::routing::get;
 use futures::{FutureExt, StreamExt};
-use jsondrip::{Error, Event, Extractor, Model, Protocol, Request, Response, Snapshot};
+use jsondrip::{Error, Extractor, Model, Protocol, Request, Response};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -57,34 +56,8 @@ impl Model for Recording {
 async fn report() -> impl IntoResponse {
     let live = Extractor::<BugReport>::new(Recording)
         .stream(format!("Write a bug report from this message: {MESSAGE}"));
-    let mut sent = Snapshot::default();
-    let events = live
-        .events()
-        .throttle(Duration::from_millis(30))
-        .map(move |event| match event {
-            Event::Partial(partial) => {
-                let patches = json!(partial.patches_since(&sent));
-                sent = partial.into_snapshot();
-                ("patches", patches)
-            }
-            Event::Retry(retry) => (
-                "retry",
-                json!({"attempt": retry.attempt, "problems": retry.error.problems()}),
-            ),
-            Event::FollowUp(follow_up) => (
-                "mend",
-                json!({"attempt": follow_up.attempt, "problems": follow_up.error.problems()}),
-            ),
-            Event::Done(outcome) => (
-                "done",
-                json!({"error": outcome.err().map(|error| error.to_string())}),
-            ),
-            _ => ("other", json!(null)),
-        });
-    let events = futures::stream::iter([("source", json!(MESSAGE))]).chain(events);
-    Sse::new(events.map(|(name, data)| {
-        Ok::<_, Infallible>(sse::Event::default().event(name).data(data.to_string()))
-    }))
+    let body = Body::from_stream(live.throttle(Duration::from_millis(30)).sse());
+    ([(CONTENT_TYPE, "text/event-stream")], body)
 }
 
 #[tokio::main]
@@ -93,10 +66,16 @@ async fn main() -> std::io::Result<()> {
     let listener = tokio::net::TcpListener::bind(format!("127.0.0.1:{port}")).await?;
     println!("http://{}", listener.local_addr()?);
     let page = Html(include_str!("page.html"));
+    let client = (
+        [(CONTENT_TYPE, "text/javascript")],
+        include_str!("jsondrip.js"),
+    );
     axum::serve(
         listener,
         Router::new()
             .route("/", get(page))
+            .route("/jsondrip.js", get(client))
+            .route("/message", get(MESSAGE))
             .route("/report", get(report)),
     )
     .await
