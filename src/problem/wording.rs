@@ -394,9 +394,9 @@ pub(crate) fn describe_format(format: &str) -> String {
             "a date and time as YYYY-MM-DDThh:mm:ss, with its offset if that is known".into()
         }
         "iso-time" => "a time as hh:mm:ss, with its offset if that is known".into(),
-        "duration" => "a duration as in ISO 8601, such as PT1H30M".into(),
+        "duration" | "iso-duration" => "a duration as in ISO 8601, such as PT1H30M".into(),
         "email" => "an email address".into(),
-        "uri" => "a full URL".into(),
+        "uri" | "url" => "a full URL".into(),
         other => format!("a valid {other}"),
     }
 }

@@ -39,7 +39,12 @@ struct Open {
 /// One value that is being written. Its parent holds `None` for it, at `place`.
 struct Level {
     place: Place,
+    /// The layout of its place, and the one that this value has there.
+    declared: Id,
     layout: Id,
+    /// Whether the second depends on the value's children, and whether those have changed since it was chosen.
+    is_chosen: bool,
+    is_stale: bool,
     makers: Vec<Id>,
     content: Content,
 }
@@ -139,6 +144,18 @@ impl Builder {
     }
 }
 
+impl Level {
+    /// Whether its layout is still the one for its value.
+    #[inline]
+    fn stands(&self, layouts: &Layouts, node: Node<'_>) -> bool {
+        let is_same = |now: Resolved| now.id == self.layout && now.makers == self.makers;
+        !self.is_chosen
+            || layouts
+                .resolve(self.declared, node)
+                .map_or(self.layout == HIDDEN, is_same)
+    }
+}
+
 impl Open {
     #[inline]
     fn update(&mut self, objects: &mut Objects<'_, '_>, update: Update<'_>) -> PyResult<()> {
@@ -194,23 +211,35 @@ impl Open {
         node: Node<'_>,
     ) -> PyResult<()> {
         let py = objects.py;
-        let (layout, makers, content) = match objects.layouts.resolve(id, node) {
-            None => (id, Vec::new(), Content::Undecided),
-            Some(Resolved { id, makers }) => {
-                let content = match (node.kind(), objects.layouts.shape(id)) {
-                    (_, Shape::Record(record)) => {
-                        Content::Dict(record.blank.bind(py).copy()?.unbind())
-                    }
-                    (Kind::Object, _) => Content::Dict(PyDict::new(py).unbind()),
-                    (Kind::Array, _) => Content::List(PyList::empty(py).unbind()),
-                    _ => Content::Text(Growing::default()),
-                };
-                (id, makers, content)
+        let resolved = objects.layouts.resolve(id, node);
+        let content = match (
+            node.kind(),
+            resolved.as_ref().map(|own| objects.layouts.shape(own.id)),
+        ) {
+            (_, None) => Content::Undecided,
+            (_, Some(Shape::Record(record))) => {
+                Content::Dict(record.blank.bind(py).copy()?.unbind())
             }
+            (Kind::Object, _) => Content::Dict(PyDict::new(py).unbind()),
+            (Kind::Array, _) => Content::List(PyList::empty(py).unbind()),
+            _ => Content::Text(Growing::default()),
         };
+        let undecided = || Resolved {
+            id: HIDDEN,
+            makers: Vec::new(),
+            is_chosen: true,
+        };
+        let Resolved {
+            id: layout,
+            makers,
+            is_chosen,
+        } = resolved.unwrap_or_else(undecided);
         self.levels.push(Level {
             place,
+            declared: id,
             layout,
+            is_chosen,
+            is_stale: false,
             makers,
             content,
         });
@@ -222,18 +251,27 @@ impl Open {
         let Some(level) = self.levels.pop() else {
             return Ok(());
         };
+        let py = objects.py;
+        let stands = level.stands(objects.layouts, node);
         let value = match level.content {
-            Content::List(list) => list.into_bound(objects.py).into_any(),
-            Content::Dict(dict) => dict.into_bound(objects.py).into_any(),
-            Content::Text(_) | Content::Undecided => objects.whole(level.layout, node)?,
+            Content::List(list) if stands => {
+                objects.made(&level.makers, list.into_bound(py).into_any())?
+            }
+            Content::Dict(dict) if stands => {
+                objects.made(&level.makers, dict.into_bound(py).into_any())?
+            }
+            _ => objects.whole(level.declared, node)?,
         };
-        self.put(&level.place, objects.made(&level.makers, value)?)
+        self.put(&level.place, value)
     }
 
     /// Sets a child of the innermost open container.
     #[inline]
     fn put(&mut self, place: &Place, value: Object<'_>) -> PyResult<()> {
         let py = value.py();
+        if let Some(parent) = self.levels.last_mut() {
+            parent.is_stale = parent.is_chosen;
+        }
         match (place, self.levels.last().map(|level| &level.content)) {
             (Place::Index(index), Some(Content::List(list))) => {
                 list.bind(py).set_item(*index, value)
@@ -247,25 +285,28 @@ impl Open {
         }
     }
 
-    /// Starts the outermost undecided value afresh, if its type is now known. `tip` is the innermost open value.
+    /// Starts afresh the outermost value that has turned out to be of another type. `tip` is the innermost open value.
     #[inline]
     fn decide(&mut self, objects: &mut Objects<'_, '_>, tip: Option<Node<'_>>) -> PyResult<()> {
-        let is_undecided = |level: &Level| matches!(level.content, Content::Undecided);
-        let Some(depth) = self.levels.iter().position(is_undecided) else {
-            return Ok(());
-        };
-        let node =
-            std::iter::successors(tip, |node| node.parent()).nth(self.levels.len() - 1 - depth);
-        let Some(node) = node.filter(|&node| {
-            objects
-                .layouts
-                .resolve(self.levels[depth].layout, node)
-                .is_some()
-        }) else {
-            return Ok(());
-        };
-        let Level { place, layout, .. } = self.levels.split_off(depth).swap_remove(0);
-        self.start(objects, place, layout, node)
+        for depth in 0..self.levels.len() {
+            let level = &mut self.levels[depth];
+            // What decides a list may lie inside its first item.
+            if !std::mem::take(&mut level.is_stale) && !matches!(level.content, Content::Undecided)
+            {
+                continue;
+            }
+            let node =
+                std::iter::successors(tip, |node| node.parent()).nth(self.levels.len() - 1 - depth);
+            if let Some(node) =
+                node.filter(|&node| !self.levels[depth].stands(objects.layouts, node))
+            {
+                let Level {
+                    place, declared, ..
+                } = self.levels.split_off(depth).swap_remove(0);
+                return self.start(objects, place, declared, node);
+            }
+        }
+        Ok(())
     }
 
     /// Copies the open containers, from the inside out.

@@ -1,9 +1,7 @@
 //! Which Python type stands for the JSON in each place. The package works it out from a pydantic type.
 
-use std::fmt::{self, Write};
-
 use hashbrown::HashMap;
-use jsondrip::{Kind, Node, Quoted};
+use jsondrip::{Kind, Node};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 
@@ -28,7 +26,7 @@ pub enum Shape {
     /// A function makes it from its JSON, once that is whole.
     Converted {
         convert: Py<PyAny>,
-        is_decimal: bool,
+        decimals: Decimals,
     },
     List {
         prefix: Vec<Id>,
@@ -43,9 +41,19 @@ pub enum Shape {
     },
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Decimals {
+    None,
+    /// The type is `Decimal`.
+    Itself,
+    /// There is one somewhere in it.
+    Inside,
+}
+
 pub struct Record {
     /// The attribute and the layout for each key.
     pub fields: HashMap<String, (Py<PyString>, Id)>,
+    pub required: Vec<String>,
     /// Every attribute, with `None`.
     pub blank: Py<PyDict>,
     pub rest: Id,
@@ -57,6 +65,8 @@ pub enum Maker {
     Function(Py<PyAny>),
     /// A pydantic model with nothing but fields.
     Model(Py<PyAny>),
+    /// It makes nothing, but a function of the user's sees the JSON here before pydantic does.
+    Intercepted,
 }
 
 /// One [`Shape`], on its way into a schema.
@@ -83,10 +93,20 @@ impl Layout {
     }
 
     #[staticmethod]
-    fn converted(convert: Py<PyAny>, is_decimal: bool) -> Self {
-        Self(Shape::Converted {
-            convert,
-            is_decimal,
+    fn converted(convert: Py<PyAny>, is_decimal: bool, has_decimal: bool) -> Self {
+        let decimals = match (is_decimal, has_decimal) {
+            (true, _) => Decimals::Itself,
+            (_, true) => Decimals::Inside,
+            _ => Decimals::None,
+        };
+        Self(Shape::Converted { convert, decimals })
+    }
+
+    #[staticmethod]
+    fn intercepted(inner: Id) -> Self {
+        Self(Shape::Made {
+            inner,
+            maker: Maker::Intercepted,
         })
     }
 
@@ -99,6 +119,7 @@ impl Layout {
     fn record(
         py: Python<'_>,
         fields: Vec<(String, String, Id)>,
+        required: Vec<String>,
         rest: Id,
         key: Option<Py<PyAny>>,
     ) -> PyResult<Self> {
@@ -110,6 +131,7 @@ impl Layout {
         }
         Ok(Self(Shape::Record(Record {
             fields: by_key,
+            required,
             blank: blank.unbind(),
             rest,
             key,
@@ -140,7 +162,7 @@ impl Layout {
 
 pub struct Layouts {
     shapes: Vec<Shape>,
-    has_decimals: bool,
+    pub has_decimals: bool,
     /// Makes a number that has a fraction or an exponent, where any value may stand.
     pub parse_float: Option<Py<PyAny>>,
 }
@@ -150,21 +172,15 @@ pub struct Resolved {
     pub id: Id,
     /// The [`Shape::Made`]s around it, from the outside in.
     pub makers: Vec<Id>,
+    /// A union was decided, which more of the value may overturn.
+    pub is_chosen: bool,
 }
 
 impl Layouts {
     pub fn new(layouts: Vec<PyRefMut<'_, Layout>>, parse_float: Option<Py<PyAny>>) -> Self {
         let take = |mut layout: PyRefMut<'_, Layout>| std::mem::replace(&mut layout.0, Shape::Any);
         let shapes: Vec<Shape> = layouts.into_iter().map(take).collect();
-        let is_decimal = |shape| {
-            matches!(
-                shape,
-                &Shape::Converted {
-                    is_decimal: true,
-                    ..
-                }
-            )
-        };
+        let is_decimal = |shape| matches!(shape, &Shape::Converted { decimals, .. } if decimals != Decimals::None);
         Self {
             has_decimals: shapes.iter().any(is_decimal),
             shapes,
@@ -194,7 +210,7 @@ impl Layouts {
     /// `None` if `node` is not, or not yet, of any type that may stand at `id`.
     #[inline]
     pub fn resolve(&self, mut id: Id, node: Node<'_>) -> Option<Resolved> {
-        let mut makers = Vec::new();
+        let (mut makers, mut is_chosen) = (Vec::new(), false);
         // A type may be defined as a union with itself.
         for _ in 0..=self.shapes.len() {
             id = match self.shape(id) {
@@ -202,15 +218,27 @@ impl Layouts {
                     makers.push(id);
                     *inner
                 }
-                Shape::Union(choices) => self.choose(choices, node)?,
-                shape => return takes(shape, node).then_some(Resolved { id, makers }),
+                Shape::Union(choices) => {
+                    is_chosen |= choices.len() > 1;
+                    self.choose(choices, node)?
+                }
+                shape => {
+                    return takes(shape, node).then_some(Resolved {
+                        id,
+                        makers,
+                        is_chosen,
+                    });
+                }
             };
         }
         None
     }
 
     /// The choice that fits best. While several do, only the end of the value decides.
-    fn choose(&self, choices: &[Id], node: Node<'_>) -> Option<Id> {
+    pub fn choose(&self, choices: &[Id], node: Node<'_>) -> Option<Id> {
+        if let [only] = choices {
+            return Some(*only);
+        }
         let (mut best, mut is_tied) = (None, false);
         for &id in choices {
             match (self.score(id, node, LOOK_AHEAD), best) {
@@ -241,74 +269,57 @@ impl Layouts {
                 Some(first) => self.score(self.of_child(id, 0, first), first, steps),
                 None => Some(0),
             },
-            Shape::Record(record) => self.score_record(record, node),
+            Shape::Record(record) => self.score_record(record, node, steps),
             Shape::Text | Shape::Integer | Shape::Boolean => Some(2),
             Shape::Float => Some(1),
             _ => Some(0),
         }
     }
 
-    /// Counts the declared keys. A wrong tag rules the record out.
-    fn score_record(&self, record: &Record, node: Node<'_>) -> Option<usize> {
-        /// An undecided value is scored at every read, and a map may be long.
-        const MOST_KEYS: usize = 64;
-        let mut score = 0;
-        for (key, value) in node.members().take(MOST_KEYS) {
-            let Some(&(_, id)) = record.fields.get(key) else {
-                continue;
-            };
-            match self.shape(id) {
-                Shape::Members(members) if value.is_done() && !value.is_null() => {
-                    member(members, value)?;
-                }
-                _ => {}
-            }
-            score += 1;
-        }
-        Some(score)
+    /// Counts the declared keys, and again those whose scalar is of the right type.
+    fn score_record(&self, record: &Record, node: Node<'_>, steps: u8) -> Option<usize> {
+        let fits =
+            |id, value: Node<'_>| is_container(value) || self.score(id, value, steps).is_some();
+        self.admits(record, node).then(|| {
+            let fields = record.fields_in(node);
+            fields
+                .map(|(id, value)| 1 + usize::from(fits(id, value)))
+                .sum()
+        })
     }
 
-    /// `node` as JSON for pydantic, which reads a bare number through a float even for a `Decimal`.
-    pub fn exact_json(&self, id: Id, node: Node<'_>) -> String {
-        if !self.has_decimals {
-            return node.to_string();
-        }
-        let mut json = String::new();
-        let _ = self.write_exact(id, node, &mut json);
-        json
-    }
-
-    fn write_exact(&self, id: Id, node: Node<'_>, json: &mut String) -> fmt::Result {
-        let id = self.resolve(id, node).map_or(ANY, |resolved| resolved.id);
-        let (opener, closer) = match self.shape(id) {
-            Shape::Converted {
-                is_decimal: true, ..
-            } if node.kind() == Kind::Number => {
-                return write!(json, "\"{node}\"");
+    /// False for an object with a wrong tag, or one that has closed without a required key.
+    pub fn admits(&self, record: &Record, node: Node<'_>) -> bool {
+        let is_wrong_tag = |(id, value): (Id, Node<'_>)| match self.shape(id) {
+            Shape::Members(members) => {
+                value.is_done() && !value.is_null() && member(members, value).is_none()
             }
-            Shape::List { .. } => ('[', ']'),
-            Shape::Record(_) => ('{', '}'),
-            _ => return write!(json, "{node}"),
+            _ => false,
         };
-        json.push(opener);
-        for (index, child) in node.children().enumerate() {
-            if index > 0 {
-                json.push(',');
-            }
-            if let Some(key) = child.key() {
-                write!(json, "{}:", Quoted(key))?;
-            }
-            self.write_exact(self.of_child(id, index, child), child, json)?;
-        }
-        json.write_char(closer)
+        let lacks_key = || record.required.iter().any(|key| node.get(key).is_none());
+        !(record.fields_in(node).any(is_wrong_tag) || (node.is_done() && lacks_key()))
     }
+}
+
+impl Record {
+    /// The members of `node` that are fields, each with its layout.
+    fn fields_in<'a>(&self, node: Node<'a>) -> impl Iterator<Item = (Id, Node<'a>)> {
+        /// A value is scored again as it grows, and a map may be long.
+        const MOST_KEYS: usize = 64;
+        let members = node.members().take(MOST_KEYS);
+        members.filter_map(|(key, value)| Some((self.fields.get(key)?.1, value)))
+    }
+}
+
+pub fn is_container(node: Node<'_>) -> bool {
+    matches!(node.kind(), Kind::Array | Kind::Object)
 }
 
 pub fn member<'a>(
     members: &'a HashMap<String, Py<PyAny>>,
     node: Node<'_>,
 ) -> Option<&'a Py<PyAny>> {
-    (!matches!(node.kind(), Kind::Array | Kind::Object)).then(|| members.get(&node.to_string()))?
+    (!is_container(node)).then(|| members.get(&node.to_string()))?
 }
 
 /// Whether `node`, as far as it has come, can be shown in this shape.

@@ -3,6 +3,7 @@
 #![deny(unsafe_code)]
 
 mod builder;
+mod decimals;
 mod errors;
 mod extractor;
 mod feed;

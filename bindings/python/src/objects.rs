@@ -6,6 +6,7 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PySet, PyString, PyType};
 use pyo3::{IntoPyObjectExt, intern};
 
+use crate::decimals::exact_json;
 use crate::errors::of_kind;
 use crate::layout::{ANY, HIDDEN, Id, Layouts, Maker, Resolved, Shape, is_integer, member};
 use crate::strings::Keys;
@@ -91,7 +92,7 @@ impl<'py> Objects<'_, 'py> {
 
     fn typed(&mut self, id: Id, node: Node<'_>) -> PyResult<Object<'py>> {
         let (py, layouts) = (self.py, self.layouts);
-        let Some(Resolved { id, makers }) = layouts.resolve(id, node) else {
+        let Some(Resolved { id, makers, .. }) = layouts.resolve(id, node) else {
             return Ok(self.none());
         };
         let inner = match layouts.shape(id) {
@@ -100,9 +101,10 @@ impl<'py> Objects<'_, 'py> {
                 .and_then(Number::as_f64)
                 .into_bound_py_any(py)?,
             Shape::Members(members) => member(members, node).into_bound_py_any(py)?,
-            Shape::Converted { convert, .. } => {
-                convert.bind(py).call1((layouts.exact_json(id, node),))?
-            }
+            Shape::Converted { convert, .. } => match exact_json(layouts, id, node) {
+                Ok(json) => convert.bind(py).call1((json,))?,
+                Err(_) => self.none(),
+            },
             Shape::List { .. } => {
                 let list = PyList::empty(py);
                 for (index, item) in node.children().enumerate() {

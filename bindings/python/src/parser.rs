@@ -1,6 +1,6 @@
 //! One reply that Python pushes in.
 
-use jsondrip::{Event, ReplyReader, Snapshot};
+use jsondrip::{Error, ErrorKind, Event, ReplyReader, Snapshot};
 use pyo3::prelude::*;
 
 use crate::builder::Builder;
@@ -13,7 +13,8 @@ use crate::{Exclusive, Unread};
 pub struct Parser {
     /// `None` once the reply has been judged.
     reply: Exclusive<Option<ReplyReader<Unread>>>,
-    outcome: Option<PyResult<Py<PyAny>>>,
+    /// No exception is kept: its traceback leads back here, and that cycle would never be collected.
+    outcome: Option<Result<Py<PyAny>, Error>>,
     /// The newest snapshot, if its value has not been read.
     unread: Option<Snapshot>,
     builder: Builder,
@@ -41,10 +42,7 @@ impl Parser {
         without_panic(|| {
             let Some(reply) = self.reply.get() else {
                 self.finish(delta.py())?;
-                return Err(of_kind(
-                    jsondrip::ErrorKind::Usage,
-                    "this parser has finished",
-                ));
+                return Err(of_kind(ErrorKind::Usage, "this parser has finished"));
             };
             if delta.is_none() {
                 return Ok(());
@@ -55,7 +53,6 @@ impl Parser {
                 // The reply now lacks a piece, so no value may come of it.
                 Err(error) => {
                     *self.reply.get() = None;
-                    self.outcome = Some(Err(error.clone_ref(delta.py())));
                     return Err(error);
                 }
             }
@@ -79,16 +76,22 @@ impl Parser {
     fn finish(&mut self, py: Python<'_>) -> PyResult<Py<PyAny>> {
         if let Some(reply) = self.reply.get().take() {
             self.outcome = Some(without_panic(|| {
-                let answer = reply.finish().map_err(raised)?;
+                let answer = match reply.finish() {
+                    Ok(answer) => answer,
+                    Err(error) => return Ok(Err(error)),
+                };
                 self.unread = Some(answer.document.snapshot().clone());
                 let verdict = self.acceptor.accept(py, &answer.document)?;
-                verdict.map_err(|problems| raised(answer.refused(problems)))
-            }));
+                Ok(verdict.map_err(|problems| answer.refused(problems)))
+            })?);
         }
         match &self.outcome {
             Some(Ok(value)) => Ok(value.clone_ref(py)),
-            Some(Err(error)) => Err(error.clone_ref(py)),
-            None => Ok(py.None()),
+            Some(Err(error)) => Err(raised(error.clone())),
+            None => Err(of_kind(
+                ErrorKind::Invalid,
+                "an earlier exception ended this reply",
+            )),
         }
     }
 }

@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::Unread;
+use crate::decimals::exact_json;
 use crate::errors::{Rejected, of_kind, raised, without_panic};
 use crate::layout::{ANY, Id, Layout, Layouts};
 use crate::objects::{Object, Objects};
@@ -54,7 +55,10 @@ impl Acceptor {
     pub fn accept(&self, py: Python<'_>, document: &Document) -> PyResult<Verdict> {
         let (layouts, root) = (&*self.layouts, document.root());
         let value = match self.typed {
-            Some(id) => PyString::new(py, &layouts.exact_json(id, root)).into_any(),
+            Some(id) => match exact_json(layouts, id, root) {
+                Ok(json) => PyString::new(py, &json).into_any(),
+                Err(problems) => return Ok(Err(problems)),
+            },
             None => Objects {
                 py,
                 layouts,

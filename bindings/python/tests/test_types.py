@@ -3,19 +3,25 @@
 import dataclasses
 import datetime
 import enum
+import re
+import uuid
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pytest
 from pydantic import (
+    AliasPath,
     AwareDatetime,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     HttpUrl,
     PrivateAttr,
     RootModel,
+    TypeAdapter,
+    create_model,
     field_validator,
 )
 from typing_extensions import TypedDict
@@ -90,6 +96,23 @@ class Price(BaseModel):
     day: datetime.date
 
 
+def model(name, **fields):
+    return create_model(name, **{key: (kind, ...) for key, kind in fields.items()})
+
+
+@dataclasses.dataclass(slots=True)
+class Seeded:
+    a: int
+    seed: dataclasses.InitVar[int]
+
+
+class Tag(BaseModel):
+    name: str
+
+    def __hash__(self):
+        return hash(self.name.lower())
+
+
 def partials(text, schema):
     parser = jsondrip.Parser(schema)
     for character in text:
@@ -122,6 +145,14 @@ def test_finished_models_are_shared_and_earlier_partials_stay():
         (list[Pet], '[{"name": "Rex", "kind": "dog"}, {"kind": "cat", "name": "Mo", "lives": 9}]'),
         (list[Actor | Point | int], '[{"x": 1, "y": 2}, 3, {"name": "Al", "born": null}]'),
         (Tree, '{"label": "a", "children": [{"label": "b", "children": []}]}'),
+        (Pet, '{"lives": 1, "kind": "dog", "name": "Rex"}'),
+        (list[model("Ok", value=int) | model("Bad", value=str)], '[{"value": "no"}]'),
+        (list[datetime.date | uuid.UUID], f'["{uuid.UUID(int=1)}", "2024-01-02"]'),
+        (Seeded, '{"a": 1, "seed": 2}'),
+        (set[Tag], '[{"name": "A"}]'),
+        (list[datetime.timedelta], '["PT1.5S"]'),
+        (list[Annotated[str, Field(pattern=r"^\w+$")]], '["Amélie"]'),
+        (list[Annotated[str, Field(pattern=re.compile("^a$", re.I))]], '["A"]'),
         (dict[int, Point], '{"1": {"x": 1, "y": 2}}'),
         (dict[Genre, Any], '{"crime": [1, {"a": null}]}'),
         (Row, '{"id": 1, "tags": ["a", "b"]}'),
@@ -129,7 +160,7 @@ def test_finished_models_are_shared_and_earlier_partials_stay():
         (tuple[float, ...], "[1, 2.5]"),
         (RootModel[list[int]], "[1, 2]"),
         (list[list[int] | list[str]], '[["a"], [1]]'),
-        (list[HttpUrl], '["https://example.com/a"]'),
+        (list[HttpUrl], '["https://example.com/Amélie"]'),
         (list[Path], '["a/b"]'),
         (list[datetime.datetime], '["2024-01-02T10:00:00", "2024-01-02T10:00:00Z"]'),
         (Price, '{"amount": 1.10, "count": 2, "day": "2024-01-02"}'),
@@ -193,3 +224,47 @@ def test_a_fault_in_a_validator_is_not_the_models():
 def test_the_readmes_first_example_runs():
     readme = (Path(__file__).parent.parent / "README.md").read_text()
     exec(readme.split("```python")[1].split("```")[0], {"__name__": __name__})
+
+
+CENTS = Annotated[Decimal, BeforeValidator(lambda amount: amount * 100)]
+
+
+@pytest.mark.parametrize(
+    ("schema", "text"),
+    [
+        (list[CENTS], "[2, 0.5]"),
+        (list[str | Decimal], "[1.5]"),
+        (model("A", v=str) | model("B", v=Decimal), '{"v": 1.5}'),
+        (model("Fee", v=Decimal, unit=str) | model("Count", v=float | str), '{"v": 3.5}'),
+    ],
+)
+def test_keeping_digits_changes_nothing_that_pydantic_decides(schema, text):
+    assert repr(jsondrip.loads(text, schema)) == repr(TypeAdapter(schema).validate_json(text))
+
+
+@pytest.mark.parametrize("item", [CENTS, str | Decimal])
+def test_a_decimal_that_would_lose_digits_is_asked_for_in_quotes(item):
+    with pytest.raises(jsondrip.Invalid, match="in quotes") as caught:
+        jsondrip.loads("[1.5, 0.12345678901234567890123]", list[item])
+    assert [each.path for each in caught.value.problems] == ["/1"]
+
+
+def test_a_tag_that_is_also_a_key_does_not_move_a_place():
+    class Image(BaseModel):
+        model_config = ConfigDict(loc_by_alias=False)
+        kind: Literal["image"]
+        image: dict[str, int]
+        at: datetime.datetime = Field(alias="takenAt")
+
+    schema = list[Annotated[Image | Dog, Field(discriminator="kind")]]
+    with pytest.raises(jsondrip.Invalid) as caught:
+        jsondrip.loads('[{"kind": "image", "image": {"w": 1}, "takenAt": "soon"}]', schema)
+    assert [each.path for each in caught.value.problems] == ["/0/takenAt"]
+
+
+def test_a_field_that_no_schema_can_ask_for_is_refused():
+    class Deep(BaseModel):
+        a: int = Field(validation_alias=AliasPath("x", 0))
+
+    with pytest.raises(jsondrip.Usage):
+        jsondrip.Schema(Deep)

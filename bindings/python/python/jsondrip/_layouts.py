@@ -4,13 +4,15 @@ A partial value runs none of the user's validators or constructors, since they e
 """
 
 import collections
+import contextlib
 import functools
 import json
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-from pydantic_core import SchemaValidator, ValidationError, to_jsonable_python
+from pydantic_core import SchemaValidator, to_jsonable_python
 
+from ._errors import Usage
 from ._native import Layout
 
 Core: TypeAlias = Mapping[str, Any]
@@ -21,8 +23,8 @@ _PLAIN = {"any", "none", "str", "int", "float", "bool"}
 _COLLECTIONS: dict[str, Callable[[Any], Any] | None] = {
     "list": None,
     "generator": None,
-    "set": set,
-    "frozenset": frozenset,
+    "set": lambda items: _hashable(items),
+    "frozenset": lambda items: frozenset(_hashable(items)),
     "deque": collections.deque,
 }
 # The key of the one schema that each of these wraps.
@@ -48,6 +50,9 @@ class Layouts:
         self._same: dict[int, list[int]] = {}
         self._members: dict[int, tuple[dict[str, int], int]] = {}
         self._items: dict[int, int] = {}
+        self._converted: dict[int, Core] = {}
+        self.keys: dict[str, set[str]] = {}
+        """The keys that each field's name stands for."""
 
     def add(self, schema: Core, config: Any) -> int:
         """The index of the layout for `schema`."""
@@ -105,6 +110,8 @@ class Layouts:
             return Layout.plain(kind)
         if kind in _WRAPPERS and not _is_pydantics_own(schema):
             wrapped = schema[_WRAPPERS[kind]]
+            if kind in ("function-before", "function-wrap"):
+                return Layout.intercepted(inner(wrapped)[0])
             if wrapped["type"] in ("definitions", "definition-ref"):
                 return Layout.union(inner(wrapped))
             return self._layout(index, wrapped, config)
@@ -115,7 +122,7 @@ class Layouts:
             choices = schema["choices"]
             choices = choices.values() if isinstance(choices, dict) else choices
             unlabelled = (each[0] if isinstance(each, tuple) else each for each in choices)
-            return Layout.union(inner(*{id(each): each for each in unlabelled}.values()))
+            return self._union(inner(*{id(each): each for each in unlabelled}.values()), config)
         if kind in _COLLECTIONS:
             item = self.add(schema.get("items_schema", {"type": "any"}), config)
             return self._list(index, [], item, _COLLECTIONS[kind])
@@ -130,12 +137,31 @@ class Layouts:
         if kind in ("model-fields", "typed-dict", "dataclass-args"):
             return self._record(index, schema, config)
         if kind == "model":
-            return _model(inner(schema["schema"])[0], schema, config)
+            [fields] = inner(schema["schema"])
+            if schema.get("custom_init"):
+                fields = self._append(Layout.intercepted(fields))
+            return _model(fields, schema, config)
         if kind == "dataclass":
             make = functools.partial(_instance, schema["cls"])
             return Layout.made(inner(schema["schema"])[0], make)
+        self._converted[index] = schema
+        return self._whole(schema, config)
+
+    def _append(self, layout: Layout) -> int:
+        self.all.append(layout)
+        return len(self.all) - 1
+
+    def _whole(self, schema: Core, config: Any) -> Layout:
         convert = functools.partial(_or_none, self._validator(schema, config).validate_json)
-        return Layout.converted(convert, kind == "decimal")
+        return Layout.converted(convert, schema["type"] == "decimal", _has_decimal(schema))
+
+    def _union(self, choices: list[int], config: Any) -> Layout:
+        """Only pydantic can tell a date from a UUID, so such choices become one."""
+        whole = [self._converted[each] for each in choices if each in self._converted]
+        if len(whole) < 2:
+            return Layout.union(choices)
+        joined = self._append(self._whole({"type": "union", "choices": whole}, config))
+        return Layout.union([*(each for each in choices if each not in self._converted), joined])
 
     def _list(
         self, index: int, prefix: list[int], rest: int, make: Callable[[Any], Any] | None
@@ -144,8 +170,7 @@ class Layouts:
             self._items[index] = rest
         if make is None:
             return Layout.items(prefix, rest)
-        self.all.append(Layout.items(prefix, rest))
-        return Layout.made(len(self.all) - 1, make)
+        return Layout.made(self._append(Layout.items(prefix, rest)), make)
 
     def _map(self, index: int, schema: Core, config: Any) -> Layout:
         keys = schema.get("keys_schema", {"type": "any"})
@@ -154,20 +179,41 @@ class Layouts:
         while keys["type"] in _WRAPPERS and not _is_pydantics_own(keys):
             keys = keys[_WRAPPERS[keys["type"]]]
         if keys["type"] in ("str", "any"):
-            return Layout.record([], values, None)
+            return Layout.record([], [], values, None)
         convert = functools.partial(_or_none, self._validator(keys, config).validate_strings)
-        return Layout.record([], values, convert)
+        return Layout.record([], [], values, convert)
 
     def _record(self, index: int, schema: Core, config: Any) -> Layout:
         listed = schema["fields"]
         named = listed if isinstance(listed, dict) else {each["name"]: each for each in listed}
+        named = {name: field for name, field in named.items() if not field.get("init_only")}
         fields = [
             (_key(name, field), name, self.add(field["schema"], config))
             for name, field in named.items()
         ]
         self._members[index] = ({key: layout for key, _, layout in fields}, HIDDEN)
-        keeps_extras = _keeps_extras(schema, config) and schema["type"] != "dataclass-args"
-        return Layout.record(fields, ANY if keeps_extras else HIDDEN, None)
+        for key, name, _ in fields:
+            self.keys.setdefault(name, set()).add(key)
+        required = [
+            _key(name, field)
+            for name, field in named.items()
+            if field.get("required", True) and not _has_default(field["schema"])
+        ]
+        rest = HIDDEN
+        if _keeps_extras(schema, config) and schema["type"] != "dataclass-args":
+            rest = self.add(schema.get("extras_schema") or {"type": "any"}, config)
+        return Layout.record(fields, required, rest, None)
+
+
+def _has_default(schema: Core) -> bool:
+    kind = schema["type"]
+    return kind == "default" or (kind in _WRAPPERS and _has_default(schema[_WRAPPERS[kind]]))
+
+
+def _has_decimal(part: Any) -> bool:
+    if isinstance(part, dict):
+        return part.get("type") == "decimal" or any(map(_has_decimal, part.values()))
+    return isinstance(part, list | tuple) and any(map(_has_decimal, part))
 
 
 def _is_pydantics_own(schema: Core) -> bool:
@@ -187,7 +233,10 @@ def _key(name: str, field: Core) -> str:
     if isinstance(alias, str):
         return alias
     keys = (path[0] for path in alias if isinstance(path, list) and len(path) == 1)
-    return str(next(keys, name))
+    key = next(keys, name if _has_default(field["schema"]) else None)
+    if key is None:
+        raise Usage(f"JSON Schema cannot say where the field {name!r} is: its alias is a path")
+    return str(key)
 
 
 def _json(member: Any) -> str:
@@ -197,8 +246,18 @@ def _json(member: Any) -> str:
 def _or_none(validate: Callable[[Any], Any], text: str) -> Any:
     try:
         return validate(text)
-    except ValidationError:
+    except Exception:
+        # If it is more than a wrong value, validating the answer will raise it again.
         return None
+
+
+def _hashable(items: list[Any]) -> set[Any]:
+    """An unfinished item may have no hash yet."""
+    kept = set()
+    for item in items:
+        with contextlib.suppress(Exception):
+            kept.add(item)
+    return kept
 
 
 def _padded(length: int, items: list[Any]) -> tuple[Any, ...]:

@@ -1,12 +1,14 @@
 """A type's JSON Schema and validators, from pydantic."""
 
 import json
+import re
 from collections.abc import Callable, Mapping
+from decimal import Decimal
 from typing import Any
 
 import pydantic
 from pydantic.json_schema import GenerateJsonSchema
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, to_jsonable_python
 
 from . import _native
 from ._errors import Usage
@@ -14,7 +16,22 @@ from ._layouts import Layouts
 
 
 class _JsonSchema(GenerateJsonSchema):
-    """JSON Schema's `date-time` and `time` need a zone, and Python's do not."""
+    """Leaves to pydantic what JSON Schema judges more narrowly, such as a time with no zone."""
+
+    def url_schema(self, schema: Any) -> dict[str, Any]:
+        return {**super().url_schema(schema), "format": "url"}
+
+    def timedelta_schema(self, schema: Any) -> dict[str, Any]:
+        own = super().timedelta_schema(schema)
+        return {**own, "format": "iso-duration"} if "format" in own else own
+
+    def str_schema(self, schema: Any) -> dict[str, Any]:
+        own = super().str_schema(schema)
+        # JSON Schema's patterns have no flags, and their words are ASCII.
+        has_flags = getattr(schema.get("pattern"), "flags", 0) & ~re.UNICODE
+        if has_flags or re.search(r"\\[wWbB]|\(\?[a-zA-Z]", own.get("pattern", "")):
+            own["format"] = f"match of the regular expression {own.pop('pattern')}"
+        return own
 
     def datetime_schema(self, schema: Any) -> dict[str, Any]:
         return {"type": "string", "format": _zoned(schema, "date-time")}
@@ -36,50 +53,63 @@ class Type:
         except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation) as error:
             raise Usage(f"{definition!r} cannot be a schema: {error}") from error
         # JSON has no infinity, which a default may be.
-        self.json_schema = json.dumps(json.loads(json.dumps(schema), parse_constant=str))
+        text = json.dumps(schema, default=to_jsonable_python)
+        self.json_schema = json.dumps(json.loads(text, parse_constant=str))
         self.layouts = Layouts()
         self.root = self.layouts.add(self._adapter.core_schema, None)
 
     def validator(self, context: Any) -> Callable[[str], Any]:
-        return _validator(self._adapter.validator, context)
+        return self._validator(self._adapter.validator, context)
 
     def items(self, path: str, context: Any) -> tuple[int, Callable[[str], Any]]:
         """The layout and the validator of the items of the list at a JSON Pointer."""
         item = self.layouts.item_at(self.root, path)
         if item is None:
             raise Usage(f"the type has no one kind of list at {path!r}")
-        return item, _validator(self.layouts.validator(item), context)
+        return item, self._validator(self.layouts.validator(item), context)
+
+    def _validator(self, validator: Any, context: Any) -> Callable[[str], Any]:
+        def validate(text: str) -> Any:
+            try:
+                return validator.validate_json(text, context=context)
+            except pydantic.ValidationError as error:
+                value = json.loads(text, parse_int=Decimal)
+                keys = self.layouts.keys
+                found = ((_place(each, value, keys), _message(each)) for each in error.errors())
+                raise _native.Rejected(list(dict.fromkeys(found))) from None
+
+        return validate
 
 
-def _validator(validator: Any, context: Any) -> Callable[[str], Any]:
-    def validate(text: str) -> Any:
-        try:
-            return validator.validate_json(text, context=context)
-        except pydantic.ValidationError as error:
-            value = json.loads(text, parse_int=str)
-            found = ((_place(each, value), _message(each)) for each in error.errors())
-            raise _native.Rejected(list(dict.fromkeys(found))) from None
+def _place(error: ErrorDetails, value: Any, keys: Mapping[str, set[str]]) -> str:
+    """The JSON Pointer of an error.
 
-    return validate
+    Its location also names the branches of unions, and a branch may have the name of a key. So
+    each name may be a step or not, and the way that ends at the error's input is the right one.
+    """
+    is_missing = error["type"] == "missing"
+    steps = error["loc"][:-1] if is_missing else error["loc"]
+    places, newest = {"": value}, {}
+    for step in steps:
+        names = {str(step), *keys.get(str(step), ())}
+        newest = {
+            _joined(path, name): parent[name] if isinstance(parent, dict) else parent[int(name)]
+            for path, parent in places.items()
+            for name in names
+            if (isinstance(parent, dict) and name in parent)
+            or (isinstance(parent, list) and isinstance(step, int) and 0 <= step < len(parent))
+        }
+        places = newest if newest and isinstance(step, int) else places | newest
+
+    def rank(path: str) -> tuple[bool, bool, int]:
+        return (places[path] == error["input"]) is True, path in newest, path.count("/")
+
+    path = max(places, key=rank)
+    return _joined(path, str(error["loc"][-1])) if is_missing and error["loc"] else path
 
 
-def _place(error: ErrorDetails, value: Any) -> str:
-    """The JSON Pointer of an error. Its location also names the branches of unions."""
-    path = ""
-    for index, step in enumerate(error["loc"], 1):
-        is_last = index == len(error["loc"])
-        if isinstance(value, list) and isinstance(step, int) and step < len(value):
-            value = value[step]
-        elif isinstance(value, dict) and str(step) in value:
-            # A branch may have the name of a key, but what follows a key is inside its value.
-            is_leaf = not isinstance(value[str(step)], dict | list)
-            if is_leaf and not is_last and error["loc"][index] in value:
-                continue
-            value = value[str(step)]
-        elif not (is_last and error["type"] == "missing"):
-            continue
-        path += "/" + str(step).replace("~", "~0").replace("/", "~1")
-    return path
+def _joined(path: str, key: str) -> str:
+    return path + "/" + key.replace("~", "~0").replace("/", "~1")
 
 
 def _message(error: ErrorDetails) -> str:
