@@ -211,3 +211,30 @@ def test_an_extractor_works_after_a_fork(server):
     child.start()
     child.join(10)
     assert child.exitcode == 0
+
+
+@pytest.mark.skipif(not hasattr(asyncio, "timeout"), reason="needs Python 3.11")
+def test_a_timeout_in_the_loops_body_closes_the_connection(server):
+    async def read(live):
+        async with asyncio.timeout(None) as timeout:
+            async for _ in live:
+                timeout.reschedule(0)
+                await asyncio.sleep(60)
+
+    async def main():
+        live = server.extractor(None, hangs_after('{"a": "b')).stream("Go")
+        with pytest.raises(TimeoutError):
+            await read(live)
+        assert await asyncio.to_thread(server.hung_up.wait, 5)
+
+    asyncio.run(main())
+
+
+def test_a_stream_can_be_finished_after_a_break(server):
+    async def main():
+        live = server.extractor(None, '{"a": "bcdefgh"}').stream("Go")
+        async for _ in live:
+            break
+        return await live.finish_async()
+
+    assert asyncio.run(main()).value == {"a": "bcdefgh"}

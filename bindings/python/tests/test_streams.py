@@ -1,7 +1,9 @@
 """`stream`, on other people's chunks."""
 
 import asyncio
+import gc
 import json
+import weakref
 
 import anthropic
 import openai
@@ -171,3 +173,60 @@ def test_a_failed_check_is_the_last_event_of_the_body():
     assert (name, json.loads(data)) == ("event: failed", {"error": error})
     with pytest.raises(jsondrip.Invalid, match="secret"):
         live.finish()
+
+
+@pytest.mark.parametrize(
+    ("reply", "kind"),
+    [
+        (says(TEXT, "length"), jsondrip.Truncated),
+        (says(TEXT, "content_filter"), jsondrip.Refused),
+        (says('{"title": "Heat"}'), jsondrip.Invalid),
+    ],
+)
+def test_a_helper_with_its_own_schema_fails_with_the_right_kind(server, reply, kind):
+    server.replies.append(reply)
+    chat = openai.OpenAI(base_url=server.url, api_key="none").chat.completions
+    manager = chat.stream(model="m", messages=MESSAGES, response_format=Movie)
+    with manager as helper, pytest.raises(kind):
+        jsondrip.stream(helper, Movie).finish()
+
+
+@pytest.mark.parametrize("is_from_thread", [False, True])
+def test_closing_from_elsewhere_ends_the_reader_and_the_source(is_from_thread):
+    async def main():
+        waiting, closed = asyncio.Event(), asyncio.Event()
+
+        async def source():
+            try:
+                yield "[1, "
+                waiting.set()
+                await asyncio.sleep(60)
+            finally:
+                closed.set()
+
+        live = jsondrip.stream(source())
+        reader = asyncio.create_task(live.finish_async())
+        await waiting.wait()
+        await (asyncio.to_thread(live.close) if is_from_thread else live.aclose())
+        with pytest.raises(jsondrip.Usage):
+            await reader
+        assert closed.is_set()
+
+    asyncio.run(main())
+
+
+def test_cycles_through_checks_and_errors_are_collected():
+    class Owner:
+        def __init__(self):
+            self.live = jsondrip.stream([TEXT], Movie, checks=[self.check])
+            self.parser = jsondrip.Parser(Movie)
+            self.parser.push("{}")
+            with pytest.raises(jsondrip.Invalid):
+                self.parser.finish()
+
+        def check(self, movie):
+            return None
+
+    owner = weakref.ref(Owner())
+    gc.collect()
+    assert owner() is None

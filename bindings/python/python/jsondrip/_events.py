@@ -3,7 +3,7 @@
 import enum
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Final, Generic, Literal, TypeAlias, TypeVar
+from typing import Final, Generic, Literal, TypeAlias, TypeVar
 
 from . import _native
 from ._errors import Error
@@ -62,7 +62,7 @@ class Done(Generic[T]):
     answer: Answer[T]
 
 
-Event: TypeAlias = Partial[Any] | Reasoning | Retry | FollowUp | Done[Any]
+Event: TypeAlias = Partial[T] | Reasoning | Retry | FollowUp | Done[T]
 
 
 class Reset(enum.Enum):

@@ -3,15 +3,29 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Generic, Literal, TypeAlias, TypedDict, TypeVar, cast
+from functools import partial
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Generic,
+    Literal,
+    TypeAlias,
+    TypedDict,
+    TypeVar,
+    cast,
+    overload,
+)
 
 from . import _native
+from ._connection import Connection
 from ._errors import Usage
 from ._native import Part
 from ._records import Answer
 from ._schema import Check, Schema, compiled
-from ._sources import Connection
 from ._stream import Stream
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 T = TypeVar("T")
 
@@ -19,57 +33,84 @@ Piece: TypeAlias = str | bytes | os.PathLike[str] | Part
 """Text, or an image or a PDF as bytes, a path or a `Part`."""
 
 
-class Message(TypedDict):
-    role: Literal["system", "user", "assistant"]
-    content: Piece | Sequence[Piece]
+Message: TypeAlias = Mapping[str, Any]
+"""A `role`, which is `system`, `user` or `assistant`, and a `content` of one or more pieces."""
+
+Prompt: TypeAlias = Piece | Sequence[Piece | Message]
 
 
-Prompt: TypeAlias = Piece | Sequence[Piece] | Sequence[Message]
+class Settings(TypedDict, total=False):
+    base_url: str | None
+    api_key: str | None
+    region: str | None
+    project: str | None
+    headers: Mapping[str, str]
+    body_fields: Mapping[str, Any]
+    temperature: float | None
+    max_tokens: int | None
+    context_tokens: int | None
+    reasoning_effort: Literal["off", "low", "medium", "high", "max"] | None
+    system: str | None
+    mode: Literal["auto", "native", "json", "tool", "prompt"]
+    attempts: int
+    mend: bool
+    continuations: int
+    network_retries: int
+    idle_timeout: float
+    deadline: float | None
 
 
 class Extractor(Generic[T]):
     """Asks a model for a value, validates it, and has what is wrong mended or written again.
 
     `provider` is a name that `jsondrip ask --provider` takes, such as `openai-chat`, `anthropic`
-    or `ollama`, and its key comes from its usual variable. Times are in seconds. A setting left at
-    `None` has the default of the Rust crate. Threads and tasks may share one extractor.
+    or `ollama`, and its key comes from its usual variable. Times are in seconds. A setting that
+    is left out has the default of the Rust crate. Threads and tasks may share one extractor.
 
     A check takes the value, and returns `None`, or what is wrong: a message for the model, a
     `Problem` with its place, or several. pydantic's validators run first.
     """
 
+    @overload
     def __init__(
         self,
-        schema: type[T] | Schema[T] | Any = None,
+        schema: type[T] | Schema[T],
         *,
         provider: str,
         model: str,
-        base_url: str | None = None,
-        api_key: str | None = None,
-        region: str | None = None,
-        project: str | None = None,
-        headers: Mapping[str, str] | None = None,
-        body_fields: Mapping[str, Any] | None = None,
-        temperature: float | None = None,
-        max_tokens: int | None = None,
-        context_tokens: int | None = None,
-        reasoning_effort: Literal["off", "low", "medium", "high", "max"] | None = None,
-        system: str | None = None,
         checks: Sequence[Check[T]] = (),
-        mode: Literal["auto", "native", "json", "tool", "prompt"] = "auto",
-        attempts: int | None = None,
-        mend: bool = True,
-        continuations: int | None = None,
-        network_retries: int | None = None,
-        idle_timeout: float | None = None,
-        deadline: float | None = None,
+        **settings: "Unpack[Settings]",
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: "Extractor[Any]",
+        schema: object = None,
+        *,
+        provider: str,
+        model: str,
+        checks: Sequence[Check[Any]] = (),
+        **settings: "Unpack[Settings]",
+    ) -> None: ...
+    def __init__(
+        self,
+        schema: object = None,
+        *,
+        provider: str,
+        model: str,
+        checks: Sequence[Check[Any]] = (),
+        **settings: "Unpack[Settings]",
     ) -> None:
-        settings = dict(locals())
-        del settings["self"]
-        settings["headers"] = list((headers or {}).items())
-        settings["body_fields"] = [(k, json.dumps(v)) for k, v in (body_fields or {}).items()]
+        if unknown := settings.keys() - Settings.__optional_keys__:
+            raise TypeError(f"an Extractor has no setting {min(unknown)!r}")
+        fields = settings.get("body_fields") or {}
+        self._settings = {
+            **dict.fromkeys(Settings.__optional_keys__),
+            **{"provider": provider, "model": model, "mode": "auto", "mend": True, **settings},
+            "headers": list((settings.get("headers") or {}).items()),
+            "body_fields": [(name, json.dumps(value)) for name, value in fields.items()],
+        }
         self._schema: Schema[T] = compiled(schema)
-        self._checks, self._settings = tuple(checks), settings
+        self._checks = tuple(checks)
         self._by_process: dict[int, _native.Extractor] = {}
         self._extractor()
 
@@ -87,9 +128,8 @@ class Extractor(Generic[T]):
 
         `checks` run after the extractor's own, and `context` goes to pydantic's validators.
         """
-        validate = self._schema._validator((*self._checks, *checks), context)
-        live = self._extractor().stream(_messages(prompt), validate)
-        return Stream(live, Connection(), self._schema, context)
+        start = partial(self._extractor().stream, _messages(prompt))
+        return Stream(start, Connection(), self._schema, (*self._checks, *checks), context)
 
     def ask(
         self, prompt: Prompt, *, checks: Sequence[Check[T]] = (), context: Any = None

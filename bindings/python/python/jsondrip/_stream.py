@@ -1,16 +1,27 @@
 """A reply, or a run of attempts, as ever richer partial values."""
 
 import asyncio
+import contextlib
+import functools
 import weakref
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Sequence
+from collections.abc import (
+    AsyncIterable,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Iterable,
+    Iterator,
+    Sequence,
+)
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
 from . import _native
+from ._chunks import Chunks
+from ._connection import Connection
 from ._errors import Error, Usage
 from ._events import RESET, Done, Event, FollowUp, Partial, Reasoning, Retry
 from ._records import Answer, answer_of
-from ._schema import Check, Schema, compiled
-from ._sources import Chunks, Connection
+from ._schema import Check, Schema, Validate, compiled
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -29,9 +40,16 @@ class Stream(Generic[T]):
     """
 
     def __init__(
-        self, live: _native.Live, source: Chunks | Connection, schema: Schema[T], context: Any
+        self,
+        start: Callable[[Validate | None], _native.Live],
+        source: Chunks | Connection,
+        schema: Schema[T],
+        checks: Sequence[Check[T]],
+        context: Any,
     ) -> None:
-        self._live, self._source, self._schema, self._context = live, source, schema, context
+        self._validators: list[Validate] = []
+        self._live = start(self._lent(schema._validator(checks, context)))
+        self._source, self._schema, self._context = source, schema, context
         self._builder = _native.Builder(schema._native)
         self._view: str | None = None
         self._answer: Answer[T] | None = None
@@ -39,6 +57,13 @@ class Stream(Generic[T]):
         self._has_ended = False
         self._closing: asyncio.Future[Any] | None = None
         self._unwatch: Callable[[], Any] | None = None
+
+    def _lent(self, validate: Validate | None) -> Validate | None:
+        """The collector cannot see into native objects, and a check may lead back here."""
+        if validate is None:
+            return None
+        self._validators.append(validate)
+        return weakref.proxy(validate)
 
     def __iter__(self) -> Iterator[T]:
         return iter(self._partials())
@@ -57,7 +82,7 @@ class Stream(Generic[T]):
 
         return View(self, pick)
 
-    def events(self) -> "View[Event]":
+    def events(self) -> "View[Event[T]]":
         """Partials, reasoning, retries, follow-ups and the answer, as they happen."""
         self._show("events")
 
@@ -84,7 +109,7 @@ class Stream(Generic[T]):
         kind = self._schema._type
         layout, validate = kind.items(path, self._context) if kind else (None, None)
         self._show("items")
-        self._live.show_items(path, layout, validate)
+        self._live.show_items(path, layout, self._lent(validate))
         bad: list[Error] = []
         given_count = 0
 
@@ -108,8 +133,8 @@ class Stream(Generic[T]):
     def sse(self) -> "View[bytes]":
         """The whole stream as a `text/event-stream` body for the JavaScript client.
 
-        It holds no prompt, key or provider's message. A failure is its last event, and is raised
-        only by `finish`.
+        It holds no prompt, key or provider's message. An `Error` is its last event, and is
+        raised only by `finish`.
         """
         self._show("sse")
         self._live.show_sse()
@@ -171,7 +196,9 @@ class Stream(Generic[T]):
 
     def _end(self, failure: Exception | None) -> None:
         self._has_ended, self._failure = True, failure
-        self._live.close()
+        # If another thread is inside a check, it closes when that returns.
+        with contextlib.suppress(RuntimeError):
+            self._live.close()
         if self._unwatch:
             self._unwatch()
         # After a whole reply the source is its owner's, who may still ask it for its totals.
@@ -207,6 +234,27 @@ def _unwatch(task: "weakref.ref[asyncio.Task[Any]]", callback: Callable[[Any], N
         running.remove_done_callback(callback)
 
 
+class _AsyncSteps(Generic[V]):
+    """Closes the stream when a timeout in the body of its loop drops it, but not at a `break`."""
+
+    def __init__(self, stream: Stream[Any], steps: AsyncIterator[V]) -> None:
+        self._stream, self._steps = stream, steps
+        with contextlib.suppress(RuntimeError):
+            self._task: Any = asyncio.current_task()
+
+    def __aiter__(self) -> "Self":
+        return self
+
+    def __anext__(self) -> Awaitable[V]:
+        return self._steps.__anext__()
+
+    def __del__(self) -> None:
+        # There may be no loop, and Python 3.10 cannot tell.
+        with contextlib.suppress(RuntimeError, AttributeError):
+            if self._task.cancelling() and self._task is asyncio.current_task():
+                self._stream.close()
+
+
 class View(Generic[V]):
     """One way to read a `Stream`, for `for` or `async for`."""
 
@@ -230,10 +278,14 @@ class View(Generic[V]):
                 stream._interrupt(error)
                 raise
             yield value
+        live.close()
         if self._raises:
             stream._outcome()
 
-    async def __aiter__(self) -> AsyncIterator[V]:
+    def __aiter__(self) -> AsyncIterator[V]:
+        return _AsyncSteps(self._stream, self._read_async())
+
+    async def _read_async(self) -> AsyncIterator[V]:
         stream = self._stream
         live, next_step = stream._live, stream._source.step_async
         stream._watch_task()
@@ -247,6 +299,7 @@ class View(Generic[V]):
                 await stream.aclose()
                 raise
             yield value
+        live.close()
         await stream.aclose()
         if self._raises:
             stream._outcome()
@@ -293,5 +346,5 @@ def stream(
     the openai or anthropic SDK. `context` goes to pydantic's validators.
     """
     own = compiled(schema)
-    live = _native.Live(own._native, own._validator(checks, context))
-    return Stream(live, Chunks(source), own, context)
+    start = functools.partial(_native.Live, own._native)
+    return Stream(start, Chunks(source), own, checks, context)

@@ -1,84 +1,22 @@
-"""Where a stream's input comes from: our own connection, or someone else's chunks."""
+"""Reading someone else's chunks into a stream."""
 
 import asyncio
 import contextlib
 import inspect
-import itertools
 import json
-import os
-import threading
 from collections.abc import AsyncIterable, Iterable, Mapping, Sequence
 from typing import Any
 
 from . import _native
+from ._errors import Invalid
 
 _END = object()
 
-
-class Connection:
-    """A request that the native module makes. It only has to be waited for."""
-
-    failure: Exception | None = None
-
-    def __init__(self) -> None:
-        self.token = next(_tokens)
-
-    def require_sync(self) -> None:
-        pass
-
-    def step(self, live: _native.Live) -> tuple[str, Any] | None:
-        """The next step, or `None` after a wait for it."""
-        step = live.poll(None)
-        if step is None:
-            _native.park()
-        return step
-
-    async def step_async(self, live: _native.Live) -> tuple[str, Any] | None:
-        # It is in place before the poll, since the wake may come at once.
-        woken = _sleepers[self.token] = asyncio.get_running_loop().create_future()
-        try:
-            step = live.poll(self.token)
-            if step is None:
-                _start_waker()
-                await woken
-            return step
-        finally:
-            _sleepers.pop(self.token, None)
-
-    def close(self) -> "asyncio.Future[Any] | None":
-        _wake(self.token)
-        return None
-
-
-_tokens = itertools.count()
-_sleepers: dict[int, "asyncio.Future[None]"] = {}
-_wakers: dict[int, threading.Thread] = {}
-
-
-def _start_waker() -> None:
-    """Starts this process's thread that wakes tasks. A thread of Rust's could abort at exit."""
-    if os.getpid() not in _wakers:
-        thread = threading.Thread(target=_wake_forever, name="jsondrip", daemon=True)
-        if _wakers.setdefault(os.getpid(), thread) is thread:
-            thread.start()
-
-
-def _wake_forever() -> None:
-    while True:
-        for token in _native.next_woken():
-            _wake(token)
-
-
-def _wake(token: int) -> None:
-    if woken := _sleepers.pop(token, None):
-        # Its loop may have been closed.
-        with contextlib.suppress(RuntimeError):
-            woken.get_loop().call_soon_threadsafe(_resolve, woken)
-
-
-def _resolve(woken: "asyncio.Future[None]") -> None:
-    if not woken.done():
-        woken.set_result(None)
+# With a schema of their own, OpenAI's helpers raise these in place of the last event.
+_FINISH_REASONS = {
+    "LengthFinishReasonError": "length",
+    "ContentFilterFinishReasonError": "content_filter",
+}
 
 
 class Chunks:
@@ -94,7 +32,11 @@ class Chunks:
             raise TypeError(f"a {type(source).__name__} is no stream of chunks{hint}")
         self._source: Any = source
         self._chunks: Any = None
-        self._has_envelopes = False
+        self._has_envelopes = self._is_closed = False
+        self._loop: asyncio.AbstractEventLoop | None = None
+        # The task that is waiting for a chunk, and whether `close` has cancelled it.
+        self._reader: Any = None
+        self._has_cancelled = False
 
     def require_sync(self) -> None:
         if not isinstance(self._source, Iterable):
@@ -105,9 +47,7 @@ class Chunks:
         step = live.poll(None)
         if step is None:
             try:
-                if self._chunks is None:
-                    self._chunks = iter(self._source)
-                chunk = next(self._chunks, _END)
+                chunk = self._next()
             except Exception as error:
                 self._fail(live, error)
             else:
@@ -119,25 +59,53 @@ class Chunks:
             return self.step(live)
         step = live.poll(None)
         if step is None:
+            self._loop, self._reader = asyncio.get_running_loop(), asyncio.current_task()
             try:
                 chunk = await self._next_async()
+            except asyncio.CancelledError:
+                # Python 3.10 does not count cancellations.
+                if not self._has_cancelled or getattr(self._reader, "uncancel", int)():
+                    raise
             except Exception as error:
                 self._fail(live, error)
             else:
                 self._push(live, chunk)
+            finally:
+                self._reader = None
+                if self._has_cancelled:
+                    self._close_source()
         return step
 
-    async def _next_async(self) -> Any:
+    def _next(self) -> Any:
         if self._chunks is None:
-            is_async = isinstance(self._source, AsyncIterable)
-            self._chunks = aiter(self._source) if is_async else iter(self._source)
+            self._chunks = iter(self._source)
+        try:
+            return next(self._chunks, _END)
+        finally:
+            # While it blocked this thread, no other could close it.
+            if self._is_closed:
+                self._close_source()
+
+    async def _next_async(self) -> Any:
+        if self._chunks is None and isinstance(self._source, AsyncIterable):
+            self._chunks = aiter(self._source)
         if hasattr(self._chunks, "__anext__"):
             return await anext(self._chunks, _END)
-        return await asyncio.to_thread(next, self._chunks, _END)
+        return await asyncio.to_thread(self._next)
 
-    def _fail(self, live: _native.Live, error: Exception) -> None:
-        self.failure = error
-        live.end(f"{type(error).__name__}: {ascii(str(error))[1:-1]}")
+    def _fail(self, live: _native.Live, error: Any) -> None:
+        self.failure, name = error, type(error).__name__
+        if name in _FINISH_REASONS:
+            choice = {"index": 0, "delta": {}, "finish_reason": _FINISH_REASONS[name]}
+            live.push_event(json.dumps({"choices": [choice]}))
+            live.end(None)
+        elif name != "ValidationError" or not hasattr(error, "errors"):
+            live.end(f"{name}: {ascii(str(error))[1:-1]}")
+        elif error.errors()[0]["type"] == "json_invalid":
+            # The SDK gave up on JSON that stops short, before it told why.
+            live.end(None)
+        else:
+            raise Invalid("the SDK refused the reply; give the schema to jsondrip alone") from error
 
     def _push(self, live: _native.Live, chunk: Any) -> None:
         if isinstance(chunk, str | bytes):
@@ -167,7 +135,18 @@ class Chunks:
         live.push_event(text)
 
     def close(self) -> "asyncio.Future[Any] | None":
-        """Closes the source. An async one closes in the task that this gives."""
+        """Closes the source, from any thread. An async one closes in the task that this gives."""
+        self._is_closed = True
+        if self._loop and self._loop is not _running_loop():
+            with contextlib.suppress(RuntimeError):
+                self._loop.call_soon_threadsafe(self.close)
+        elif self._reader:
+            self._has_cancelled = self._reader.cancel()
+        else:
+            return self._close_source()
+        return None
+
+    def _close_source(self) -> "asyncio.Future[Any] | None":
         close = getattr(self._source, "aclose", None) or getattr(self._source, "close", None)
         try:
             closing = close and close()
@@ -176,10 +155,20 @@ class Chunks:
             return None
         if not inspect.isawaitable(closing):
             return None
-        task = asyncio.ensure_future(closing, loop=asyncio.get_running_loop())
+        if not _running_loop():
+            getattr(closing, "close", int)()
+            return None
+        task = asyncio.ensure_future(closing)
         _closings.add(task)
         task.add_done_callback(_closings.discard)
         return task
+
+
+def _running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
 
 
 # An event loop holds its tasks only weakly.
