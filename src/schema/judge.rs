@@ -144,6 +144,15 @@ impl SchemaJudge {
         (document.unwrap_or_else(same), coercer.clash)
     }
 
+    #[inline(never)]
+    fn coerced_if_valid(&self, value: &Snapshot, may_be_call: bool) -> Option<Document> {
+        let (document, None) = self.coerced(value, may_be_call) else {
+            return None;
+        };
+        let root = document.root();
+        (self.compiled().is_valid(self.shape, root) && !self.is_unrelated(root)).then_some(document)
+    }
+
     /// The arguments, if `node` is a call that is written as JSON.
     pub fn call_arguments<'a>(&self, node: Node<'a>) -> Option<Node<'a>> {
         self.compiled().written_call(node, self.shape)
@@ -344,13 +353,18 @@ impl Judge for SchemaJudge {
         {
             return None;
         }
-        let (document, None) = self.coerced(value, !is_ordinary) else {
-            return None;
+        let compiled = self.compiled();
+        let document = if written.is_done() && compiled.is_exact(self.shape, written) {
+            debug_assert!(
+                self.coerced_if_valid(value, !is_ordinary)
+                    .is_some_and(|document| document.value.document_id() == value.document_id()),
+                "the short way and the long way disagree"
+            );
+            Document::new(value.clone())
+        } else {
+            self.coerced_if_valid(value, !is_ordinary)?
         };
-        (self.compiled().is_valid(self.shape, document.root())
-            && !self.is_unrelated(document.root())
-            && (is_ordinary || self.unfilled(document.root()).is_none()))
-        .then_some(document)
+        (is_ordinary || self.unfilled(document.root()).is_none()).then_some(document)
     }
 
     fn reject(&self, value: &Snapshot) -> Error {

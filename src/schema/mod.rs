@@ -9,6 +9,7 @@ mod dialects;
 #[cfg(feature = "ask")]
 mod drafts;
 mod edited;
+mod exact;
 mod follow;
 mod instance;
 mod judge;

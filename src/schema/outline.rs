@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use jsonschema::Draft;
 use serde_json::{Map, Value};
 
+use super::exact::{Exact, Remainder};
 use super::refs;
 use super::shape::{ANY, Branch, Extra, ObjectUnion, Property, ShapeId, Types, ValueShape};
 use super::spelling::{Index, Spelling};
@@ -40,6 +41,7 @@ pub(super) fn outline(
     add_aliases(&mut shapes);
     for id in 0..shapes.len() {
         shapes[id].union = object_union(&shapes, &shapes[id]);
+        shapes[id].exact = Exact::of(&shapes, &shapes[id]);
     }
     (
         shapes,
@@ -318,6 +320,7 @@ impl<'a> Outliner<'a> {
         } else {
             Types::NONE
         };
+        let remainder = Remainder::of(keywords.clone(), parts.incomplete);
         let restricted = keywords
             .map(|(keyword, value)| restricts(keyword, value))
             .fold(unseen, Types::or);
@@ -350,6 +353,7 @@ impl<'a> Outliner<'a> {
                 && types.overlaps(Types::FRACTION)
                 && all("pattern").next().is_some(),
             restricted,
+            remainder,
         }
     }
 

@@ -1,10 +1,11 @@
 //! What a schema lets stand in each place, in a form that is quick to follow.
 //!
 //! A shape may allow more than its schema does, never less. It steers coercion and watching, and
-//! jsonschema gives every verdict.
+//! jsonschema gives every refusal.
 
 use serde_json::Value;
 
+use super::exact::{Exact, Remainder};
 use super::spelling::{Index, Spelling, only};
 use crate::problem::JsonType;
 use crate::value::{Kind, Node};
@@ -129,6 +130,7 @@ pub(super) struct ValueShape {
     pub is_record: bool,
     /// Only where several branches take objects.
     pub union: Option<ObjectUnion>,
+    pub exact: Exact,
 }
 
 /// What leads from an object to the branches that it may be meant for, however many there are.
@@ -162,6 +164,7 @@ pub(super) struct Branch {
     pub format: Option<String>,
     /// It takes a number, or a string of a pattern, as the decimal types do.
     pub is_decimal: bool,
+    pub remainder: Remainder,
 }
 
 pub(super) struct Property {
@@ -281,7 +284,7 @@ impl ValueShape {
 
 /// `a == b`. Most keys are so short that a call of `memcmp` takes longer than comparing both ends.
 #[inline(always)]
-fn is_same_key(a: &[u8], b: &[u8]) -> bool {
+pub(super) fn is_same_key(a: &[u8], b: &[u8]) -> bool {
     a.len() == b.len()
         && match a.len() {
             2..4 => a.first_chunk::<2>() == b.first_chunk() && a.last() == b.last(),

@@ -58,13 +58,17 @@ impl Compiled {
     /// A part that cannot be compiled alone allows anything; the whole schema still has the last word.
     #[inline]
     pub(super) fn part_allows(&self, part: &Part, value: Instance<'_>) -> bool {
+        self.part_verdict(part, value).unwrap_or(true)
+    }
+
+    /// `None` if the part cannot be compiled alone.
+    #[inline]
+    pub(super) fn part_verdict(&self, part: &Part, value: Instance<'_>) -> Option<bool> {
         if part.pointer.is_empty() {
-            return self.validator.is_valid(value);
+            return Some(self.validator.is_valid(value));
         }
         let validator = part.whole.get_or_init(|| self.compile_part(&part.pointer));
-        validator
-            .as_ref()
-            .is_none_or(|validator| validator.is_valid(value))
+        Some(validator.as_ref()?.is_valid(value))
     }
 
     fn compile_part(&self, pointer: &str) -> Option<Validator<OnTape>> {

@@ -50,7 +50,11 @@ fn part(rng: &mut Rng, depth: usize) -> Value {
     let inner = |rng: &mut Rng| part(rng, depth - 1);
     match rng.u8(..if depth == 0 { 8 } else { 16 }) {
         0 => json!({"type": pick(rng, &["string", "integer", "number", "boolean", "null"])}),
-        1 => json!({"type": "integer", "minimum": rng.u8(..3), "maximum": rng.u8(3..9)}),
+        1 => json!({
+            "type": pick(rng, &["integer", "integer", "number"]),
+            pick(rng, &["minimum", "exclusiveMinimum"]): rng.u8(..3),
+            pick(rng, &["maximum", "exclusiveMaximum"]): pick(rng, &[json!(3), json!(4), json!(8), json!(3.5)]),
+        }),
         2 => json!({"type": "string", "maxLength": rng.u8(1..6)}),
         3 => json!({"enum": ["in_progress", "done", "DONE now", 3]}),
         4 => json!({"type": "string", "enum": ["red", "dark-red"]}),
@@ -66,7 +70,9 @@ fn part(rng: &mut Rng, depth: usize) -> Value {
                 json!({"type": "string", "pattern": "^a"}),
             ],
         ),
-        8 => json!({"type": "array", "items": inner(rng), "maxItems": rng.u8(1..9)}),
+        8 => {
+            json!({"type": "array", "items": inner(rng), "minItems": rng.u8(..2), "maxItems": rng.u8(1..9)})
+        }
         9 => json!({"type": "array", "prefixItems": [inner(rng), inner(rng)], "items": rng.bool()}),
         10 | 11 => {
             json!({pick(rng, &["anyOf", "anyOf", "oneOf", "allOf"]): [inner(rng), inner(rng)]})
