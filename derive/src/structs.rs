@@ -159,7 +159,7 @@ fn method(
     let (name, child) = match &field.member {
         Member::Named(name) => (
             name.clone(),
-            quote!(::jsondrip::__private::member(self.node, &[#(#names),*])),
+            quote!(::jsondrip::__private::member(self.node, &[#(#names),*], #position as u32)),
         ),
         Member::Unnamed(index) => (
             format_ident!("_{}", index.index),

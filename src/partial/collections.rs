@@ -14,6 +14,16 @@ pub struct ListView<'a, T> {
     of: PhantomData<fn() -> T>,
 }
 
+/// A list that has not started.
+impl<T> Default for ListView<'_, T> {
+    fn default() -> Self {
+        Self {
+            list: None,
+            of: PhantomData,
+        }
+    }
+}
+
 impl<'a, T: Streamable> ListView<'a, T> {
     /// How many items have started. Costs O(depth).
     #[inline]
@@ -31,7 +41,8 @@ impl<'a, T: Streamable> ListView<'a, T> {
         self.list.is_some_and(Node::is_done)
     }
 
-    /// The item at `index`. Costs O(index).
+    /// The item at `index`. Costs O(log items).
+    #[inline]
     pub fn get(self, index: usize) -> Field<T::View<'a>> {
         Field::read(self.list.and_then(|list| list.at(index)), T::view)
     }
@@ -49,6 +60,43 @@ impl<'a, T: Streamable> ListView<'a, T> {
             .flat_map(Node::children)
             .map(|item| Field::read(Some(item), T::view))
     }
+
+    /// The items that are new or other than in `earlier`, each with its index. Drawing these, and
+    /// cutting the table to [`len`](ListView::len), brings it up to date.
+    ///
+    /// While the list only grows, this costs what it gives. After a mend or a retry it compares every item, once.
+    #[inline]
+    pub fn changed_since(
+        self,
+        earlier: ListView<'_, T>,
+    ) -> impl Iterator<Item = (usize, Field<T::View<'a>>)> {
+        let items = self
+            .list
+            .into_iter()
+            .flat_map(move |list| changed_items(list, earlier.list));
+        items.map(|item| (item.rank() - 1, Field::read(Some(item), T::view)))
+    }
+}
+
+#[inline]
+fn changed_items<'a>(list: Node<'a>, earlier: Option<Node<'_>>) -> impl Iterator<Item = Node<'a>> {
+    let (items, mut old) = match earlier {
+        Some(earlier) if list.continues(earlier) => {
+            let first = match earlier.last() {
+                Some(last) if list.at_index(last.index()).has_grown_since(last) => last.index(),
+                _ => earlier.end(),
+            };
+            (list.children_from(first), None)
+        }
+        _ => (list.children(), earlier.map(Node::children)),
+    };
+    let is_same =
+        |old: Node<'_>, new: Node<'_>| old.is_done() && new.is_done() && old.is_written_as(new);
+    items.filter(move |&new| {
+        !old.as_mut()
+            .and_then(Iterator::next)
+            .is_some_and(|old| is_same(old, new))
+    })
 }
 
 /// The entries of a map, so far. Keys appear whole.

@@ -71,19 +71,16 @@ pub fn field_with<'a, T, E>(
     Field::read(node.filter(|node| node.is_done()), |node| read(node).ok())
 }
 
-/// The member of `object` with one of these names.
-#[inline]
-pub fn member<'a>(object: Option<Node<'a>>, names: &[&str]) -> Option<Node<'a>> {
-    let is_named = |member: &Node<'_>| {
-        names
-            .iter()
-            .any(|name| member.key_bytes() == name.as_bytes())
-    };
-    // A live interface mostly reads the field that is growing, and that is the last.
+/// The member of `object` with one of these names. Its field is declared at `position`.
+#[inline(always)]
+pub fn member<'a>(object: Option<Node<'a>>, names: &[&str], position: u32) -> Option<Node<'a>> {
+    let is_named = |member: &Node<'_>| names.iter().any(|name| member.has_key(name));
+    // Models keep the declared order, and a live interface mostly reads the field that is growing, which is the last.
     let object = object?;
     object
-        .last()
+        .likely_member(position)
         .filter(is_named)
+        .or_else(|| object.last().filter(is_named))
         .or_else(|| object.children().find(is_named))
 }
 

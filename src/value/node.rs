@@ -87,14 +87,18 @@ impl<'a> Node<'a> {
     /// The newest item or member. Costs O(depth).
     #[inline]
     pub fn last(self) -> Option<Self> {
-        let mut index = self.end() - 1;
-        while index > self.index {
+        (!self.is_empty()).then(|| self.child_around(self.end() - 1))
+    }
+
+    /// The child that is, or holds, the value at the tape index `index`.
+    #[inline]
+    fn child_around(self, mut index: u32) -> Self {
+        loop {
             match self.slots()[index as usize].parent {
-                parent if parent == self.index => return Some(self.at_index(index)),
+                parent if parent == self.index => return self.at_index(index),
                 parent => index = parent,
             }
         }
-        None
     }
 
     /// The items of a list or the members of an object, in order; nothing for a scalar.
@@ -125,16 +129,55 @@ impl<'a> Node<'a> {
     /// The member with this key. Costs O(members).
     #[inline]
     pub fn get(self, key: &str) -> Option<Self> {
-        self.members()
-            .0
-            .find(|member| member.key_bytes() == key.as_bytes())
+        self.members().0.find(|member| member.has_key(key))
     }
 
-    /// The item of a list at `index`. Costs O(index).
+    /// The member that stands `position` values into this object, if all before it are scalars.
+    #[inline(always)]
+    pub(crate) fn likely_member(self, position: u32) -> Option<Self> {
+        let member = self.snapshot.node(self.index + 1 + position)?;
+        (member.slot().parent == self.index && member.replacement().is_none()).then_some(member)
+    }
+
+    /// Most keys differ in length, and that shows without a look at the text.
+    #[inline(always)]
+    pub(crate) fn has_key(self, key: &str) -> bool {
+        let text = self.snapshot.frozen.text();
+        let range = slot::key_range(self.slots(), text, self.index as usize);
+        range.end.wrapping_sub(range.start) == key.len()
+            && text.as_bytes()[range.start..][..key.len()] == *key.as_bytes()
+    }
+
+    /// The item of a list at `index`. Costs O(log items), and one look if the items are of a size.
+    #[inline]
     pub fn at(self, index: usize) -> Option<Self> {
-        self.children()
-            .nth(index)
-            .filter(|_| self.kind() == Kind::Array)
+        let last = self
+            .last()
+            .filter(|last| self.kind() == Kind::Array && index < last.rank())?;
+        // The item lies between two known ones. Guessing by proportion and halving take turns.
+        let (mut low, mut high, mut is_guessing) = (self.at_index(self.index + 1), last, true);
+        loop {
+            let (before, after) = (index + 1 - low.rank(), high.rank() - index - 1);
+            match (before, after) {
+                (0, _) => return Some(low),
+                (_, 0) => return Some(high),
+                (1, _) => return Some(self.at_index(low.end())),
+                _ => {}
+            }
+            let (start, slots) = (low.end(), u64::from(high.index - low.end()));
+            let offset = if is_guessing {
+                slots * (2 * before as u64 - 1) / (2 * (before + after - 1) as u64)
+            } else {
+                slots / 2
+            };
+            let item = self.child_around(start + offset as u32);
+            *(if item.rank() <= index + 1 {
+                &mut low
+            } else {
+                &mut high
+            }) = item;
+            is_guessing = !is_guessing;
+        }
     }
 
     /// The value at a JSON Pointer below this one.
@@ -213,6 +256,31 @@ impl<'a> Node<'a> {
     #[cfg(feature = "schema")]
     pub(crate) fn id(self) -> (u64, u32) {
         (self.snapshot.frozen.id(), self.index)
+    }
+
+    /// Whether this is the same value as `earlier`, at the same moment or a later one.
+    #[inline]
+    pub(crate) fn continues(self, earlier: Node<'_>) -> bool {
+        self.index == earlier.index && self.snapshot.continues(earlier.snapshot)
+    }
+
+    /// Whether anything has been written or closed since `earlier`, which this value continues.
+    #[inline]
+    pub(crate) fn has_grown_since(self, earlier: Node<'_>) -> bool {
+        !earlier.is_done() && self.snapshot.moment() != earlier.snapshot.moment()
+    }
+
+    /// Stricter than `==`: the order of members and the digits of numbers count.
+    pub(crate) fn is_written_as(self, other: Node<'_>) -> bool {
+        let is_same = |(own, other): (Node<'_>, Node<'_>)| {
+            own.key_bytes() == other.key_bytes() && own.is_written_as(other)
+        };
+        self.kind() == other.kind()
+            && if self.kind().is_container() {
+                self.len() == other.len() && self.children().zip(other.children()).all(is_same)
+            } else {
+                self.text() == other.text()
+            }
     }
 
     /// The root of the snapshot that this value is in.

@@ -123,15 +123,17 @@ impl Snapshot {
     /// Whether this is the same document as `earlier`, at the same moment or a later one.
     #[inline]
     pub fn continues(&self, earlier: &Self) -> bool {
-        // With nothing new written, the later moment is the one at which more has closed.
-        let moment = |of: &Self| {
-            (
-                of.len(),
-                of.frozen.text().len(),
-                std::cmp::Reverse(of.view.open_end),
-            )
-        };
-        self.document_id() == earlier.document_id() && moment(self) >= moment(earlier)
+        self.document_id() == earlier.document_id() && self.moment() >= earlier.moment()
+    }
+
+    /// Orders the snapshots of one document. With nothing new written, the later is the one at which more has closed.
+    #[inline]
+    pub(super) fn moment(&self) -> impl Ord + use<> {
+        (
+            self.len(),
+            self.frozen.text().len(),
+            std::cmp::Reverse(self.view.open_end),
+        )
     }
 
     #[cfg(feature = "schema")]

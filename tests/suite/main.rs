@@ -31,6 +31,7 @@ mod sse;
 mod streams;
 #[path = "../support/mod.rs"]
 mod support;
+mod tables;
 mod timing;
 mod types;
 mod vendors;
