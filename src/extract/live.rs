@@ -153,13 +153,37 @@ impl<'a, T> Live<'a, T> {
     /// If there is no acceptable answer. The error holds the last partial, the text, the usage and every attempt.
     pub async fn finish(mut self) -> Result<Answer<T>, Error> {
         std::future::poll_fn(|cx| {
-            while !matches!(ready!(self.poll_next_step(cx)), Next::Done) {}
-            Poll::Ready(())
+            loop {
+                ready!(self.poll_unseen(cx));
+                if matches!(ready!(self.poll_next_step(cx)), Next::Done) {
+                    return Poll::Ready(());
+                }
+            }
         })
         .await;
         *self
             .take_outcome()
             .expect("only `Events` takes the outcome, and it owns the stream")
+    }
+
+    /// Reads the current reply to its end, and makes no partials of it.
+    #[inline]
+    fn poll_unseen(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        if let Stage::Reading(reading, source) = &mut self.stage {
+            while !reading.receiver.has_ended {
+                let enough = reading.receiver.reply.size + reading.batch_bytes();
+                let mut polled = source.poll_step(cx, &mut reading.receiver);
+                while polled.is_ready()
+                    && !reading.receiver.has_ended
+                    && reading.receiver.reply.size < enough
+                {
+                    polled = source.poll_step(cx, &mut reading.receiver);
+                }
+                reading.catch_up();
+                ready!(polled);
+            }
+        }
+        Poll::Ready(())
     }
 
     /// Partials, reasoning, faults, retries and the outcome in one stream.

@@ -79,6 +79,12 @@ impl Reading {
         })
     }
 
+    /// How many bytes that have arrived may be parsed at once, when nobody looks at the partials.
+    /// A reply that may be stopped is read piece by piece, so that it stops at the same place.
+    pub fn batch_bytes(&self) -> usize {
+        if self.stop == Stop::Never { 4096 } else { 0 }
+    }
+
     /// Reads what the receiver has been given since this was last called.
     #[inline(always)]
     pub fn catch_up(&mut self) {
