@@ -29,10 +29,47 @@ pub fn body(protocol: Protocol, sample: &Sample) -> Vec<Bytes> {
         .collect()
 }
 
+/// A chat body that streams `sample` as the arguments of a call.
+pub fn call(sample: &Sample) -> Vec<Bytes> {
+    let as_call = |(index, token): (usize, &str)| {
+        let mut call = serde_json::json!({"index": 0, "function": {"arguments": token}});
+        if index == 0 {
+            (call["id"], call["function"]["name"]) = ("call_1".into(), "save".into());
+        }
+        let event = text_event(Protocol::OpenAiChat, index, "x");
+        event.replace(r#""content":"x""#, &format!(r#""tool_calls":[{call}]"#))
+    };
+    let events = sample.tokens().enumerate().map(as_call);
+    events
+        .chain(ending(Protocol::OpenAiChat, false))
+        .map(Bytes::from)
+        .collect()
+}
+
 #[derive(Deserialize)]
 struct Text<'a> {
-    #[serde(borrow, default, alias = "content")]
+    #[serde(borrow, default, alias = "content", alias = "arguments")]
     text: Cow<'a, str>,
+}
+
+#[derive(Deserialize)]
+struct ChatDelta<'a> {
+    #[serde(borrow, default)]
+    content: Cow<'a, str>,
+    #[serde(borrow)]
+    tool_calls: Option<[Call<'a>; 1]>,
+}
+
+#[derive(Deserialize)]
+struct Call<'a> {
+    #[serde(borrow)]
+    function: Text<'a>,
+}
+
+#[derive(Deserialize)]
+struct Choice<'a> {
+    #[serde(borrow)]
+    delta: ChatDelta<'a>,
 }
 
 #[derive(Deserialize)]
@@ -44,7 +81,7 @@ struct Delta<'a> {
 #[derive(Deserialize)]
 struct Chat<'a> {
     #[serde(borrow)]
-    choices: [Delta<'a>; 1],
+    choices: [Choice<'a>; 1],
 }
 
 #[derive(Deserialize)]
@@ -104,8 +141,17 @@ impl Pipeline {
 
     fn event(&mut self, data: &str) {
         let text = match self.protocol {
-            Protocol::OpenAiChat => serde_json::from_str(data)
-                .map(|Chat { choices: [choice] }| choice.delta.map(|delta| delta.text)),
+            Protocol::OpenAiChat => serde_json::from_str(data).map(
+                |Chat {
+                     choices: [Choice { delta }],
+                 }| {
+                    Some(
+                        delta
+                            .tool_calls
+                            .map_or(delta.content, |[call]| call.function.text),
+                    )
+                },
+            ),
             Protocol::OpenAiResponses => {
                 serde_json::from_str(data).map(|Responses { delta }| Some(delta))
             }

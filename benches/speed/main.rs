@@ -8,8 +8,10 @@ mod documents;
 #[allow(dead_code)]
 #[path = "../../tests/support/bodies.rs"]
 mod events;
+mod large;
 mod peers;
 mod plot;
+mod tables;
 mod timing;
 #[path = "../../tests/support/unions.rs"]
 mod unions;
@@ -33,7 +35,7 @@ use crate::timing::{Contender, Per, Suite};
 fn follow(
     samples: &[Sample],
     options: Options,
-    mut read: impl FnMut(&Partial<Records>, &Snapshot),
+    mut read: impl FnMut(&Partial<Records>, &Partial<Records>),
 ) {
     for sample in samples {
         let (mut parser, mut held) = (Parser::with_options(options), Partial::default());
@@ -146,7 +148,7 @@ fn live_values(suite: &mut Suite) {
             &mut [("our strict mode", &mut strict)],
         );
 
-        let tip = |partial: &Partial<Records>, _: &Snapshot| {
+        let tip = |partial: &Partial<Records>, _: &Partial<Records>| {
             black_box(
                 partial
                     .view()
@@ -158,7 +160,7 @@ fn live_values(suite: &mut Suite) {
         against_streaming_peers(suite, "view", &input, &samples, &mut || {
             follow(&samples, Options::new(), tip)
         });
-        let patches = |partial: &Partial<Records>, held: &Snapshot| {
+        let patches = |partial: &Partial<Records>, held: &Partial<Records>| {
             drop(black_box(partial.patches_since(held)))
         };
         against_streaming_peers(suite, "patches", &input, &samples, &mut || {
@@ -174,6 +176,13 @@ fn live_values(suite: &mut Suite) {
         against_streaming_peers(suite, "items", &input, &samples, &mut items);
         against_streaming_peers(suite, "from_text", &input, &samples, &mut || {
             samples.iter().for_each(|sample| drain(watched(sample)))
+        });
+
+        against_streaming_peers(suite, "finish", &input, &samples, &mut || {
+            let finish = |sample| block_on(watched(sample).finish()).unwrap();
+            samples
+                .iter()
+                .for_each(|sample| drop(black_box(finish(sample))))
         });
 
         // The stream is dropped before its end, so that the final validation is not counted as watching.
@@ -231,6 +240,15 @@ fn validated<T: serde::de::DeserializeOwned + schemars::JsonSchema + 'static>(
             })
         })],
     );
+    let mut bare = || each(samples, |text| serde_json::from_str::<T>(text).unwrap());
+    let per = Per::byte(samples);
+    suite.race(
+        "from_str, bare peer",
+        input,
+        per,
+        &mut ours,
+        &mut [("serde_json", &mut bare)],
+    );
     let reader = jsondrip::Reader::<serde::de::IgnoredAny>::with_schema(
         jsondrip::Schema::of::<T>().unwrap(),
     );
@@ -254,28 +272,84 @@ fn protocols(suite: &mut Suite) {
                 .iter()
                 .map(|sample| body(protocol, sample))
                 .collect();
-            let mut ours = || {
-                bodies.iter().for_each(|body| {
-                    drain(jsondrip::from_body::<Value>(stream::iter(
-                        body.iter().cloned(),
-                    )))
-                })
-            };
-            let mut pipeline = || {
-                for body in &bodies {
-                    let mut pipeline = Pipeline::new(protocol);
-                    body.iter().cloned().for_each(|chunk| pipeline.push(chunk));
-                }
-            };
-            suite.race(
-                "from_body",
+            race_bodies(
+                suite,
+                protocol,
                 &format!("{protocol} {label}"),
-                Per::token(samples),
-                &mut ours,
-                &mut [("pipeline", &mut pipeline)],
+                samples,
+                &bodies,
             );
         }
     }
+}
+
+/// Chat bodies as a network cuts them, and with the answer in a call.
+fn bodies_in_pieces(suite: &mut Suite) {
+    let samples = samples(records, 20_000);
+    let samples = &samples[..samples.len() / 10];
+    let in_pieces = |size| {
+        move |sample: &Sample| {
+            let whole = body(Protocol::OpenAiChat, sample).concat();
+            whole
+                .chunks(size)
+                .map(Bytes::copy_from_slice)
+                .collect::<Vec<_>>()
+        }
+    };
+    for (input, bodies) in [
+        (
+            "in 1,400 B pieces",
+            samples.iter().map(in_pieces(1400)).collect::<Vec<_>>(),
+        ),
+        (
+            "in 16 KB pieces",
+            samples.iter().map(in_pieces(16 << 10)).collect(),
+        ),
+        ("of a tool call", samples.iter().map(bodies::call).collect()),
+    ] {
+        let input = format!("openai-chat 20 KB {input}");
+        race_bodies(suite, Protocol::OpenAiChat, &input, samples, &bodies);
+    }
+}
+
+fn race_bodies(
+    suite: &mut Suite,
+    protocol: Protocol,
+    input: &str,
+    samples: &[Sample],
+    bodies: &[Vec<Bytes>],
+) {
+    let mut ours = || {
+        for body in bodies {
+            drain(jsondrip::from_body::<Value>(stream::iter(
+                body.iter().cloned(),
+            )));
+        }
+    };
+    let mut pipeline = || {
+        for body in bodies {
+            let mut pipeline = Pipeline::new(protocol);
+            body.iter().cloned().for_each(|chunk| pipeline.push(chunk));
+        }
+    };
+    suite.race(
+        "from_body",
+        input,
+        Per::token(samples),
+        &mut ours,
+        &mut [("pipeline", &mut pipeline)],
+    );
+}
+
+/// The address of `app`, on loopback.
+fn serve(runtime: &tokio::runtime::Runtime, app: axum::Router) -> String {
+    let listener = runtime
+        .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+        .unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let listener = axum::serve::ListenerExt::tap_io(listener, |tcp| tcp.set_nodelay(true).unwrap());
+    runtime.spawn(axum::serve(listener, app).into_future());
+    url
 }
 
 /// The whole loop against a loopback server, beside reqwest and the peers' pipeline.
@@ -296,17 +370,7 @@ fn over_http(suite: &mut Suite) {
         let app = axum::Router::new().fallback(move || {
             std::future::ready(bodies[next.fetch_add(1, Ordering::Relaxed) % bodies.len()].clone())
         });
-        let listener = runtime
-            .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
-            .unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        runtime.spawn(
-            axum::serve(
-                axum::serve::ListenerExt::tap_io(listener, |tcp| tcp.set_nodelay(true).unwrap()),
-                app,
-            )
-            .into_future(),
-        );
+        let url = serve(&runtime, app);
 
         let extractor = Extractor::<Records>::new(Provider::openai_chat("any").base_url(&url))
             .mode(Mode::Prompt);
@@ -416,11 +480,14 @@ fn main() {
             &samples(records, size),
         );
     }
+    tables::time(&mut suite);
     protocols(&mut suite);
+    bodies_in_pieces(&mut suite);
     over_http(&mut suite);
     command::time(&mut suite);
     growth(&mut suite);
     awkward_text(&mut suite);
     wrong_under_unions(&mut suite);
+    large::time(&mut suite);
     suite.print_table();
 }
