@@ -3,7 +3,7 @@
 use super::framing::{Framer, TooLong};
 use super::protocol::{Decode, Frames};
 use super::receiver::{Form, Receiver, Redact};
-use super::stencil::Stencil;
+use super::stencil::{self, Stencil};
 use super::writer::{Piece, Writer};
 use super::{Finish, Protocol, ProviderError, Reply, Sniffed};
 use crate::parse::AnyDocument;
@@ -84,8 +84,9 @@ pub(super) struct EventDecoder {
     framer: Framer,
     /// In place of `framer`, for a binary body.
     frames: Option<Box<dyn Frames>>,
-
     stencil: Stencil,
+    /// The bytes of the event that is being framed, while they are few enough for a stencil.
+    frame: Option<Vec<u8>>,
     protocol: Option<(Protocol, Box<dyn Decode>)>,
     options: Options,
     /// The protocol's last event has come, or a limit was passed.
@@ -102,6 +103,7 @@ impl EventDecoder {
             framer: Framer::new(options.max_event_bytes),
             frames: None,
             stencil: Stencil::default(),
+            frame: None,
             protocol: protocol.map(|protocol| (protocol, protocol.wire().decoder())),
             options,
             has_ended: false,
@@ -148,22 +150,29 @@ impl EventDecoder {
             self.opening
                 .extend(taken.iter().take(OPENING_BYTES - self.opening.len()));
         }
+        let mut frame = self.frame.take();
+        if was_idle {
+            frame.get_or_insert_default().clear();
+        }
+        frame.take_if(|frame| frame.len() + taken.len() > stencil::MAX_BYTES);
+        frame
+            .iter_mut()
+            .for_each(|frame| frame.extend_from_slice(taken));
         match framed {
             Ok(false) => {
-                self.keep_alives += usize::from(
-                    taken
-                        .trim_ascii_start()
-                        .first()
-                        .is_none_or(|&first| first == b':'),
-                )
+                let first = taken.trim_ascii_start().first();
+                self.keep_alives += usize::from(first.is_none_or(|&first| first == b':'))
             }
-            Ok(true) => self.take_framed(
-                Some(taken).filter(|_| was_idle && self.framer.is_idle()),
-                false,
-                reply,
-            ),
+            Ok(true) => {
+                // The end of a chunk cuts one event in every few, and the stencil fits those too.
+                let whole = frame.as_deref().filter(|_| self.framer.is_idle());
+                if was_idle || !whole.is_some_and(|whole| self.stencil.apply_whole(whole, reply)) {
+                    self.take_framed(whole.filter(|_| was_idle), false, reply);
+                }
+            }
             Err(TooLong) => self.pass_event_limit(reply),
         }
+        self.frame = frame;
     }
 
     /// Changes to a protocol's own framing, if the first byte of the body is of that.

@@ -24,7 +24,7 @@ const IGNORED: &[&str] = &[
     "totalTokenCount",
 ];
 /// A longer event is not worth keeping.
-const MAX_BYTES: usize = 4096;
+pub(super) const MAX_BYTES: usize = 4096;
 
 #[derive(Clone, Copy)]
 enum Hole {
@@ -125,13 +125,28 @@ impl Stencil {
     /// Adds the event that `bytes` starts with to `reply` and gives its length, if it fits the stencil.
     #[inline]
     pub fn apply(&self, bytes: &[u8], reply: &mut Reply) -> Option<usize> {
+        self.apply_if(bytes, reply, |_| true)
+    }
+
+    /// The same, if the event is all of `bytes`.
+    pub fn apply_whole(&self, bytes: &[u8], reply: &mut Reply) -> bool {
+        self.apply_if(bytes, reply, <[u8]>::is_empty).is_some()
+    }
+
+    #[inline]
+    fn apply_if(
+        &self,
+        bytes: &[u8],
+        reply: &mut Reply,
+        may_be_left: impl Fn(&[u8]) -> bool,
+    ) -> Option<usize> {
         let channel = self.channel?;
         let target = reply.channel_mut(channel);
         let before = target.len();
         let mut output_tokens = None;
         let rest = self
             .fit(bytes, target, &mut output_tokens)
-            .filter(|_| target.len() > before)
+            .filter(|rest| target.len() > before && may_be_left(rest))
             .filter(|_| {
                 !matches!(channel, Channel::Arguments(_))
                     || !may_restart(&target[..before], &target[before..])
