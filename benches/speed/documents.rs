@@ -168,6 +168,10 @@ pub fn records(rng: &mut Rng, size: usize) -> String {
     .unwrap()
 }
 
+pub fn list(rng: &mut Rng, size: usize) -> String {
+    serde_json::to_string_pretty(&until(size * 2 / 3, || record(rng, 3..12))).unwrap()
+}
+
 fn code(rng: &mut Rng, size: usize) -> String {
     let line = || {
         format!(

@@ -32,11 +32,7 @@ use crate::timing::{Contender, Per, Suite};
 
 /// Pushes each token, and holds its snapshot until the next one has been taken.
 #[inline]
-fn follow(
-    samples: &[Sample],
-    options: Options,
-    mut read: impl FnMut(&Partial<Records>, &Partial<Records>),
-) {
+fn follow<T>(samples: &[Sample], options: Options, mut read: impl FnMut(&Partial<T>, &Partial<T>)) {
     for sample in samples {
         let (mut parser, mut held) = (Parser::with_options(options), Partial::default());
         for token in sample.tokens() {
@@ -51,7 +47,7 @@ fn follow(
 }
 
 fn hold(samples: &[Sample]) {
-    follow(samples, Options::new(), |_, _| {});
+    follow::<()>(samples, Options::new(), |_, _| {});
 }
 
 fn drain(stream: impl Stream) {
@@ -139,7 +135,7 @@ fn live_values(suite: &mut Suite) {
     for (label, size) in SIZES {
         let (samples, input) = (samples(records, size), format!("records {label}"));
         let per = Per::token(&samples);
-        let mut strict = || follow(&samples, Options::new().strict(true), |_, _| {});
+        let mut strict = || follow::<()>(&samples, Options::new().strict(true), |_, _| {});
         suite.race(
             "tolerance",
             &input,

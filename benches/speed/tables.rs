@@ -1,20 +1,15 @@
-//! Drawing three fields of a list's rows at each token.
+//! Drawing three fields of a list's rows at each token. The list is the root, or the peer would show none of it.
 
 use std::hint::black_box;
 
 use json_stream_parser::JsonStreamParser;
-use jsondrip::{Field, ListView, Options, Partial, Streamable};
+use jsondrip::{Field, Options, Partial};
 
-use crate::documents::{RecordView, Records, SIZES, Sample, records, samples};
+use crate::documents::{Record, RecordView, SIZES, Sample, list, samples};
 use crate::timing::{Per, Suite};
 use crate::{follow, peers};
 
-#[inline]
-fn rows(
-    partial: &Partial<Records>,
-) -> ListView<'_, impl for<'a> Streamable<View<'a> = RecordView<'a>> + use<>> {
-    partial.view().records().get().unwrap_or_default()
-}
+type Rows = Partial<Vec<Record>>;
 
 #[inline]
 fn draw(row: Field<RecordView<'_>>) {
@@ -28,34 +23,30 @@ fn every_row_of_a_value(samples: &[Sample]) {
         let mut parser = JsonStreamParser::new();
         for token in sample.tokens() {
             peers::feed(&mut parser, token);
-            for row in parser.get_result()["records"]
-                .as_array()
-                .into_iter()
-                .flatten()
-            {
+            for row in parser.get_result().as_array().into_iter().flatten() {
                 black_box(["name", "status", "summary"].map(|key| row[key].as_str()));
             }
         }
     }
 }
 
-type Drawing = fn(&Partial<Records>, &Partial<Records>);
+type Drawing = fn(&Rows, &Rows);
 
 pub fn time(suite: &mut Suite) {
     let ways: [(&str, Drawing); 3] = [
-        ("every row", |new, _| rows(new).iter().for_each(draw)),
+        ("every row", |new, _| new.view().iter().for_each(draw)),
         ("every row by index", |new, _| {
-            let rows = rows(new);
+            let rows = new.view();
             (0..rows.len()).for_each(|index| draw(rows.get(index)))
         }),
         ("changed rows", |new, old| {
-            rows(new)
-                .changed_since(rows(old))
+            new.view()
+                .changed_since(old.view())
                 .for_each(|(_, row)| draw(row))
         }),
     ];
     for (label, size) in &SIZES[..2] {
-        let samples = samples(records, *size);
+        let samples = samples(list, *size);
         let samples = &samples[..samples.len() / 5];
         for (way, drawing) in ways {
             suite.race(
