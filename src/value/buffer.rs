@@ -196,6 +196,43 @@ impl Buffer {
         self.text_len += text.len();
     }
 
+    /// Appends `source` from `start` up to the first byte whose bit is set by `stops`, and gives that place.
+    ///
+    /// Each block is copied as it is scanned, so the text's length is only once a branch to predict.
+    #[inline(always)]
+    pub fn push_until(
+        &mut self,
+        source: &str,
+        start: usize,
+        stops: impl Fn(&[u8; BLOCK]) -> u32,
+    ) -> usize {
+        let mut copied = 0;
+        loop {
+            if self.text_capacity - self.text_len < copied + BLOCK {
+                // A move takes only what has been counted.
+                self.grow(0, 2 * copied + BLOCK);
+                copied = 0;
+            }
+            let block = source.as_bytes()[start + copied..]
+                .first_chunk()
+                .expect("a byte of the padding stops it");
+            // SAFETY: there is room, past everything published.
+            unsafe {
+                let end = self.published.frozen.text.add(self.text_len + copied);
+                end.cast::<[u8; BLOCK]>().write(*block);
+            }
+            match stops(block) {
+                0 => copied += BLOCK,
+                mask => {
+                    let stop = start + copied + mask.trailing_zeros() as usize;
+                    // Slicing checks that these are whole characters.
+                    self.text_len += source[start..stop].len();
+                    return stop;
+                }
+            }
+        }
+    }
+
     /// The end of the text, with `bytes` free after it.
     #[inline(always)]
     fn room_for(&mut self, bytes: usize) -> *mut u8 {

@@ -70,6 +70,17 @@ impl Tape {
         self.buffer.push_range(source, start, end);
     }
 
+    /// See [`Buffer::push_until`].
+    #[inline(always)]
+    pub fn push_until(
+        &mut self,
+        source: &str,
+        start: usize,
+        stops: impl Fn(&[u8; super::BLOCK]) -> u32,
+    ) -> usize {
+        self.buffer.push_until(source, start, stops)
+    }
+
     #[inline]
     fn text_len(&self) -> u32 {
         self.buffer.text().len() as u32

@@ -287,8 +287,7 @@ impl Grammar {
     fn string_text(&mut self, input: &Input, pos: &mut usize) -> Result<(), usize> {
         let (text, bytes) = (input.padded(), input.padded().as_bytes());
         loop {
-            let stop = scan::string_text(bytes, *pos);
-            self.tape.push_range(text, *pos, stop);
+            let stop = self.tape.push_until(text, *pos, scan::ends_of_text);
             *pos = stop;
             if bytes[stop] != b'\\' {
                 return if bytes[stop] == b'"' {

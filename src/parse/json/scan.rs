@@ -5,8 +5,6 @@
 use wide::u8x16;
 
 const LANES: usize = 16;
-/// Text that has run for this many bytes is likely to go on.
-const LONG: usize = 4 * LANES;
 
 #[inline(always)]
 fn block_at(bytes: &[u8], pos: usize) -> u8x16 {
@@ -37,41 +35,14 @@ fn at_most(block: u8x16, byte: u8) -> u8x16 {
     block.min(u8x16::splat(byte)).simd_eq(block)
 }
 
+/// A bit for each quote, backslash and control character.
 #[inline(always)]
-fn ends_text(block: u8x16) -> u8x16 {
-    equal(block, b'"') | equal(block, b'\\') | at_most(block, 0x1F)
-}
-
-/// Up to a quote, a backslash or a control character.
-#[inline(always)]
-pub(crate) fn string_text(bytes: &[u8], start: usize) -> usize {
-    let mut pos = start;
-    loop {
-        match ends_text(block_at(bytes, pos)).to_bitmask() {
-            0 if pos - start >= LONG => return long_string_text(bytes, pos + LANES),
-            0 => pos += LANES,
-            mask => return pos + mask.trailing_zeros() as usize,
-        }
-    }
-}
-
-/// The same, with one branch for each [`LONG`] bytes.
-#[inline(never)]
-fn long_string_text(bytes: &[u8], pos: usize) -> usize {
-    let is_plain = |stretch: &&[u8; LONG]| {
-        let blocks = stretch.as_chunks::<LANES>().0.iter();
-        let stops = blocks.fold(u8x16::ZERO, |stops, &block| stops | ends_text(block.into()));
-        stops.to_bitmask() == 0
+pub(crate) fn ends_of_text(bytes: &[u8; 2 * LANES]) -> u32 {
+    let half = |pos| {
+        let block = block_at(bytes, pos);
+        (equal(block, b'"') | equal(block, b'\\') | at_most(block, 0x1F)).to_bitmask()
     };
-    let plain = bytes[pos..]
-        .as_chunks()
-        .0
-        .iter()
-        .take_while(is_plain)
-        .count();
-    run(bytes, pos + plain * LONG, |block| {
-        ends_text(block).to_bitmask()
-    })
+    half(0) | half(LANES) << LANES
 }
 
 #[inline(always)]
@@ -152,8 +123,8 @@ mod tests {
                     .count()
             };
             assert_eq!(
-                string_text(&bytes, pos),
-                plain(|byte| byte >= b' ' && byte != b'"' && byte != b'\\')
+                ends_of_text(bytes[pos..].first_chunk().unwrap()).trailing_zeros() as usize,
+                32.min(plain(|byte| byte >= b' ' && byte != b'"' && byte != b'\\') - pos)
             );
             assert_eq!(
                 whitespace(&bytes, pos),
