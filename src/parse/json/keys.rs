@@ -1,6 +1,6 @@
 //! Noticing a repeated key as it is parsed.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hasher};
 
 use hashbrown::hash_table::Entry;
 use hashbrown::{DefaultHashBuilder, HashTable};
@@ -53,8 +53,11 @@ struct Table {
 
 impl Table {
     /// Records `member` under `key`, and gives the member that had that key before.
+    #[inline(always)]
     fn insert(&mut self, tape: &Tape, key: &str, member: u32) -> Option<u32> {
-        let hash = self.hasher.hash_one(key) as u32;
+        let mut hasher = self.hasher.build_hasher();
+        hasher.write(key.as_bytes());
+        let hash = hasher.finish() as u32;
         let widen = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
         let same = |&(other, other_hash): &(u32, u32)| other_hash == hash && tape.key(other) == key;
         if self.members.len() == self.members.capacity() {
@@ -89,13 +92,18 @@ impl KeyTables {
         } else {
             // From here on the table must see every key.
             filter.bits = [u64::MAX; 2];
-            self.table_for(tape, depth).insert(tape, key, tape.len())
+            let table = match self.0.last_mut() {
+                Some(table) if table.object == tape.container() => table,
+                _ => self.table_for(tape, depth),
+            };
+            table.insert(tape, key, tape.len())
         };
         if let Some(member) = earlier {
             tape.replace(member);
         }
     }
 
+    #[inline(never)]
     fn table_for(&mut self, tape: &Tape, depth: usize) -> &mut Table {
         let object = tape.container();
         while self
