@@ -76,7 +76,7 @@ impl Snapshot {
     /// # Ok::<(), jsondrip::Error>(())
     /// ```
     pub fn patches_since<'a>(&'a self, earlier: &Snapshot) -> Vec<Patch<'a>> {
-        let mut patches = Vec::new();
+        let mut patches = Vec::with_capacity(4);
         self.visit_updates(earlier, |update| {
             patches.push(match update {
                 Update::Added(value) => Patch::Add {

@@ -74,14 +74,28 @@ pub fn field_with<'a, T, E>(
 /// The member of `object` with one of these names. Its field is declared at `position`.
 #[inline(always)]
 pub fn member<'a>(object: Option<Node<'a>>, names: &[&str], position: u32) -> Option<Node<'a>> {
-    let is_named = |member: &Node<'_>| names.iter().any(|name| member.has_key(name));
+    #[inline(always)]
+    fn is_named(member: Node<'_>, names: &[&str]) -> bool {
+        // `any` is not inlined, and then the names are no constants.
+        for name in names {
+            if member.has_key(name) {
+                return true;
+            }
+        }
+        false
+    }
     // Models keep the declared order, and a live interface mostly reads the field that is growing, which is the last.
     let object = object?;
-    object
-        .likely_member(position)
-        .filter(is_named)
-        .or_else(|| object.last().filter(is_named))
-        .or_else(|| object.children().find(is_named))
+    if let Some(likely) = object.likely_member(position)
+        && is_named(likely, names)
+    {
+        return Some(likely);
+    }
+    let last = object.last()?;
+    if is_named(last, names) {
+        return Some(last);
+    }
+    object.children().find(|&member| is_named(member, names))
 }
 
 #[inline]

@@ -25,6 +25,7 @@ pub(crate) fn index(segment: &str) -> Option<usize> {
         .filter(|_| segment == "0" || !segment.starts_with(['0', '+']))
 }
 
+#[inline]
 pub(crate) fn push_key(pointer: &mut String, key: &str) {
     pointer.push('/');
     if key.bytes().any(|byte| byte == b'~' || byte == b'/') {
@@ -34,6 +35,7 @@ pub(crate) fn push_key(pointer: &mut String, key: &str) {
     }
 }
 
+#[inline]
 pub(crate) fn push_index(pointer: &mut String, index: usize) {
     pointer.push('/');
     pointer.push_str(itoa::Buffer::new().format(index));
@@ -41,11 +43,13 @@ pub(crate) fn push_index(pointer: &mut String, index: usize) {
 
 /// The pointer from `root` to the slot at `index`.
 pub(super) fn of_slot(slots: &[Slot], text: &str, root: u32, index: u32) -> String {
-    let below_root = |index: u32| Some(index as usize).filter(|_| index != root && index != NONE);
-    let chain: SmallVec<[usize; 16]> =
-        std::iter::successors(below_root(index), |&at| below_root(slots[at].parent)).collect();
+    let (mut chain, mut at) = (SmallVec::<[u32; 16]>::new(), index);
+    while at != root && at != NONE {
+        chain.push(at);
+        at = slots[at as usize].parent;
+    }
     let mut pointer = String::with_capacity(16 * chain.len());
-    for &at in chain.iter().rev() {
+    for at in chain.iter().rev().map(|&at| at as usize) {
         match slots[slots[at].parent as usize].kind() {
             Kind::Array => push_index(&mut pointer, slots[at].rank() as usize - 1),
             _ => push_key(&mut pointer, &text[slot::key_range(slots, text, at)]),
