@@ -1,7 +1,6 @@
 //! Working out a schema's shapes.
 
-use std::collections::HashMap;
-
+use hashbrown::HashMap;
 use jsonschema::Draft;
 use serde_json::{Map, Value};
 
@@ -113,22 +112,29 @@ struct Outliner<'a> {
 impl<'a> Outliner<'a> {
     fn locate(&mut self, pointer: String) -> Option<usize> {
         let value = self.locations[0].1.pointer(&pointer)?;
-        Some(
-            *self
-                .location_ids
-                .entry(pointer)
-                .or_insert_with_key(|pointer| {
-                    self.locations.push((pointer.clone(), value));
-                    self.locations.len() - 1
-                }),
-        )
+        Some(self.location_of(pointer, value))
+    }
+
+    fn location_of(&mut self, pointer: String, value: &'a Value) -> usize {
+        *self
+            .location_ids
+            .entry(pointer)
+            .or_insert_with_key(|pointer| {
+                self.locations.push((pointer.clone(), value));
+                self.locations.len() - 1
+            })
     }
 
     fn below(&mut self, location: usize, keys: &[&str]) -> Option<usize> {
-        let mut pointer = self.locations[location].0.clone();
+        let (pointer, above) = &self.locations[location];
+        let value = keys.iter().try_fold(*above, |value, key| match value {
+            Value::Array(items) => items.get(pointer::index(key)?),
+            _ => value.get(key),
+        })?;
+        let mut pointer = pointer.clone();
         keys.iter()
             .for_each(|key| pointer::push_key(&mut pointer, key));
-        self.locate(pointer)
+        Some(self.location_of(pointer, value))
     }
 
     fn shape_id(&mut self, mut sources: Vec<usize>) -> ShapeId {
@@ -286,10 +292,15 @@ impl<'a> Outliner<'a> {
             .iter()
             .map(|&at| (at, self.locations[at].1))
             .collect();
-        let all = |keyword: &'static str| {
-            schemas
-                .iter()
-                .filter_map(move |(_, schema)| schema.get(keyword))
+        // A schema has few keywords, so comparing them costs less than hashing each name that is looked for.
+        let keywords = schemas
+            .iter()
+            .filter_map(|(_, schema)| schema.as_object())
+            .flatten();
+        let all = |wanted: &'static str| {
+            keywords
+                .clone()
+                .filter_map(move |(keyword, value)| (keyword == wanted).then_some(value))
         };
         let least = |keyword| {
             all(keyword)
@@ -311,10 +322,6 @@ impl<'a> Outliner<'a> {
         if let Some(members) = members {
             types = types.and(members.iter().map(type_of).fold(Types::NONE, Types::or));
         }
-        let keywords = schemas
-            .iter()
-            .filter_map(|(_, schema)| schema.as_object())
-            .flatten();
         let unseen = if parts.incomplete {
             Types::ALL
         } else {
@@ -322,6 +329,7 @@ impl<'a> Outliner<'a> {
         };
         let remainder = Remainder::of(keywords.clone(), parts.incomplete);
         let restricted = keywords
+            .clone()
             .map(|(keyword, value)| restricts(keyword, value))
             .fold(unseen, Types::or);
 
