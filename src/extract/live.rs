@@ -294,7 +294,10 @@ impl<'a, T> Live<'a, T> {
     /// `value` as a partial, unless it is on show already.
     fn show_if_other(&mut self, value: &Snapshot) -> Option<Snapshot> {
         // Equal values are not enough: `5.0` may have become `5`.
-        let is_same_text = || value.to_string() == self.shown.to_string();
+        let is_same_text = || match (value.root(), self.shown.root()) {
+            (Some(new), Some(old)) => new.is_written_as(old),
+            (new, old) => new.is_none() && old.is_none(),
+        };
         let is_on_show = self.shown.is_done() == value.is_done()
             && ((value.is_done() && value.document_id() == self.shown.document_id())
                 || is_same_text());

@@ -14,67 +14,111 @@ pub struct Quoted<'a>(pub &'a str);
 
 impl fmt::Display for Quoted<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // U+0080 to U+009F start with this byte.
-        const C1_LEAD: u8 = 0xC2;
-        let may_escape = |byte: u8| byte < b' ' || matches!(byte, b'"' | b'\\' | 0x7F | C1_LEAD);
-        f.write_char('"')?;
-        let mut rest = self.0;
-        while let Some(at) = rest.bytes().position(may_escape) {
-            f.write_str(&rest[..at])?;
-            let mut chars = rest[at..].chars();
-            match chars.next() {
-                Some('"') => f.write_str("\\\"")?,
-                Some('\\') => f.write_str("\\\\")?,
-                Some('\n') => f.write_str("\\n")?,
-                Some('\r') => f.write_str("\\r")?,
-                Some('\t') => f.write_str("\\t")?,
-                Some('\u{8}') => f.write_str("\\b")?,
-                Some('\u{C}') => f.write_str("\\f")?,
-
-                Some(c) if c.is_control() => write!(f, "\\u{:04x}", c as u32)?,
-                other => other.map_or(Ok(()), |c| f.write_char(c))?,
-            }
-            rest = chars.as_str();
-        }
-        f.write_str(rest)?;
-        f.write_char('"')
+        write_quoted(self.0, f)
     }
 }
 
-/// `indent` is the depth so far, or `None` for one line.
-fn write_node(node: Node<'_>, indent: Option<usize>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-    let (open, close) = match node.kind() {
-        Kind::Array => ('[', ']'),
-        Kind::Object => ('{', '}'),
-        Kind::String => return fmt::Display::fmt(&Quoted(node.text()), f),
-        _ => return f.write_str(node.text()),
-    };
-    let new_line = |f: &mut fmt::Formatter<'_>, indent: Option<usize>| {
-        indent.map_or(Ok(()), |depth| {
-            write!(f, "\n{:width$}", "", width = depth * 2)
-        })
-    };
-    let inner = indent.map(|depth| depth + 1);
-    f.write_char(open)?;
-    for (position, child) in node.children().enumerate() {
-        if position > 0 {
-            f.write_char(',')?;
+#[inline]
+fn write_quoted(text: &str, out: &mut impl Write) -> fmt::Result {
+    // U+0080 to U+009F start with this byte.
+    const C1_LEAD: u8 = 0xC2;
+    const MAY_ESCAPE: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0);
+        while byte <= C1_LEAD {
+            table[byte as usize] = matches!(byte, ..b' ' | b'"' | b'\\' | 0x7F | C1_LEAD);
+            byte += 1;
         }
-        new_line(f, inner)?;
-        if node.kind() == Kind::Object {
-            fmt::Display::fmt(&Quoted(child.key_text()), f)?;
-            f.write_str(if indent.is_some() { ": " } else { ":" })?;
+        table
+    };
+    out.write_char('"')?;
+    let mut rest = text;
+    while let Some(at) = rest.bytes().position(|byte| MAY_ESCAPE[byte as usize]) {
+        out.write_str(&rest[..at])?;
+        let mut chars = rest[at..].chars();
+        match chars.next() {
+            Some('"') => out.write_str("\\\"")?,
+            Some('\\') => out.write_str("\\\\")?,
+            Some('\n') => out.write_str("\\n")?,
+            Some('\r') => out.write_str("\\r")?,
+            Some('\t') => out.write_str("\\t")?,
+            Some('\u{8}') => out.write_str("\\b")?,
+            Some('\u{C}') => out.write_str("\\f")?,
+            Some(c) if c.is_control() => write!(out, "\\u{:04x}", c as u32)?,
+            other => other.map_or(Ok(()), |c| out.write_char(c))?,
         }
-        write_node(child, inner, f)?;
+        rest = chars.as_str();
     }
-    new_line(f, indent.filter(|_| !node.is_empty()))?;
-    f.write_char(close)
+    out.write_str(rest)?;
+    out.write_char('"')
+}
+
+/// JSON is written in small pieces, and a formatter makes an indirect call for each. So they are gathered first.
+struct Gathering<'a, 'f> {
+    pieces: String,
+    formatter: &'a mut fmt::Formatter<'f>,
+}
+
+impl Gathering<'_, '_> {
+    /// `indent` is the depth so far, or `None` for one line.
+    fn write_container(&mut self, node: Node<'_>, indent: Option<usize>) -> fmt::Result {
+        const ENOUGH: usize = 8192;
+        let is_object = node.kind() == Kind::Object;
+        let inner = indent.map(|depth| depth + 1);
+        self.pieces.push(if is_object { '{' } else { '[' });
+        for (position, child) in node.children().enumerate() {
+            if position > 0 {
+                self.pieces.push(',');
+            }
+            self.new_line(inner);
+            if is_object {
+                write_quoted(child.key_text(), &mut self.pieces)?;
+                self.pieces.push(':');
+                self.pieces.extend(indent.map(|_| ' '));
+            }
+            if child.kind().is_container() {
+                self.write_container(child, inner)?;
+            } else {
+                write_scalar(child, &mut self.pieces)?;
+            }
+            if self.pieces.len() >= ENOUGH {
+                self.formatter.write_str(&self.pieces)?;
+                self.pieces.clear();
+            }
+        }
+        self.new_line(indent.filter(|_| !node.is_empty()));
+        self.pieces.write_char(if is_object { '}' } else { ']' })
+    }
+
+    #[inline]
+    fn new_line(&mut self, indent: Option<usize>) {
+        if let Some(depth) = indent {
+            self.pieces.push('\n');
+            self.pieces.extend(std::iter::repeat_n(' ', 2 * depth));
+        }
+    }
+}
+
+#[inline]
+fn write_scalar(node: Node<'_>, out: &mut impl Write) -> fmt::Result {
+    match node.kind() {
+        Kind::String => write_quoted(node.text(), out),
+        _ => out.write_str(node.text()),
+    }
 }
 
 /// Writes JSON, with every number's own digits. `{:#}` indents it.
 impl fmt::Display for Node<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_node(*self, f.alternate().then_some(0), f)
+        if !self.kind().is_container() {
+            return write_scalar(*self, f);
+        }
+        let indent = f.alternate().then_some(0);
+        let mut json = Gathering {
+            pieces: String::with_capacity(512),
+            formatter: f,
+        };
+        json.write_container(*self, indent)?;
+        json.formatter.write_str(&json.pieces)
     }
 }
 
