@@ -257,7 +257,7 @@ impl Plan {
     }
 
     #[inline]
-    fn with_judge<R>(&self, is_wrapped: bool, work: impl FnOnce(&dyn Judge) -> R) -> R {
+    pub fn with_judge<R>(&self, is_wrapped: bool, work: impl FnOnce(&dyn Judge) -> R) -> R {
         let judge: &dyn Judge = match (&self.judge, self.standard) {
             (_, Standard::Part) => &AsWritten(None),
             (Some(judge), Standard::Meant) => &AsWritten(Some(judge)),

@@ -1,5 +1,7 @@
 //! Reading a reply that someone else asked for.
 
+use std::any::TypeId;
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -34,8 +36,18 @@ use crate::{
 ///
 /// If the reply holds no one acceptable answer.
 pub fn from_str<T: DeserializeOwned + JsonSchema + 'static>(reply: &str) -> Result<T, Error> {
-    let plan = Plan::new(Some(&Schema::to_read::<T>()?), Rules::default());
-    read_whole(&plan, reply).map(|(value, _)| value)
+    thread_local! {
+        /// A program mostly reads one type again and again, and the shared cache costs a lock and several counts.
+        static LAST: Cell<Option<(TypeId, Box<Plan>)>> = const { Cell::new(None) };
+    }
+    let last = LAST.try_with(Cell::take).ok().flatten();
+    let plan = match last.filter(|(of, _)| *of == TypeId::of::<T>()) {
+        Some((_, plan)) => plan,
+        None => Box::new(Plan::new(Some(&Schema::to_read::<T>()?), Rules::default())),
+    };
+    let value = read_whole(&plan, reply).map(|(value, _)| value);
+    let _ = LAST.try_with(|last| last.set(Some((TypeId::of::<T>(), plan))));
+    value
 }
 
 /// Follows a stream of text pieces: strings, bytes, or `Result`s of either. Needs no particular runtime.
@@ -232,9 +244,10 @@ impl<'a, T: DeserializeOwned> Drive<'a, T> for OnlyReply<'a> {
 #[inline]
 fn read_whole<T: DeserializeOwned>(plan: &Plan, reply: &str) -> Result<(T, Document), Error> {
     let mut parser = Parser::with_options(plan.options);
-    let document = parser
-        .push(reply)
-        .and_then(|()| plan.conclude(&mut parser, false));
+    let document = parser.push(reply).and_then(|()| {
+        let bare = plan.with_judge(false, |judge| parser.bare_document(judge));
+        bare.map_or_else(|| plan.conclude(&mut parser, false), Ok)
+    });
     document
         .and_then(|document| Ok((typed(&document, plan.judge.as_ref())?, document)))
         .map_err(|mut error| {

@@ -189,11 +189,22 @@ impl Parser {
     ///
     /// If the reply holds no JSON, is cut off, cannot be read without guessing, or holds two
     /// different documents.
+    #[inline]
     pub fn finish(mut self) -> Result<Document, Error> {
+        if let Some(document) = self.bare_document(&AnyDocument) {
+            return Ok(document);
+        }
         self.conclude(&AnyDocument).map_err(|mut error| {
             error.0.text = self.input.into_text();
             error
         })
+    }
+
+    /// What [`Parser::conclude`] would give, if the reply so far is plainly nothing but its answer.
+    #[inline]
+    pub(crate) fn bare_document(&self, judge: &(impl Judge + ?Sized)) -> Option<Document> {
+        (!self.utf8.is_mid_character())
+            .then(|| self.finder.bare_document(self.input.len(), judge))?
     }
 
     /// Ends the reply, and lets `judge` say which of its documents are acceptable.

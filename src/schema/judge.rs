@@ -144,13 +144,23 @@ impl SchemaJudge {
         (document.unwrap_or_else(same), coercer.clash)
     }
 
+    /// The long way to accept a value.
     #[inline(never)]
-    fn coerced_if_valid(&self, value: &Snapshot, may_be_call: bool) -> Option<Document> {
-        let (document, None) = self.coerced(value, may_be_call) else {
+    fn coerce_and_validate(&self, value: &Snapshot) -> Option<Document> {
+        let written = value.root()?;
+        let is_ordinary = is_ordinary(written);
+        let has_conflict = || written.conflicts().next().is_some() && !self.schema.is_any();
+        if !self.rules.options.strict && (has_conflict() || (!is_ordinary && self.is_echo(written)))
+        {
+            return None;
+        }
+        let (document, None) = self.coerced(value, !is_ordinary) else {
             return None;
         };
-        let root = document.root();
-        (self.compiled().is_valid(self.shape, root) && !self.is_unrelated(root)).then_some(document)
+        (self.compiled().is_valid(self.shape, document.root())
+            && !self.is_unrelated(document.root())
+            && (is_ordinary || self.unfilled(document.root()).is_none()))
+        .then_some(document)
     }
 
     /// The arguments, if `node` is a call that is written as JSON.
@@ -346,25 +356,27 @@ fn is_ordinary(root: Node<'_>) -> bool {
 
 impl Judge for SchemaJudge {
     fn accept(&self, value: &Snapshot) -> Option<Document> {
-        let written = value.root()?;
-        let has_conflict = || written.conflicts().next().is_some() && !self.schema.is_any();
-        let is_ordinary = is_ordinary(written);
-        if !self.rules.options.strict && (has_conflict() || (!is_ordinary && self.is_echo(written)))
-        {
-            return None;
-        }
-        let compiled = self.compiled();
-        let document = if written.is_done() && compiled.is_exact(self.shape, written) {
-            debug_assert!(
-                self.coerced_if_valid(value, !is_ordinary)
-                    .is_some_and(|document| document.value.document_id() == value.document_id()),
-                "the short way and the long way disagree"
-            );
-            Document::new(value.clone())
+        if self.takes_as_it_is(value.root()?) {
+            Some(Document::new(value.clone()))
         } else {
-            self.coerced_if_valid(value, !is_ordinary)?
-        };
-        (is_ordinary || self.unfilled(document.root()).is_none()).then_some(document)
+            self.coerce_and_validate(value)
+        }
+    }
+
+    #[inline]
+    fn takes_as_it_is(&self, value: Node<'_>) -> bool {
+        let is_taken = value.is_done()
+            && value.conflicts().next().is_none()
+            && self.compiled().is_exact(self.shape, value)
+            && self.unfilled(value).is_none();
+        debug_assert!(
+            !is_taken
+                || self
+                    .coerce_and_validate(&value.to_snapshot())
+                    .is_some_and(|same| same.root().id() == value.id()),
+            "the short way and the long way disagree"
+        );
+        is_taken
     }
 
     fn reject(&self, value: &Snapshot) -> Error {

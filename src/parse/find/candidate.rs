@@ -49,6 +49,11 @@ pub(crate) trait Judge {
         Some(Document::new(value.clone()))
     }
 
+    /// True only if [`Judge::accept`] is sure to take `value` with no coercion. It is quick.
+    fn takes_as_it_is(&self, _value: Node<'_>) -> bool {
+        false
+    }
+
     /// Whether it asks anything of a document.
     fn has_schema(&self) -> bool {
         true
@@ -84,6 +89,10 @@ pub(crate) trait Judge {
 pub(crate) struct AnyDocument;
 
 impl Judge for AnyDocument {
+    fn takes_as_it_is(&self, _: Node<'_>) -> bool {
+        true
+    }
+
     fn has_schema(&self) -> bool {
         false
     }

@@ -32,6 +32,26 @@ impl Finder {
             && self.unbalanced_at.is_none()
     }
 
+    /// The document, if it is all of a reply of `len` bytes and needed no repair. No rule has
+    /// anything to look at then, unless the judge may take it for a template.
+    #[inline]
+    pub(crate) fn bare_document(
+        &self,
+        len: usize,
+        judge: &(impl Judge + ?Sized),
+    ) -> Option<Document> {
+        let (grammar, value) = (&self.grammar, self.grammar.tape.snapshot());
+        let is_bare = matches!(self.phase, Phase::Closed)
+            && (self.start, grammar.pos) == (0, len)
+            && grammar.counts()
+            && grammar.repairs.is_empty()
+            && grammar.deferred_error.is_none()
+            && grammar.checks_every_escape == 0;
+        let root = value.root().filter(|_| is_bare)?;
+        let is_answer = !(judge.has_schema() && Sketch::may_be(root)) && judge.takes_as_it_is(root);
+        is_answer.then(|| Document::new(value.clone()))
+    }
+
     /// The answer in `text`, all of which has been read.
     #[inline]
     pub(crate) fn choose(&self, text: &str, judge: &dyn Judge) -> Result<Document, Error> {
