@@ -134,3 +134,26 @@ fn no_proper_prefix_of_a_container_is_accepted() {
         }
     });
 }
+
+/// Strict mode has no coercion, so its verdict is the short way's or else jsonschema's.
+#[test]
+fn the_short_way_to_accept_agrees_with_jsonschema() {
+    let mut verdicts = [0; 2];
+    for_seeds(1000, |rng| {
+        let schema = Schema::new(schemas::schema(rng)).unwrap();
+        let oracle = jsonschema::validator_for(schema.json()).unwrap();
+        let reader = jsondrip::Reader::<Value>::with_schema(schema.clone())
+            .options(Options::new().strict(true));
+        for is_sloppy in [false, false, false, true, true] {
+            let instance = schemas::instance(rng, schema.json(), is_sloppy);
+            let is_valid = oracle.is_valid(&instance);
+            assert_eq!(
+                reader.read_str(&instance.to_string()).is_ok(),
+                is_valid,
+                "{instance} {schema:?}"
+            );
+            verdicts[usize::from(is_valid)] += 1;
+        }
+    });
+    assert!(verdicts.iter().all(|&count| count > 500), "{verdicts:?}");
+}
