@@ -10,7 +10,7 @@ use crate::errors::without_panic;
 use crate::layout::{HIDDEN, Id, Layouts, Resolved, Shape};
 use crate::objects::{Object, Objects};
 use crate::schema::{Piece, Schema};
-use crate::strings::{Growing, Keys};
+use crate::strings::Growing;
 
 /// A partial value that has not been built.
 #[pyclass(frozen, module = "jsondrip._native")]
@@ -20,7 +20,6 @@ pub struct Snapshot(pub jsondrip::Snapshot);
 #[pyclass(module = "jsondrip._native")]
 pub struct Builder {
     layouts: Arc<Layouts>,
-    keys: Keys,
     shown: jsondrip::Snapshot,
     open: Open,
     /// The value of `shown`.
@@ -71,7 +70,6 @@ impl Builder {
     pub fn new(schema: &Schema) -> Self {
         Self {
             layouts: schema.layouts.clone(),
-            keys: Keys::default(),
             shown: jsondrip::Snapshot::default(),
             open: Open {
                 root: schema.root,
@@ -114,31 +112,9 @@ impl Builder {
                 value.map(|value| value.drop_ref(py)).and(Some(earlier))
             }
         };
-        let (shown, open) = (&self.shown, &mut self.open);
-        let mut objects = Objects {
-            py,
-            layouts: &self.layouts,
-            keys: &mut self.keys,
-        };
-        match earlier.filter(|earlier| earlier.root().is_some() && shown.continues(earlier)) {
-            Some(earlier) => {
-                let mut result = Ok(());
-                shown.visit_updates(&earlier, |update| {
-                    if result.is_ok() {
-                        result = open.update(&mut objects, update);
-                    }
-                });
-                result?;
-            }
-            None => {
-                (open.levels, open.whole) = (Vec::new(), None);
-                shown
-                    .root()
-                    .map_or(Ok(()), |root| open.add(&mut objects, root))?;
-            }
-        }
-        open.decide(&mut objects, shown.writing())?;
-        let value = open.value(&objects, shown.writing())?;
+        let value = self.layouts.with_objects(py, |objects| {
+            self.open.follow(objects, earlier, &self.shown)
+        })?;
         self.value = Some(value.clone().unbind());
         Ok(value)
     }
@@ -157,6 +133,35 @@ impl Level {
 }
 
 impl Open {
+    /// Goes from `earlier`, which it holds, to `shown`, and gives the value of that.
+    #[inline]
+    fn follow<'py>(
+        &mut self,
+        objects: &mut Objects<'_, 'py>,
+        earlier: Option<jsondrip::Snapshot>,
+        shown: &jsondrip::Snapshot,
+    ) -> PyResult<Object<'py>> {
+        match earlier.filter(|earlier| earlier.root().is_some() && shown.continues(earlier)) {
+            Some(earlier) => {
+                let mut result = Ok(());
+                shown.visit_updates(&earlier, |update| {
+                    if result.is_ok() {
+                        result = self.update(objects, update);
+                    }
+                });
+                result?;
+            }
+            None => {
+                (self.levels, self.whole) = (Vec::new(), None);
+                shown
+                    .root()
+                    .map_or(Ok(()), |root| self.add(objects, root))?;
+            }
+        }
+        self.decide(objects, shown.writing())?;
+        self.value(objects, shown.writing())
+    }
+
     #[inline]
     fn update(&mut self, objects: &mut Objects<'_, '_>, update: Update<'_>) -> PyResult<()> {
         match update {

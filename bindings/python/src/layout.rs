@@ -1,9 +1,13 @@
 //! Which Python type stands for the JSON in each place. The package works it out from a pydantic type.
 
+use std::sync::Mutex;
+
 use hashbrown::HashMap;
 use jsondrip::{Kind, Node};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
+
+use crate::strings::Keys;
 
 /// An index into [`Layouts`].
 pub type Id = usize;
@@ -163,6 +167,7 @@ impl Layout {
 pub struct Layouts {
     shapes: Vec<Shape>,
     pub has_decimals: bool,
+    pub keys: Mutex<Keys>,
     /// Makes a number that has a fraction or an exponent, where any value may stand.
     pub parse_float: Option<Py<PyAny>>,
 }
@@ -184,6 +189,7 @@ impl Layouts {
         Self {
             has_decimals: shapes.iter().any(is_decimal),
             shapes,
+            keys: Mutex::default(),
             parse_float,
         }
     }

@@ -16,7 +16,28 @@ pub type Object<'py> = Bound<'py, PyAny>;
 pub struct Objects<'a, 'py> {
     pub py: Python<'py>,
     pub layouts: &'a Layouts,
-    pub keys: &'a mut Keys,
+    keys: &'a mut Keys,
+}
+
+impl Layouts {
+    #[inline]
+    pub fn with_objects<'py, R>(
+        &self,
+        py: Python<'py>,
+        work: impl FnOnce(&mut Objects<'_, 'py>) -> R,
+    ) -> R {
+        // The user's code may run in the middle of this, and with it other threads.
+        let (mut shared, mut own) = (self.keys.try_lock(), None::<Box<Keys>>);
+        let keys = match &mut shared {
+            Ok(keys) => keys,
+            Err(_) => &mut **own.get_or_insert_default(),
+        };
+        work(&mut Objects {
+            py,
+            layouts: self,
+            keys,
+        })
+    }
 }
 
 impl<'py> Objects<'_, 'py> {
@@ -55,7 +76,8 @@ impl<'py> Objects<'_, 'py> {
             Kind::Object => {
                 let dict = PyDict::new(py);
                 for (key, value) in node.members() {
-                    dict.set_item(self.keys.get(py, key), self.plain(value)?)?;
+                    let value = self.plain(value)?;
+                    self.keys.with(py, key, |key| dict.set_item(key, value))?;
                 }
                 dict.into_any()
             }
@@ -65,14 +87,11 @@ impl<'py> Objects<'_, 'py> {
     fn number(&self, number: Number<'_>) -> PyResult<Object<'py>> {
         static DECIMAL: PyOnceLock<Py<PyType>> = PyOnceLock::new();
         let (py, digits) = (self.py, (number.as_str(),));
-        if is_integer(number) {
-            return match number.as_i64() {
-                Some(small) => small.into_bound_py_any(py),
-                None => py
-                    .get_type::<PyInt>()
-                    .call1(digits)
-                    .map_err(|error| of_kind(ErrorKind::Limit, error.value(py).to_string())),
-            };
+        if let Some(small) = number.as_i64() {
+            return small.into_bound_py_any(py);
+        } else if is_integer(number) {
+            let big = py.get_type::<PyInt>().call1(digits);
+            return big.map_err(|error| of_kind(ErrorKind::Limit, error.value(py).to_string()));
         }
         match (&self.layouts.parse_float, number.as_f64()) {
             (Some(parse), _) => parse.bind(py).call1(digits),
@@ -131,7 +150,10 @@ impl<'py> Objects<'_, 'py> {
     pub fn entry(&mut self, parent: Id, key: &str) -> PyResult<Option<(Object<'py>, Id)>> {
         let py = self.py;
         let Shape::Record(record) = self.layouts.shape(parent) else {
-            return Ok(Some((self.keys.get(py, key).into_any(), ANY)));
+            return Ok(Some((
+                self.keys.with(py, key, Bound::clone).into_any(),
+                ANY,
+            )));
         };
         Ok(match (record.fields.get(key), &record.key) {
             (Some((attribute, id)), _) => Some((attribute.bind(py).clone().into_any(), *id)),
@@ -140,7 +162,10 @@ impl<'py> Objects<'_, 'py> {
                 let key = convert.bind(py).call1((key,))?;
                 (!key.is_none()).then_some((key, record.rest))
             }
-            (None, None) => Some((self.keys.get(py, key).into_any(), record.rest)),
+            (None, None) => Some((
+                self.keys.with(py, key, Bound::clone).into_any(),
+                record.rest,
+            )),
         })
     }
 

@@ -10,8 +10,7 @@ use crate::Unread;
 use crate::decimals::exact_json;
 use crate::errors::{Rejected, of_kind, raised, without_panic};
 use crate::layout::{ANY, Id, Layout, Layouts};
-use crate::objects::{Object, Objects};
-use crate::strings::Keys;
+use crate::objects::Object;
 
 /// A reply of this many bytes is read with the GIL released.
 const LONG_REPLY: usize = 64 << 10;
@@ -59,12 +58,7 @@ impl Acceptor {
                 Ok(json) => PyString::new(py, &json).into_any(),
                 Err(problems) => return Ok(Err(problems)),
             },
-            None => Objects {
-                py,
-                layouts,
-                keys: &mut Keys::default(),
-            }
-            .whole(ANY, root)?,
+            None => layouts.with_objects(py, |objects| objects.whole(ANY, root))?,
         };
         let Some(validate) = &self.validate else {
             return Ok(Ok(value.unbind()));

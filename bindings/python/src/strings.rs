@@ -3,8 +3,8 @@
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
-/// The keys that were met last. A string that is used again keeps its hash.
-pub struct Keys([Option<Py<PyString>>; 64]);
+/// The keys that were met last under one schema. A string that is used again keeps its hash.
+pub struct Keys([Option<(String, Py<PyString>)>; 128]);
 
 impl Default for Keys {
     fn default() -> Self {
@@ -14,21 +14,27 @@ impl Default for Keys {
 
 impl Keys {
     #[inline]
-    pub fn get<'py>(&mut self, py: Python<'py>, key: &str) -> Bound<'py, PyString> {
+    pub fn with<'py, R>(
+        &mut self,
+        py: Python<'py>,
+        key: &str,
+        work: impl FnOnce(&Bound<'py, PyString>) -> R,
+    ) -> R {
+        /// A longer one is data, and not worth keeping.
+        const LONGEST: usize = 64;
         let byte = |at: usize| usize::from(*key.as_bytes().get(at).unwrap_or(&0));
         let hash = key.len() * 11
             + byte(0) * 7
             + byte(key.len() / 2) * 3
             + byte(key.len().wrapping_sub(1));
-        let slot = &mut self.0[hash % self.0.len()];
-        match slot {
-            Some(known) if known.to_str(py).is_ok_and(|known| known == key) => {
-                known.bind(py).clone()
-            }
-            _ => slot
-                .insert(PyString::new(py, key).unbind())
-                .bind(py)
-                .clone(),
+        match &mut self.0[hash % self.0.len()] {
+            Some((known, string)) if known == key => work(string.bind(py)),
+            _ if key.len() > LONGEST => work(&PyString::new(py, key)),
+            slot => work(
+                slot.insert((key.into(), PyString::new(py, key).unbind()))
+                    .1
+                    .bind(py),
+            ),
         }
     }
 }

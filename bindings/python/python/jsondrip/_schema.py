@@ -3,6 +3,7 @@
 import functools
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import GenericAlias
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, overload
 
 from . import _native
@@ -117,9 +118,14 @@ def _cached(definition: object, spelling: str) -> Schema[Any]:
     return Schema(definition)
 
 
+_ANY_JSON = Schema()
+
+
 def compiled(definition: object) -> Schema[Any]:
     """`definition` as a `Schema`. The last ones are kept."""
-    if definition is None or type(definition) in (str, bool):
+    if definition is None:
+        return _ANY_JSON
+    if not isinstance(definition, GenericAlias) and isinstance(definition, (type, str, bool)):
         return _cached(definition, "")
     if isinstance(definition, Schema):
         return definition
