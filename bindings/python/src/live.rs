@@ -9,7 +9,7 @@ use jsondrip::{Answer, Document, Error, Event, Events, Item, Items, Problem, Que
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString};
 use pyo3::{IntoPyObjectExt, intern};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::builder::Snapshot;
 use crate::errors::{raised, without_panic};
@@ -39,6 +39,11 @@ fn lock(checked: &Checked) -> MutexGuard<'_, Option<PyResult<Py<PyAny>>>> {
     checked.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// The type of every item. It allows any JSON, and reads none of it.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+#[serde(transparent)]
+struct AnyItem(#[schemars(with = "serde_json::Value")] Unread);
+
 enum Origin {
     Asked(&'static Process),
     Fed(Box<Feed>),
@@ -55,7 +60,7 @@ enum Stage {
     Absent,
     Unpolled(Box<jsondrip::Live<'static, Unread>>),
     Events(Box<Events<'static, Unread>>),
-    Items(Box<Items<'static, Unread, Value>>),
+    Items(Box<Items<'static, Unread, AnyItem>>),
     Ended(Box<Result<Answer<Unread>, Error>>),
 }
 
@@ -289,7 +294,7 @@ fn step<'py>(
 fn next_item<'py>(
     py: Python<'py>,
     cx: &mut Context<'_>,
-    items: &mut Items<'static, Unread, Value>,
+    items: &mut Items<'static, Unread, AnyItem>,
     acceptor: &Acceptor,
 ) -> PyResult<Poll<Option<Step<'py>>>> {
     // An exception travels as the item's value, so that it ends the stream at once.

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import json
 import weakref
+from decimal import Decimal
 
 import anthropic
 import openai
@@ -230,3 +231,7 @@ def test_cycles_through_checks_and_errors_are_collected():
     owner = weakref.ref(Owner())
     gc.collect()
     assert owner() is None
+
+
+def test_an_item_may_hold_a_number_that_no_float_does():
+    assert list(jsondrip.stream(["[[1e999], [2]]"]).items()) == [[Decimal("1e999")], [2]]
