@@ -2,7 +2,7 @@
 //!
 //! Every function takes padded input, whose NUL bytes end any run.
 
-use wide::u8x16;
+use wide::{i8x16, u8x16};
 
 const LANES: usize = 16;
 
@@ -30,9 +30,14 @@ fn equal(block: u8x16, byte: u8) -> u8x16 {
     block.simd_eq(u8x16::splat(byte))
 }
 
+/// One comparison finds both. Flipping bit 1 turns a quote into 0x20 and keeps controls below that,
+/// and flipping bit 7 lets a signed comparison order the bytes as unsigned.
 #[inline(always)]
-fn at_most(block: u8x16, byte: u8) -> u8x16 {
-    block.min(u8x16::splat(byte)).simd_eq(block)
+fn quote_or_control(block: u8x16) -> u8x16 {
+    let flipped = (block ^ u8x16::splat(0x82)).cast_signed();
+    flipped
+        .simd_lt(i8x16::splat(i8::MIN + 0x21))
+        .cast_unsigned()
 }
 
 /// A bit for each quote, backslash and control character.
@@ -40,7 +45,7 @@ fn at_most(block: u8x16, byte: u8) -> u8x16 {
 pub(crate) fn ends_of_text(bytes: &[u8; 2 * LANES]) -> u32 {
     let half = |pos| {
         let block = block_at(bytes, pos);
-        (equal(block, b'"') | equal(block, b'\\') | at_most(block, 0x1F)).to_bitmask()
+        (quote_or_control(block) | equal(block, b'\\')).to_bitmask()
     };
     half(0) | half(LANES) << LANES
 }
