@@ -187,7 +187,7 @@ impl Buffer {
     pub fn push_range(&mut self, source: &str, start: usize, end: usize) {
         let text = &source[start..end];
         if text.len() > BLOCK || source.len() - start < BLOCK {
-            return self.push_str(text);
+            return self.push_long(text);
         }
         let end = self.room_for(BLOCK);
         // SAFETY: the block lies within `source` and within the room, which is past everything
@@ -196,7 +196,15 @@ impl Buffer {
         self.text_len += text.len();
     }
 
-    /// Appends `source` from `start` up to the first byte whose bit is set by `stops`, and gives that place.
+    /// Inlined, its copy would be merged with that of a block, and both would call `memcpy`.
+    #[cold]
+    #[inline(never)]
+    fn push_long(&mut self, text: &str) {
+        self.push_str(text);
+    }
+
+    /// Appends `source` from `start` up to the first byte whose bit is set by `stops`, and gives that
+    /// place and that byte.
     ///
     /// Each block is copied as it is scanned, so the text's length is only once a branch to predict.
     #[inline(always)]
@@ -205,7 +213,7 @@ impl Buffer {
         source: &str,
         start: usize,
         stops: impl Fn(&[u8; BLOCK]) -> u32,
-    ) -> usize {
+    ) -> (usize, u8) {
         let mut copied = 0;
         loop {
             if self.text_capacity - self.text_len < copied + BLOCK {
@@ -225,9 +233,10 @@ impl Buffer {
                 0 => copied += BLOCK,
                 mask => {
                     let stop = start + copied + mask.trailing_zeros() as usize;
-                    // Slicing checks that these are whole characters.
-                    self.text_len += source[start..stop].len();
-                    return stop;
+                    let byte = source.as_bytes()[stop];
+                    assert!(byte.is_ascii() && source.is_char_boundary(start));
+                    self.text_len += stop - start;
+                    return (stop, byte);
                 }
             }
         }

@@ -77,7 +77,7 @@ impl Tape {
         source: &str,
         start: usize,
         stops: impl Fn(&[u8; super::BLOCK]) -> u32,
-    ) -> usize {
+    ) -> (usize, u8) {
         self.buffer.push_until(source, start, stops)
     }
 

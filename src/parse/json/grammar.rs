@@ -285,32 +285,43 @@ impl Grammar {
     /// Copies a string's text to the tape, up to its quote. The error is the byte that stopped it sooner.
     #[inline(always)]
     fn string_text(&mut self, input: &Input, pos: &mut usize) -> Result<(), usize> {
-        let (text, bytes) = (input.padded(), input.padded().as_bytes());
-        loop {
-            let stop = self.tape.push_until(text, *pos, scan::ends_of_text);
-            *pos = stop;
-            if bytes[stop] != b'\\' {
-                return if bytes[stop] == b'"' {
-                    Ok(())
-                } else {
-                    Err(stop)
-                };
+        let stop;
+        (*pos, stop) = self
+            .tape
+            .push_until(input.padded(), *pos, scan::ends_of_text);
+        match stop {
+            b'"' => Ok(()),
+            b'\\' => {
+                let end;
+                (*pos, end) = self.escaped_text(input, *pos);
+                end
             }
-            if tex::may_be_text(bytes, stop) | self.checks_every_escape != 0 {
-                return Err(stop
-                    + if self.options.strict {
-                        0
-                    } else {
-                        tex::LOOK_AHEAD
-                    });
-            }
-            if let Some(meant) = escape::short(bytes[stop + 1]) {
-                self.tape.push_ascii(meant);
-                *pos += 2;
-            } else {
-                *pos += self.long_escape(&bytes[stop..input.len()]).ok_or(stop)?;
-            }
+            _ => Err(*pos),
         }
+    }
+
+    /// [`Grammar::string_text`] from a backslash on, and the place that it reached. As a function of
+    /// its own, it takes no registers from the loop for strings with no escape.
+    #[inline(never)]
+    fn escaped_text(&mut self, input: &Input, mut pos: usize) -> (usize, Result<(), usize>) {
+        let (text, bytes) = (input.padded(), input.padded().as_bytes());
+        let mut stop = b'\\';
+        while stop == b'\\' {
+            if tex::may_be_text(bytes, pos) | self.checks_every_escape != 0 {
+                let looked = usize::from(!self.options.strict) * tex::LOOK_AHEAD;
+                return (pos, Err(pos + looked));
+            }
+            if let Some(meant) = escape::short(bytes[pos + 1]) {
+                self.tape.push_ascii(meant);
+                pos += 2;
+            } else if let Some(len) = self.long_escape(&bytes[pos..input.len()]) {
+                pos += len;
+            } else {
+                break;
+            }
+            (pos, stop) = self.tape.push_until(text, pos, scan::ends_of_text);
+        }
+        (pos, if stop == b'"' { Ok(()) } else { Err(pos) })
     }
 
     #[inline(never)]
