@@ -9,28 +9,46 @@
 
 #![allow(unsafe_code)]
 
-use std::cell::UnsafeCell;
-use std::mem::MaybeUninit;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::shared::{Memory, Shared};
 use super::slot::Slot;
 use super::snapshot::{Snapshot, View};
 
 /// Short text is copied as one block of this size, which beats a `memcpy` call and its branches.
 pub(crate) const BLOCK: usize = 32;
 
-type Memory = Arc<[MaybeUninit<UnsafeCell<u64>>]>;
-
 /// A prefix of a [`Buffer`] that never changes.
 #[derive(Clone)]
 pub(super) struct Frozen {
-    memory: Option<Memory>,
+    pub memory: Shared,
     slots: NonNull<Slot>,
     text: NonNull<u8>,
-    slot_count: u32,
-    text_len: u32,
+    extent: Extent,
+}
+
+/// How many slots and bytes of text there are. A snapshot is copied just after this is written, and
+/// one load of two separate stores would have to wait for the cache, so it is one word.
+#[derive(Clone, Copy)]
+struct Extent(u64);
+
+impl Extent {
+    #[inline(always)]
+    const fn new(slots: usize, text: usize) -> Self {
+        Self((text as u64) << 32 | slots as u64)
+    }
+
+    #[inline(always)]
+    fn slots(self) -> usize {
+        self.0 as u32 as usize
+    }
+
+    #[inline(always)]
+    fn text(self) -> usize {
+        (self.0 >> 32) as usize
+    }
 }
 
 // SAFETY: a `Frozen` only reads, the `Arc` keeps its memory alive, and by invariant 2 nothing that
@@ -43,18 +61,17 @@ impl std::panic::RefUnwindSafe for Frozen {}
 
 impl Frozen {
     pub const EMPTY: Self = Self {
-        memory: None,
+        memory: Shared(None),
         slots: NonNull::dangling(),
         text: NonNull::dangling(),
-        slot_count: 0,
-        text_len: 0,
+        extent: Extent::new(0, 0),
     };
 
     /// The same for every prefix of one buffer, and for no other. Zero before the first write.
     #[inline]
     pub fn id(&self) -> u64 {
         // SAFETY: `grow` writes the first word before it shares the memory, and never again.
-        self.memory.as_ref().map_or(0, |memory| unsafe {
+        self.memory.0.as_ref().map_or(0, |memory| unsafe {
             Arc::as_ptr(memory).cast::<u64>().read()
         })
     }
@@ -62,7 +79,7 @@ impl Frozen {
     #[inline]
     pub fn slots(&self) -> &[Slot] {
         // SAFETY: invariants 1 and 2.
-        unsafe { std::slice::from_raw_parts(self.slots.as_ptr(), self.slot_count as usize) }
+        unsafe { std::slice::from_raw_parts(self.slots.as_ptr(), self.extent.slots()) }
     }
 
     #[inline]
@@ -71,7 +88,7 @@ impl Frozen {
         unsafe {
             str::from_utf8_unchecked(std::slice::from_raw_parts(
                 self.text.as_ptr(),
-                self.text_len as usize,
+                self.extent.text(),
             ))
         }
     }
@@ -126,9 +143,13 @@ impl Buffer {
     pub fn publish(&mut self, to_the_end: bool, view: View) {
         let frozen = &mut self.published.frozen;
         let text_len = std::hint::select_unpredictable(to_the_end, self.text_len, self.mark);
-        (frozen.slot_count, frozen.text_len) =
-            (self.slot_count as u32, frozen.text_len.max(text_len as u32));
-        self.published.view = view;
+        frozen.extent = Extent::new(self.slot_count, frozen.extent.text().max(text_len));
+        let shown = &mut self.published.view;
+        shown.open_end = view.open_end;
+        // These two seldom change, and storing them would hold up the next copy. See `Extent`.
+        if *shown != view {
+            *shown = view;
+        }
     }
 
     /// Changes how the published prefix is read, and nothing of its contents.
@@ -138,8 +159,8 @@ impl Buffer {
 
     /// Forgets what has not been published, and marks the end of what is left.
     pub fn roll_back(&mut self) {
-        self.slot_count = self.published.frozen.slot_count as usize;
-        self.text_len = self.published.frozen.text_len as usize;
+        self.slot_count = self.published.frozen.extent.slots();
+        self.text_len = self.published.frozen.extent.text();
         self.set_mark();
     }
 
@@ -304,7 +325,7 @@ impl Buffer {
             new_text.copy_from_nonoverlapping(old.text, self.text_len);
             (old.slots, old.text) = (new_slots, new_text);
         }
-        old.memory = Some(memory);
+        old.memory = Shared(Some(memory));
         (self.slot_capacity, self.text_capacity) = (slots, text);
     }
 }

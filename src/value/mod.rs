@@ -7,6 +7,7 @@ mod node;
 mod number;
 mod padded;
 pub(crate) mod pointer;
+mod shared;
 mod slot;
 mod snapshot;
 mod tape;

@@ -19,11 +19,12 @@ pub struct Snapshot {
 
 /// How to read a prefix of a tape.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(C)]
 pub(super) struct View {
     pub root: u32,
+    pub revision: u32,
     /// One past the innermost open value, or zero.
     pub open_end: u32,
-    pub revision: u32,
 }
 
 impl Snapshot {
