@@ -221,7 +221,8 @@ impl Grammar {
                     }
                     first => {
                         let (kind, word_end) = match (first, &bytes[pos..pos + 5]) {
-                            (b'0'..=b'9' | b'-', _) => match scan::number(bytes, pos) {
+                            // One range is one branch. The scan refuses the `.` and `/` in it.
+                            (b'-'..=b'9', _) => match scan::number(bytes, pos, end) {
                                 Ok(number_end) => (Kind::Number, number_end),
                                 Err(stop) => break stop,
                             },

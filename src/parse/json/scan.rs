@@ -68,9 +68,37 @@ pub(crate) fn whitespace(bytes: &[u8], pos: usize) -> usize {
 }
 
 /// The end of the JSON number at `start`, or as an error the place where it stops being one.
+/// The input has `len` bytes before its padding.
 #[inline(always)]
-pub(crate) fn number(bytes: &[u8], start: usize) -> Result<usize, usize> {
-    // Numbers are short and often span two tokens, and then a plain loop beats a vector.
+pub(crate) fn number(bytes: &[u8], start: usize, len: usize) -> Result<usize, usize> {
+    // A vector load of bytes that have only just been written is slower than a plain loop.
+    if start + LANES <= len
+        && let Some(end) = short_number(bytes, start)
+    {
+        return Ok(end);
+    }
+    any_number(bytes, start)
+}
+
+/// The end of a number that has no exponent and ends within a block. No branch depends on its length.
+#[inline(always)]
+fn short_number(bytes: &[u8], start: usize) -> Option<usize> {
+    let block = block_at(bytes, start);
+    let values = block - u8x16::splat(b'0');
+    let not_digits = !values.min(u8x16::splat(9)).simd_eq(values).to_bitmask();
+    let digits_from = |offset: u32| (not_digits >> offset).trailing_zeros();
+    let sign = u32::from(bytes[start] == b'-');
+    let whole = digits_from(sign);
+    let point = equal(block, b'.').to_bitmask() >> (sign + whole) & 1;
+    let fraction = digits_from(sign + whole + point);
+    let end = start + (sign + whole + point + fraction) as usize;
+    let has_leading_zero = (bytes[start + sign as usize] == b'0') & (whole > 1);
+    let goes_on = (end == start + LANES) | (bytes[end] | 0x20 == b'e');
+    ((whole > 0) & (fraction >= point) & !has_leading_zero & !goes_on).then_some(end)
+}
+
+#[inline(always)]
+fn any_number(bytes: &[u8], start: usize) -> Result<usize, usize> {
     let some_digits = |pos: usize| match pos
         + bytes[pos..]
             .iter()
@@ -97,12 +125,28 @@ pub(crate) fn number(bytes: &[u8], start: usize) -> Result<usize, usize> {
 /// Whether all of `text`, which needs no padding, is one JSON number.
 pub(crate) fn is_number(text: &str) -> bool {
     text.starts_with(|c: char| c == '-' || c.is_ascii_digit())
-        && number(&[text.as_bytes(), &[0; 2]].concat(), 0) == Ok(text.len())
+        && any_number(&[text.as_bytes(), &[0; 2]].concat(), 0) == Ok(text.len())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_vector_scan_of_a_number_agrees_with_the_plain_one() {
+        let (mut rng, mut taken) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..50_000 {
+            let rarity = rng.choice([3, 12]).unwrap();
+            let mut byte = |_| match rng.u8(..rarity) {
+                0 => *rng.choice(b"-..eE+,/: 0").unwrap(),
+                _ => rng.u8(b'0'..=b'9'),
+            };
+            let bytes: Vec<u8> = (0..20).map(&mut byte).chain([0; 32]).collect();
+            taken += usize::from(short_number(&bytes, 0).is_some());
+            assert_eq!(number(&bytes, 0, 20), any_number(&bytes, 0));
+        }
+        assert!(taken > 10_000);
+    }
 
     #[test]
     fn vector_scans_agree_with_plain_ones() {
