@@ -3,6 +3,7 @@
 // Requests are written whether or not anything is there to send them.
 #![cfg_attr(not(feature = "http"), allow(dead_code))]
 
+mod aws_frame;
 mod body;
 mod calls;
 #[cfg(feature = "http")]

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use aws_smithy_eventstream::frame::read_message_from;
 use serde_json::{Value, json};
 
 use super::attachments::{Attachments, Limits};
@@ -12,6 +11,7 @@ use super::json::{
 };
 use super::{Abilities, Decode, Frames, Route, Sniffed, Wire};
 use crate::ErrorKind;
+use crate::provider::aws_frame::Frame;
 use crate::provider::decoder::event_too_long;
 use crate::provider::preset::{CacheMark, Home, Preset, Quirks, hosted};
 use crate::provider::reply::Channel;
@@ -285,10 +285,7 @@ struct EventStream {
 impl Frames for EventStream {
     fn read(&mut self, bytes: &mut &[u8]) -> Result<Option<&[u8]>, Box<ProviderError>> {
         loop {
-            let len = self
-                .frame
-                .first_chunk()
-                .map(|&len| u32::from_be_bytes(len) as usize);
+            let len = Frame::len(&self.frame);
             if len > Some(self.limit) {
                 return Err(
                     ProviderError::of_kind(ErrorKind::Limit, event_too_long(self.limit)).into(),
@@ -313,21 +310,14 @@ impl Frames for EventStream {
 
 impl EventStream {
     fn unpack(&mut self) -> Result<(), Box<ProviderError>> {
-        let message = read_message_from(&self.frame[..]).map_err(|error| {
-            ProviderError::transient(format!("the provider sent a broken frame: {error}"))
-        })?;
-        let header = |name: &str| {
-            let header = message
-                .headers()
-                .iter()
-                .find(|header| header.name().as_str() == name)?;
-            Some(header.value().as_string().ok()?.as_str())
-        };
+        let frame = Frame::read(&self.frame)
+            .ok_or_else(|| ProviderError::transient("the provider sent a broken frame"))?;
+        let header = |name| frame.header(name);
         self.event.clear();
         if let Some(name) = header(":event-type")
             .filter(|name| name.bytes().all(|byte| byte.is_ascii_alphanumeric()))
         {
-            let payload = Some(&message.payload()[..])
+            let payload = Some(frame.payload)
                 .filter(|payload| !payload.is_empty())
                 .unwrap_or(b"{}");
             [b"{\"", name.as_bytes(), b"\":", payload, b"}"]
@@ -338,7 +328,7 @@ impl EventStream {
         let kind = header(":exception-type")
             .or(header(":error-code"))
             .unwrap_or("an unknown frame");
-        let payload = crate::parse_partial(&message.payload()[..]);
+        let payload = crate::parse_partial(frame.payload);
         let said = payload
             .root()
             .and_then(|payload| text(payload, "message").or(text(payload, "Message")));
