@@ -16,6 +16,8 @@ use jsondrip::{
 use serde_json::Value;
 
 const ATTEMPTS: u32 = 3;
+/// Questions at a time. A server with as many slots (`--parallel`) answers them several times sooner.
+const JOBS: usize = 8;
 
 struct Task {
     prompt: String,
@@ -225,6 +227,55 @@ async fn textbook(task: &Task, model: Seeded) -> (Option<Value>, Vec<Attempt>) {
     (None, attempts)
 }
 
+/// The run with mending and, if it would differ, the one without.
+async fn ask_both_ways(
+    provider: &Provider,
+    way: &str,
+    index: usize,
+    task: &Task,
+) -> (Run, Option<Run>) {
+    let first_reply = Arc::<OnceLock<_>>::default();
+    let run = async |mends| {
+        let tokens = Arc::<Mutex<_>>::default();
+        let model = Seeded {
+            provider: provider.clone(),
+            first_seed: index * 10,
+            first_reply: first_reply.clone(),
+            tokens: tokens.clone(),
+        };
+        let (value, attempts) = if way == "textbook" {
+            textbook(task, model).await
+        } else {
+            ours(way, mends, task, model).await
+        };
+        let is_valid = value.is_some_and(|value| value != task.example);
+        let tokens = tokens.lock().unwrap().clone();
+        eprintln!("{index} {way} mends={mends} valid={is_valid}");
+        for (attempt, count) in attempts.iter().zip(&tokens).filter(|_| attempts.len() > 1) {
+            let problems = Vec::from_iter(attempt.problems.iter().map(ToString::to_string));
+            eprintln!(
+                "  {count} {:?} {problems:?} {:?}",
+                attempt.follow_up, attempt.text
+            );
+        }
+        Run {
+            is_valid,
+            tokens,
+            first_retry_is_mend: attempts
+                .get(1)
+                .is_some_and(|retry| retry.follow_up.is_some()),
+        }
+    };
+    let with = run(true).await;
+    let differs = with.tokens.len() > 1 && way != "textbook";
+    let without = if differs {
+        Some(run(false).await)
+    } else {
+        None
+    };
+    (with, without)
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let url = std::env::var("JSONDRIP_MODEL_URL")
@@ -249,57 +300,15 @@ async fn main() {
         "| Way | Mending | Valid | At once | Tokens for a valid answer | For a retry | For the retry of a mendable reply |"
     );
     for way in ways {
+        let questions = tasks.iter().cycle().enumerate();
+        let questions = questions.take(tasks.len() * rounds.parse::<usize>().unwrap());
+        let mut runs = stream::iter(questions)
+            .map(|(index, task)| ask_both_ways(&provider, way, index, task))
+            .buffer_unordered(JOBS);
         let (mut on, mut off) = (Tally::default(), Tally::default());
-        for (index, task) in tasks
-            .iter()
-            .cycle()
-            .take(tasks.len() * rounds.parse::<usize>().unwrap())
-            .enumerate()
-        {
-            let first_reply = Arc::<OnceLock<_>>::default();
-            let run = async |mends| {
-                let tokens = Arc::<Mutex<_>>::default();
-                let model = Seeded {
-                    provider: provider.clone(),
-                    first_seed: index * 10,
-                    first_reply: first_reply.clone(),
-                    tokens: tokens.clone(),
-                };
-                let (value, attempts) = if way == "textbook" {
-                    textbook(task, model).await
-                } else {
-                    ours(way, mends, task, model).await
-                };
-                let is_valid = value.is_some_and(|value| value != task.example);
-                eprintln!("{index} {way} mends={mends} valid={is_valid}");
-                for attempt in attempts.iter().filter(|_| attempts.len() > 1) {
-                    eprintln!(
-                        "  {:?} {:?} {:?}",
-                        attempt.follow_up,
-                        attempt.text,
-                        attempt.problems.first().map(ToString::to_string)
-                    );
-                }
-                let first_retry_is_mend = attempts
-                    .get(1)
-                    .is_some_and(|retry| retry.follow_up.is_some());
-                Run {
-                    is_valid,
-                    tokens: tokens.lock().unwrap().clone(),
-                    first_retry_is_mend,
-                }
-            };
-            let first = run(true).await;
-            let is_mendable = first.first_retry_is_mend;
-            on.add(&first, is_mendable);
-            off.add(
-                &if first.tokens.len() > 1 && way != "textbook" {
-                    run(false).await
-                } else {
-                    first
-                },
-                is_mendable,
-            );
+        while let Some((with, without)) = runs.next().await {
+            on.add(&with, with.first_retry_is_mend);
+            off.add(without.as_ref().unwrap_or(&with), with.first_retry_is_mend);
         }
         println!("| {way} | on {on}\n| {way} | off {off}");
     }
