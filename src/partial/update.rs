@@ -1,6 +1,6 @@
 //! What changed between two snapshots, at a cost that follows the change and not the document.
 
-use crate::value::{Growth, Kind, Node, Snapshot};
+use crate::value::{Kind, Node, Snapshot};
 
 /// One step from an earlier snapshot to a later one. See [`Snapshot::visit_updates`].
 ///
@@ -40,15 +40,32 @@ impl Snapshot {
         match (earlier.root(), self.root()) {
             (None, None) => {}
             (None, Some(root)) => visit(Update::Added(root)),
-            (Some(_), Some(_)) if self.continues(earlier) => self.growth_since(earlier, |step| {
-                visit(match step {
-                    Growth::Text(string, more) => Update::Appended(string, more),
-                    Growth::Value(value) => Update::Added(value),
-                    Growth::End(value) => Update::Finished(value),
-                })
-            }),
+            (Some(_), Some(_)) if self.continues(earlier) => self.growth_since(earlier, visit),
             (Some(before), Some(root)) => differ(before, root, &mut visit),
             (Some(_), None) => visit(Update::Replaced(None)),
+        }
+    }
+
+    /// Visits what is new since `earlier`, which this snapshot [continues](Snapshot::continues).
+    ///
+    /// Only what was open can have changed, so this goes outwards from the tip for as long as values have closed.
+    #[inline]
+    fn growth_since<'a>(&'a self, earlier: &Self, mut visit: impl FnMut(Update<'a>)) {
+        let Some(tip) = earlier.writing() else { return };
+        let (mut open, mut first_new) = (self.node(tip.index()), earlier.len());
+        while let Some(value) = open {
+            match value.as_str().map(|text| &text[tip.text().len()..]) {
+                Some("") => {}
+                Some(more) => visit(Update::Appended(value, more)),
+                None => value
+                    .children_from(first_new)
+                    .for_each(|child| visit(Update::Added(child))),
+            }
+            if !value.is_done() {
+                return;
+            }
+            visit(Update::Finished(value));
+            (open, first_new) = (value.parent(), value.end());
         }
     }
 }

@@ -2,7 +2,6 @@
 
 mod buffer;
 mod de;
-mod growth;
 mod node;
 mod number;
 mod padded;
@@ -16,7 +15,6 @@ mod write;
 pub(crate) use buffer::BLOCK;
 pub use de::DeserializeError;
 pub(crate) use de::Key;
-pub(crate) use growth::Growth;
 pub use node::{Children, Members, Node};
 pub use number::Number;
 pub(crate) use padded::push_padded;

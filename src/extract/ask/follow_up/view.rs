@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::Wanted;
 use super::places::Place;
 use crate::FollowUpKind;
+use crate::Update;
 use crate::extract::reading::Overlay;
-use crate::value::{Growth, Kind, Node, Snapshot, Tape};
+use crate::value::{Kind, Node, Snapshot, Tape};
 
 /// A mend changes nothing until it has ended. A continuation is shown from when its seam is proved.
 pub(in crate::extract::ask) struct View {
@@ -91,14 +92,14 @@ impl Joined {
 
     fn catch_up(&mut self, reply: Snapshot) -> Snapshot {
         let (tape, mut has_ended) = (&mut self.tape, false);
-        reply.growth_since(&self.reply, |step| match step {
+        reply.visit_updates(&self.reply, |step| match step {
             _ if has_ended => {}
-            Growth::Text(_, more) => tape.push_str(more),
-            Growth::Value(value) => {
+            Update::Appended(_, more) => tape.push_str(more),
+            Update::Added(value) => {
                 tape.push_str(value.key_text());
                 tape.copy_so_far(value);
             }
-            Growth::End(value) => {
+            Update::Finished(value) => {
                 if value.kind().is_container() {
                     tape.close()
                 } else {
@@ -106,6 +107,8 @@ impl Joined {
                 }
                 has_ended = value.index() == self.place;
             }
+            // Only a reply that continues the last is caught up with.
+            Update::Replaced(_) => {}
         });
         self.reply = reply;
         self.publish()
