@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::Compiled;
 use super::coerce::may_hold_arguments;
 use super::instance::Instance;
-use super::shape::{ANY, Branch, Extra, ShapeId, Types, ValueShape, is_same_key};
+use super::shape::{ANY, Branch, Extra, ShapeId, Types, ValueShape, is_among};
 use super::spelling::only;
 use crate::value::{Kind, Node};
 
@@ -172,20 +172,6 @@ impl Exact {
         }
         exact
     }
-
-    #[inline]
-    fn has_name(&self, text: &str) -> bool {
-        const FEW: usize = 8;
-        if self.names.len() <= FEW {
-            return self
-                .names
-                .iter()
-                .any(|name| is_same_key(name.as_bytes(), text.as_bytes()));
-        }
-        self.names
-            .binary_search_by(|name| name.as_str().cmp(text))
-            .is_ok()
-    }
 }
 
 /// The names that come with just one branch.
@@ -221,7 +207,8 @@ impl Compiled {
             }
             kind => {
                 shape.exact.scalars.has(kind)
-                    || (kind == Kind::String && shape.exact.has_name(node.text()))
+                    || (kind == Kind::String
+                        && is_among(node.text(), &shape.exact.names, String::as_str))
                     || self.is_valid_as_it_is(id, node)
             }
         }

@@ -205,13 +205,7 @@ impl ValueShape {
 
     #[inline]
     pub fn has_name(&self, text: &str) -> bool {
-        const FEW: usize = 8;
-        if self.names.len() <= FEW {
-            return self.names.iter().any(|(name, _)| name == text);
-        }
-        self.names
-            .binary_search_by(|(name, _)| name.as_str().cmp(text))
-            .is_ok()
+        is_among(text, &self.names, |(name, _)| name)
     }
 
     /// Whether only some listed strings stand here.
@@ -282,9 +276,20 @@ impl ValueShape {
     }
 }
 
+/// Whether `text` is the `name` of one of `sorted`.
+#[inline(always)]
+pub(super) fn is_among<T>(text: &str, sorted: &[T], name: impl Fn(&T) -> &str) -> bool {
+    const FEW: usize = 8;
+    if sorted.len() <= FEW {
+        let is_it = |item| is_same_key(name(item).as_bytes(), text.as_bytes());
+        return sorted.iter().any(is_it);
+    }
+    sorted.binary_search_by(|item| name(item).cmp(text)).is_ok()
+}
+
 /// `a == b`. Most keys are so short that a call of `memcmp` takes longer than comparing both ends.
 #[inline(always)]
-pub(super) fn is_same_key(a: &[u8], b: &[u8]) -> bool {
+fn is_same_key(a: &[u8], b: &[u8]) -> bool {
     a.len() == b.len()
         && match a.len() {
             2..4 => a.first_chunk::<2>() == b.first_chunk() && a.last() == b.last(),
