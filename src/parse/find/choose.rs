@@ -48,7 +48,7 @@ impl Finder {
             && grammar.deferred_error.is_none()
             && grammar.checks_every_escape == 0;
         let root = value.root().filter(|_| is_bare)?;
-        let is_answer = !(judge.has_schema() && Sketch::may_be(root)) && judge.takes_as_it_is(root);
+        let is_answer = !may_be_template(root, judge) && judge.takes_as_it_is(root);
         is_answer.then(|| Document::new(value.clone()))
     }
 
@@ -65,6 +65,12 @@ impl Finder {
             answer => answer,
         }
     }
+}
+
+/// The only doubt about a reply that is nothing but JSON. With no schema, it means what it says.
+#[inline]
+fn may_be_template(root: crate::Node<'_>, judge: &(impl Judge + ?Sized)) -> bool {
+    judge.has_schema() && Sketch::may_be(root)
 }
 
 impl Chooser<'_> {
@@ -219,9 +225,8 @@ impl Chooser<'_> {
     #[inline(always)]
     fn objection(&self, documents: &[Candidate], is_rows: bool) -> Option<Objection> {
         let (candidate, end) = (&documents[0], documents[documents.len() - 1].span.end);
-        // A reply that is nothing but JSON can only be a template, and with no schema it means what it says.
         let is_bare = end - candidate.span.start == self.text.len()
-            && (!self.judge.has_schema() || !Sketch::may_be(candidate.root()));
+            && !may_be_template(candidate.root(), self.judge);
         (!is_bare && !self.finder.grammar.options.strict)
             .then(|| self.objection_around(candidate, end, is_rows))?
     }
