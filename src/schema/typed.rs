@@ -60,10 +60,7 @@ pub(super) fn unfit_problem(
 /// Whether serde, which has only `u64`, `i64` and `f64` for a number of no known type, would change it.
 fn loses_digits(number: Number<'_>) -> bool {
     let is_integer = number.as_u64().is_some() || number.as_i64().is_some();
-    !is_integer
-        && number
-            .as_f64()
-            .is_none_or(|float| Number::new(&format!("{float:e}")) != number)
+    !is_integer && !number.fits_f64()
 }
 
 impl SchemaJudge {

@@ -37,6 +37,12 @@ impl<'a> Number<'a> {
         self.0.parse().ok().filter(|float: &f64| float.is_finite())
     }
 
+    /// Whether the nearest `f64` is written with this same value, as it is for `0.1` and not for `0.1000000000000000001`.
+    pub fn fits_f64(self) -> bool {
+        self.as_f64()
+            .is_some_and(|float| Number::new(&format!("{float:e}")) == self)
+    }
+
     /// Whether there is neither a fraction nor an exponent.
     #[cfg(feature = "schema")]
     #[inline]

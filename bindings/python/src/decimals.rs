@@ -114,13 +114,5 @@ impl Writer<'_> {
 }
 
 fn loses_digits(number: Number<'_>) -> bool {
-    let significant = |text: &str| {
-        let mantissa = text.split(['e', 'E']).next().unwrap_or_default();
-        mantissa
-            .replace(['-', '.'], "")
-            .trim_matches('0')
-            .to_owned()
-    };
-    let is_kept = |float: f64| significant(&format!("{float:e}")) == significant(number.as_str());
-    !is_integer(number) && !number.as_f64().is_some_and(is_kept)
+    !is_integer(number) && !number.fits_f64()
 }
