@@ -127,7 +127,7 @@ async fn a_batch_that_is_killed_and_run_again_has_each_value_once() {
     let left = answered.clone();
     let batch = Batch::new(rows(400), move |request| {
         let is_held = left
-            .fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1))
+            .try_update(SeqCst, SeqCst, |left| left.checked_sub(1))
             .is_err();
         Script {
             pause: Duration::from_secs(if is_held { 600 } else { 0 }),

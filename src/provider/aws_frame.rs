@@ -5,7 +5,7 @@
 
 pub(super) struct Frame<'a> {
     /// Each header whose value is a string.
-    headers: smallvec::SmallVec<[(&'a [u8], &'a [u8]); 4]>,
+    headers: smallvec::SmallVec<(&'a [u8], &'a [u8]), 4>,
     pub payload: &'a [u8],
 }
 

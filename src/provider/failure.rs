@@ -43,9 +43,9 @@ pub struct ProviderError {
     pub(crate) remedy: Remedy,
     pub(super) is_about_account: bool,
     pub(crate) retry_after: Option<Duration>,
-    pub(crate) request_id: Option<String>,
+    pub(crate) request_id: Option<Box<str>>,
     /// The field of the request that the provider blames.
-    pub(crate) param: Option<String>,
+    pub(crate) param: Option<Box<str>>,
     /// The output that the provider turned down.
     pub(crate) generation: Option<String>,
     source: Option<Cause>,
@@ -165,7 +165,7 @@ impl ProviderError {
     /// Sets the provider's id for the request.
     pub fn with_request_id(self, id: impl Into<String>) -> Self {
         Self {
-            request_id: Some(id.into()),
+            request_id: Some(id.into().into()),
             ..self
         }
     }
@@ -360,7 +360,7 @@ impl ProviderError {
             remedy,
             is_about_account,
             retry_after: delay.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
-            param: text(error.get("param")),
+            param: text(error.get("param")).map(Into::into),
             generation: text(error.get("failed_generation")),
             ..Self::new(message)
         }

@@ -33,7 +33,7 @@ pub(super) async fn read_failure(response: reqwest::Response, redact: &Redact) -
     let mut failure = ProviderError::from_response(status.as_u16(), text);
     // JSON may have hidden a key behind escapes.
     failure.redact(redact);
-    failure.request_id = request_id(&headers);
+    failure.request_id = request_id(&headers).map(Into::into);
     let header = |name: &str| headers.get(name)?.to_str().ok();
     // AWS names the kind of its own errors, and each of its 403s is about the caller.
     failure.is_about_account |= status == 403 && header("x-amzn-errortype").is_some();

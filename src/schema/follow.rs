@@ -277,7 +277,7 @@ impl Follower {
     ) {
         if judge.rules.options.strict {
             // The last value of a key wins, so nothing that was found so far need stand.
-            self.frames.truncate(0);
+            self.frames.clear();
             self.alternatives.clear();
             return;
         }
@@ -368,7 +368,7 @@ impl Follower {
         let alternatives = self.current_alternatives();
         let parent = self.parent(1);
         // Many alternatives may share a shape, and judging reads the whole container.
-        let mut verdicts = SmallVec::<[(ShapeId, bool); 4]>::new();
+        let mut verdicts = SmallVec::<(ShapeId, bool), 4>::new();
         let mut may_accept = |shape| {
             let known = verdicts
                 .iter()

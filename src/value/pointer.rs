@@ -43,7 +43,7 @@ pub(crate) fn push_index(pointer: &mut String, index: usize) {
 
 /// The pointer from `root` to the slot at `index`.
 pub(super) fn of_slot(slots: &[Slot], text: &str, root: u32, index: u32) -> String {
-    let (mut chain, mut at) = (SmallVec::<[u32; 16]>::new(), index);
+    let (mut chain, mut at) = (SmallVec::<u32, 16>::new(), index);
     while at != root && at != NONE {
         chain.push(at);
         at = slots[at as usize].parent;

@@ -347,8 +347,8 @@ impl Chooser<'_> {
     #[cold]
     fn bare_member(&self) -> Option<Document> {
         let Finder { grammar, prose, .. } = self.finder;
-        let reply = Some(self.text[prose.start..].trim())
-            .filter(|_| !grammar.options.strict && !prose.in_reasoning())?;
+        let reply = (!grammar.options.strict && !prose.in_reasoning())
+            .then(|| self.text[prose.start..].trim())?;
         let unmarked = |text| {
             [
                 ("**", "**"),

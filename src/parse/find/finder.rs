@@ -41,7 +41,7 @@ pub(crate) struct Finder {
     pub grammar: Grammar,
     pub phase: Phase,
     pub prose: Prose,
-    pub candidates: SmallVec<[Candidate; 1]>,
+    pub candidates: SmallVec<Candidate, 1>,
     /// Where brackets did not add up after a document, so that no document of this reply can be trusted.
     pub(super) unbalanced_at: Option<usize>,
     /// The lists that stand apart but have too little content to be documents, such as `[]` or `[7]`.

@@ -152,7 +152,7 @@ mod tests {
     fn vector_scans_agree_with_plain_ones() {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
-            let common = rng.choice([b' ', b'\n', b'7', b'x']).unwrap();
+            let common = rng.choice(*b" \n7x").unwrap();
             let rarity = rng.choice([12, 100]).unwrap();
             let mut bytes: Vec<u8> = (0..rng.usize(..5 * rarity))
                 .map(|_| {

@@ -140,7 +140,7 @@ impl Seam {
     pub fn in_words(&self, root: Node<'_>, name: &str, place: Option<u32>) -> String {
         let list = root.at_index(self.list);
         let (inner, items) = (
-            Some(list).filter(|_| self.is_inside(place)),
+            self.is_inside(place).then_some(list),
             list.children().skip(self.run.start),
         );
         match list.last().and_then(Node::key) {
