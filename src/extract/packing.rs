@@ -368,7 +368,7 @@ impl Plan {
         let are_items = self.calls_are_items() || (self.calls_may_be_items() && values.len() > 1);
         let written = if are_items {
             Edited::List(values.into_iter().map(Edited::Whole).collect()).to_document()
-        } else if values.windows(2).all(|pair| pair[0].value == pair[1].value)
+        } else if values.array_windows().all(|[a, b]| a.value == b.value)
             && calls.iter().all(|call| call.name == calls[0].name)
         {
             values.swap_remove(0)

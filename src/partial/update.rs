@@ -31,7 +31,7 @@ impl Snapshot {
     /// let earlier = parser.snapshot();
     /// parser.push("at")?;
     /// parser.current().visit_updates(&earlier, |update| {
-    ///     assert!(matches!(update, Update::Appended(title, "at") if title.key() == Some("title")));
+    ///     std::assert_matches!(update, Update::Appended(title, "at") if title.key() == Some("title"));
     /// });
     /// # Ok::<(), jsondrip::Error>(())
     /// ```

@@ -21,7 +21,7 @@ pub(super) async fn read_failure(response: reqwest::Response, redact: &Redact) -
         body.extend_from_slice(&chunk);
     }
     body.truncate(MAX_ERROR_BYTES);
-    let mut text = String::from_utf8_lossy(&body).into_owned();
+    let mut text = String::from_utf8_lossy_owned(body);
     redact(&mut text);
     let text = match text.trim() {
         _ if status.is_redirection() => {

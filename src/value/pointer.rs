@@ -38,7 +38,7 @@ pub(crate) fn push_key(pointer: &mut String, key: &str) {
 #[inline]
 pub(crate) fn push_index(pointer: &mut String, index: usize) {
     pointer.push('/');
-    pointer.push_str(itoa::Buffer::new().format(index));
+    pointer.push_str(index.format_into(&mut core::fmt::NumBuffer::new()));
 }
 
 /// The pointer from `root` to the slot at `index`.

@@ -434,10 +434,7 @@ async fn an_answer_that_is_continued_on_the_last_attempt_joins_the_conversation(
         .attempts(1)
         .tools::<Action>();
     let mut chat = Conversation::from("List them");
-    assert!(matches!(
-        agent.turn(&mut chat).await.unwrap(),
-        Turn::Answer(_)
-    ));
+    std::assert_matches!(agent.turn(&mut chat).await.unwrap(), Turn::Answer(_));
     assert_eq!(chat.messages()[1].text(), whole);
 }
 

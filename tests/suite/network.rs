@@ -163,7 +163,10 @@ async fn waits_double_with_jitter_until_the_budget_is_spent() {
         .map(|_| start.elapsed().as_secs_f64())
         .collect()
         .await;
-    let waits: Vec<f64> = times.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    let waits: Vec<f64> = times
+        .array_windows()
+        .map(|[earlier, later]| later - earlier)
+        .collect();
     assert!(waits.len() == 3 && waits != [10.0, 20.0, 40.0], "{waits:?}");
     assert!(
         waits

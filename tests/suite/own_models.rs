@@ -167,10 +167,10 @@ fn a_reply_can_be_pushed_in_with_no_runtime() {
     }
     let mut reply = Reader::<Vec<u8>>::new().start().unwrap();
     reply.push_text("[1, {}");
-    assert!(matches!(
+    std::assert_matches!(
         [reply.next_event(), reply.next_event(), reply.next_event()],
         [Some(Event::Partial(_)), Some(Event::Fault(_)), None]
-    ));
+    );
     reply.push_error(std::io::Error::other("reset"));
     assert_eq!(reply.finish().unwrap_err().kind(), ErrorKind::Provider);
 }

@@ -156,14 +156,14 @@ fn the_other_three_taggings_have_views() {
     let Streaming(ExternalView::Not(inner)) = value.view() else {
         panic!()
     };
-    assert!(matches!(
+    std::assert_matches!(
         inner.get(),
         Streaming(ExternalView::Pair(Done(1), Streaming("a")))
-    ));
-    assert!(matches!(
+    );
+    std::assert_matches!(
         partial::<External>(r#"{"Text": "a"#).view(),
         Streaming(ExternalView::Text(Streaming("a")))
-    ));
+    );
 
     #[derive(Deserialize, Streamable)]
     #[serde(tag = "t", content = "c")]
@@ -172,19 +172,19 @@ fn the_other_three_taggings_have_views() {
         Text(String),
         Nothing,
     }
-    assert!(matches!(
+    std::assert_matches!(
         partial::<Adjacent>(r#"{"t": "Text", "#).view(),
         Streaming(AdjacentView::Text(Pending))
-    ));
+    );
     assert!(
         partial::<Adjacent>(r#"{"c": "a", "t": "Te"#)
             .view()
             .is_pending()
     );
-    assert!(matches!(
+    std::assert_matches!(
         partial::<Adjacent>(r#"{"c": "a", "t": "Text"}"#).view(),
         Done(AdjacentView::Text(Done("a")))
-    ));
+    );
 
     #[derive(Deserialize, Streamable)]
     #[serde(untagged)]

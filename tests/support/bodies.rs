@@ -76,12 +76,9 @@ pub fn raw_frame(header_bytes: usize, content: &[u8]) -> Vec<u8> {
 
 /// An event as it is sent. Bedrock's are written here as lines of `{NAME: PAYLOAD}`, which become frames.
 pub fn on_the_wire(protocol: Protocol, event: &[u8]) -> Vec<u8> {
-    let named = str::from_utf8(event).ok().and_then(|event| {
-        event
-            .strip_prefix("{\"")?
-            .strip_suffix("}\n")?
-            .split_once("\":")
-    });
+    let named = str::from_utf8(event)
+        .ok()
+        .and_then(|event| event.strip_circumfix("{\"", "}\n")?.split_once("\":"));
     let Some((name, payload)) = named.filter(|_| protocol == Protocol::Bedrock) else {
         return event.into();
     };

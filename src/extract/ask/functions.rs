@@ -50,7 +50,7 @@ fn of_branches(root: &Value, branches: &[Value]) -> Option<Vec<Offer>> {
     }
     let mut names: Vec<&str> = offers.iter().map(|offer| offer.name.as_str()).collect();
     names.sort_unstable();
-    let are_distinct = names.windows(2).all(|pair| pair[0] != pair[1]);
+    let are_distinct = names.array_windows().all(|[a, b]| a != b);
     are_distinct.then_some(offers)
 }
 

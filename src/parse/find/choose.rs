@@ -166,7 +166,7 @@ impl Chooser<'_> {
         };
         if let Some(objection) = self.objection(rows, true) {
             return Some(Err(self.explain(objection, &rows[0])));
-        } else if rows.windows(2).all(|pair| pair[0].value == pair[1].value) {
+        } else if rows.array_windows().all(|[a, b]| a.value == b.value) {
             return Some(Err(ambiguous(
                 "the reply repeats one item",
                 Finding::SeparateItems,
@@ -362,9 +362,7 @@ impl Chooser<'_> {
                 ("「", "」"),
             ]
             .iter()
-            .find_map(|(open, close)| {
-                Some(str::strip_prefix(text, open)?.strip_suffix(close)?.trim())
-            })
+            .find_map(|(open, close)| Some(str::strip_circumfix(text, open, close)?.trim()))
             .unwrap_or(text)
         };
         let unstopped = |text| str::strip_suffix(text, ['.', '。', '!', '।']).unwrap_or(text);

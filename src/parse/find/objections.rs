@@ -140,7 +140,7 @@ impl Placed<'_> {
                 .after
                 .rest()
                 .split_inclusive('>')
-                .map(|tag| tag.trim().strip_prefix("</")?.strip_suffix('>'));
+                .map(|tag| tag.trim().strip_circumfix("</", '>'));
             closers
                 .nth(1)
                 .flatten()

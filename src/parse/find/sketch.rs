@@ -97,7 +97,7 @@ fn is_blank(value: &str) -> bool {
     ];
     let name = brackets
         .iter()
-        .find_map(|(open, close)| value.strip_prefix(open)?.strip_suffix(close));
+        .find_map(|(open, close)| value.strip_circumfix(open, close));
     is_run
         || is_crossed_out
         || matches!(value, "…" | "……")

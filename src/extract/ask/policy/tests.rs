@@ -45,14 +45,8 @@ fn answer(policy: &mut Policy) -> Report {
 fn each_attempt_has_its_own_network_retries() {
     let mut policy = policy(Effort::default(), &ladder(Mode::Prompt));
     for _ in 0..2 {
-        assert!(matches!(
-            status(&mut policy, 503, "busy"),
-            Decision::Resend(..)
-        ));
-        assert!(matches!(
-            status(&mut policy, 503, "busy"),
-            Decision::Resend(..)
-        ));
+        std::assert_matches!(status(&mut policy, 503, "busy"), Decision::Resend(..));
+        std::assert_matches!(status(&mut policy, 503, "busy"), Decision::Resend(..));
         assert!(
             matches!(bad_reply(&mut policy, Duration::ZERO), Decision::AskAgain(retry) if retry.text() == "{}")
         );
@@ -115,10 +109,7 @@ fn a_mode_is_remembered_only_if_the_server_named_what_it_does_not_take() {
     ] {
         let ladder = ladder(Mode::Auto);
         let mut first = policy(Effort::default(), &ladder);
-        assert!(matches!(
-            status(&mut first, 400, message),
-            Decision::StepDown
-        ));
+        std::assert_matches!(status(&mut first, 400, message), Decision::StepDown);
         let report = answer(&mut first);
         assert_eq!(
             (report.step_downs[0].from, report.attempts[0].mode),
