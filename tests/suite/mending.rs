@@ -479,6 +479,25 @@ async fn a_reply_is_stopped_only_if_it_is_doomed_or_wrong_in_nearly_every_row() 
 }
 
 #[tokio::test]
+async fn a_mend_that_runs_on_is_stopped_but_a_whole_answer_is_read_to_its_end() {
+    let truth = truth(20);
+    let first = with_bad_rows(&truth, [1]).to_string();
+    let endless = format!(r#"{{"rows.1.state": [{}"#, r#""open", "#.repeat(100_000));
+    let replies = [first.clone(), endless, truth.to_string()];
+    let answer = ledgers(Scripted::new(replies)).ask("List").await.unwrap();
+    let mend = &answer.attempts[1];
+    assert!(mend.stopped_early && mend.text.len() < 6 * first.len());
+    assert_eq!(answer.value, truth);
+
+    let indented = format!("{truth:#}").replace("  ", "    ");
+    let answer = ledgers(Scripted::new([first, indented]))
+        .ask("List")
+        .await
+        .unwrap();
+    assert_eq!((answer.attempts.len(), &answer.value), (2, &truth));
+}
+
+#[tokio::test]
 async fn json_lines_are_watched_and_mended() {
     let rows = |count, qty: fn(u64) -> &'static str| {
         (0..count)

@@ -151,6 +151,11 @@ impl Wanted {
         })
     }
 
+    /// How many bytes the whole answer may take, however it is indented.
+    pub fn room_for_whole_answer(&self) -> usize {
+        4 * self.root().bytes()
+    }
+
     /// Whether `reply` is a valid answer by itself, and not only the places in the answer's shape.
     pub(super) fn is_whole_answer(&self, reply: &Document) -> bool {
         let accepted = reply

@@ -179,18 +179,19 @@ impl Policy {
     }
 
     pub fn stop(&self) -> Stop {
-        match self.effort.grace {
-            None => Stop::Never,
-            // In an agent's turn, text that looks wrong may be a remark before a call.
-            Some(grace)
-                if self.attempts_left() > 0
-                    && self.following.is_none()
-                    && self.method().plan.tools.is_none() =>
-            {
-                Stop::AtFault { grace }
-            }
+        let Some(grace) = self.effort.grace else {
+            return Stop::Never;
+        };
+        match &self.following {
             // The last attempt has nothing to gain from stopping, unless it may never end.
-            Some(_) => Stop::AtRunaway,
+            _ if self.attempts_left() == 0 => Stop::AtRunaway,
+            // In an agent's turn, text that looks wrong may be a remark before a call.
+            None if self.method().plan.tools.is_none() => Stop::AtFault { grace },
+            // A whole answer looks wrong as a mend, but is taken. One that is far longer is going nowhere.
+            Some(following) if following.wanted.kind() == FollowUpKind::Mend => Stop::AtFault {
+                grace: grace.saturating_add(following.wanted.room_for_whole_answer()),
+            },
+            _ => Stop::AtRunaway,
         }
     }
 
