@@ -76,8 +76,12 @@ impl Snapshot {
     /// # Ok::<(), jsondrip::Error>(())
     /// ```
     pub fn patches_since<'a>(&'a self, earlier: &Snapshot) -> Vec<Patch<'a>> {
-        let mut patches = Vec::with_capacity(4);
+        let mut patches = Vec::new();
         self.visit_updates(earlier, |update| {
+            // Many tokens change nothing. For the rest, this is quicker than growing from empty.
+            if patches.capacity() == 0 {
+                patches = Vec::with_capacity(4);
+            }
             patches.push(match update {
                 Update::Added(value) => Patch::Add {
                     path: value.path(),

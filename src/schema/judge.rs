@@ -324,7 +324,7 @@ impl SchemaJudge {
     #[inline]
     fn unfilled<'a>(&self, root: Node<'a>) -> Option<Node<'a>> {
         let is_blank =
-            |text: &str| text.starts_with("___") && text.bytes().all(|byte| byte == b'_');
+            |text: &[u8]| text.starts_with(b"___") && text.iter().all(|&byte| byte == b'_');
         let is_free = |key: &str| {
             self.root_shape().branches_for(Kind::Object).any(|branch| {
                 branch.declares(key)
@@ -334,11 +334,13 @@ impl SchemaJudge {
                         .has(Kind::String)
             })
         };
-        let members = root.children().take_while(|_| {
-            self.parent == Parent::None && root.kind() == Kind::Object && !self.rules.options.strict
-        });
-        { members }
-            .find(|member| member.as_str().is_some_and(is_blank) && is_free(member.key_text()))
+        let is_form =
+            self.parent == Parent::None && root.kind() == Kind::Object && !self.rules.options.strict;
+        is_form.then(|| root.children())?.find(|member| {
+            member.kind() == Kind::String
+                && is_blank(member.text_bytes())
+                && is_free(member.key_text())
+        })
     }
 }
 

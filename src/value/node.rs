@@ -51,7 +51,7 @@ impl<'a> Node<'a> {
     /// The value of a boolean.
     #[inline]
     pub fn as_bool(self) -> Option<bool> {
-        (self.kind() == Kind::Bool).then(|| self.text() == "true")
+        (self.kind() == Kind::Bool).then(|| self.text_bytes().len() == "true".len())
     }
 
     /// A number, with its digits as written.
@@ -314,6 +314,14 @@ impl<'a> Node<'a> {
     pub(crate) fn text(self) -> &'a str {
         let text = self.snapshot.frozen.text();
         &text[self.slot().split() as usize..slot::text_end(self.slots(), text, self.index as usize)]
+    }
+
+    /// For looking at a scalar without paying to check character boundaries.
+    #[inline]
+    pub(crate) fn text_bytes(self) -> &'a [u8] {
+        let text = self.snapshot.frozen.text();
+        let end = slot::text_end(self.slots(), text, self.index as usize);
+        &text.as_bytes()[self.slot().split() as usize..end]
     }
 
     /// The key, or `""` if there is none.

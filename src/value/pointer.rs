@@ -25,14 +25,19 @@ pub(crate) fn index(segment: &str) -> Option<usize> {
         .filter(|_| segment == "0" || !segment.starts_with(['0', '+']))
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn push_key(pointer: &mut String, key: &str) {
     pointer.push('/');
     if key.bytes().any(|byte| byte == b'~' || byte == b'/') {
-        pointer.push_str(&key.replace('~', "~0").replace('/', "~1"));
+        push_escaped(pointer, key);
     } else {
         pointer.push_str(key);
     }
+}
+
+#[cold]
+fn push_escaped(pointer: &mut String, key: &str) {
+    pointer.push_str(&key.replace('~', "~0").replace('/', "~1"));
 }
 
 #[inline]
