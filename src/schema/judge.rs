@@ -334,8 +334,9 @@ impl SchemaJudge {
                         .has(Kind::String)
             })
         };
-        let is_form =
-            self.parent == Parent::None && root.kind() == Kind::Object && !self.rules.options.strict;
+        let is_form = self.parent == Parent::None
+            && root.kind() == Kind::Object
+            && !self.rules.options.strict;
         is_form.then(|| root.children())?.find(|member| {
             member.kind() == Kind::String
                 && is_blank(member.text_bytes())
