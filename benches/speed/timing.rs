@@ -39,6 +39,27 @@ impl Per {
 
 pub type Contender<'a> = (&'a str, &'a mut dyn FnMut());
 
+fn timed(pass: &mut dyn FnMut()) -> Duration {
+    let start = Instant::now();
+    pass();
+    start.elapsed()
+}
+
+/// How long two contenders take turns.
+const TURNS: Duration = Duration::from_millis(800);
+
+/// The best pass of each. Noise only ever adds time, and with turns it falls on both alike.
+fn in_turns(mut passes: [&mut dyn FnMut(); 2]) -> [Duration; 2] {
+    let (start, mut best) = (Instant::now(), [Duration::MAX; 2]);
+    while start.elapsed() < TURNS {
+        for (pass, best) in passes.iter_mut().zip(&mut best) {
+            // The first pass clears away what the other left in the caches and the allocator.
+            *best = timed(pass).min(timed(pass)).min(*best);
+        }
+    }
+    best
+}
+
 impl Suite {
     pub fn new() -> Self {
         let criterion = Criterion::default()
@@ -82,27 +103,27 @@ impl Suite {
                 Per::Run => Throughput::Elements(1),
                 Per::Byte(bytes) => Throughput::BytesDecimal(bytes as u64),
             });
-        // Noise only ever adds time, so the table has the best pass.
         let mut time = |name: &str, pass: &mut dyn FnMut()| {
             let mut passes = Vec::new();
             group.bench_function(name, |bencher| {
                 bencher.iter_custom(|count| {
-                    let timed = |_| {
-                        let start = Instant::now();
-                        pass();
-                        passes.push(start.elapsed());
-                        passes[passes.len() - 1]
-                    };
-                    (0..count).map(timed).sum()
+                    passes.extend((0..count).map(|_| timed(pass)));
+                    passes.iter().rev().take(count as usize).sum()
                 });
             });
             passes.into_iter().min()
         };
-        let own = time("jsondrip", ours)?;
-        let best = peers
+        let mut own = time("jsondrip", ours)?;
+        let fastest = peers
             .iter_mut()
-            .filter_map(|(name, pass)| Some((time(name, *pass)?, *name)))
-            .min();
+            .filter_map(|(name, pass)| Some((time(name, *pass)?, *name, pass)))
+            .min_by_key(|&(time, ..)| time);
+        let best = fastest.map(|(mut time, name, pass)| {
+            if own + time < TURNS / 4 {
+                [own, time] = in_turns([ours, *pass]);
+            }
+            (time, name)
+        });
         let peer = best.map_or("| |".into(), |(peer, name)| {
             format!(
                 "{name} {} | {:.2}x |",
