@@ -43,11 +43,7 @@ const WATCH: &str = r##"
 #[tokio::test]
 #[ignore = "needs chromedriver, and `cargo build --example form`"]
 async fn the_form_fills_in_before_the_stream_ends_and_markup_stays_text() {
-    let example = std::env::current_exe()
-        .unwrap()
-        .parent()
-        .unwrap()
-        .join("../examples/form");
+    let example = concat!(env!("CARGO_TARGET_TMPDIR"), "/../debug/examples/form");
     let (_example, address) = Running::until(Command::new(example).arg("0"), "http://");
     let (_driver, port) = Running::until(
         Command::new("chromedriver").arg("--port=0"),

@@ -20,11 +20,7 @@ pub fn time(suite: &mut Suite) {
                 .unwrap()
                 .success()
         );
-        std::env::current_exe()
-            .unwrap()
-            .parent()
-            .unwrap()
-            .with_file_name("jsondrip")
+        std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("release/jsondrip")
     });
     let parse = |input: &[u8]| {
         let mut child = Command::new(&*program)
