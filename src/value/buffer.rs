@@ -9,21 +9,24 @@
 
 #![allow(unsafe_code)]
 
+use std::cell::UnsafeCell;
+use std::mem::MaybeUninit;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::shared::{Memory, Shared};
 use super::slot::Slot;
 use super::snapshot::{Snapshot, View};
 
 /// Short text is copied as one block of this size, which beats a `memcpy` call and its branches.
 pub(crate) const BLOCK: usize = 32;
 
+type Memory = Arc<[MaybeUninit<UnsafeCell<u64>>]>;
+
 /// A prefix of a [`Buffer`] that never changes.
 #[derive(Clone)]
 pub(super) struct Frozen {
-    pub memory: Shared,
+    memory: Option<Memory>,
     slots: NonNull<Slot>,
     text: NonNull<u8>,
     extent: Extent,
@@ -61,7 +64,7 @@ impl std::panic::RefUnwindSafe for Frozen {}
 
 impl Frozen {
     pub const EMPTY: Self = Self {
-        memory: Shared(None),
+        memory: None,
         slots: NonNull::dangling(),
         text: NonNull::dangling(),
         extent: Extent::new(0, 0),
@@ -71,7 +74,7 @@ impl Frozen {
     #[inline]
     pub fn id(&self) -> u64 {
         // SAFETY: `grow` writes the first word before it shares the memory, and never again.
-        self.memory.0.as_ref().map_or(0, |memory| unsafe {
+        self.memory.as_ref().map_or(0, |memory| unsafe {
             Arc::as_ptr(memory).cast::<u64>().read()
         })
     }
@@ -325,7 +328,7 @@ impl Buffer {
             new_text.copy_from_nonoverlapping(old.text, self.text_len);
             (old.slots, old.text) = (new_slots, new_text);
         }
-        old.memory = Shared(Some(memory));
+        old.memory = Some(memory);
         (self.slot_capacity, self.text_capacity) = (slots, text);
     }
 }

@@ -6,7 +6,6 @@ mod node;
 mod number;
 mod padded;
 pub(crate) mod pointer;
-mod shared;
 mod slot;
 mod snapshot;
 mod tape;

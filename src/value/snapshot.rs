@@ -17,7 +17,7 @@ pub struct Snapshot {
     pub(super) view: View,
 }
 
-/// How to read a prefix of a tape.
+/// How to read a prefix of a tape. The two fields that seldom change are copied as one word.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(C)]
 pub(super) struct View {
