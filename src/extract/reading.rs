@@ -80,9 +80,15 @@ impl Reading {
     }
 
     /// How many bytes that have arrived may be parsed at once, when nobody looks at the partials.
-    /// A reply that may be stopped is read piece by piece, so that it stops at the same place.
+    /// They never reach past a place where the reply could be stopped, so that it stops at the same one.
     pub fn batch_bytes(&self) -> usize {
-        if self.stop == Stop::Never { 4096 } else { 0 }
+        let to_next_look = self.next_look.saturating_sub(self.receiver.reply.size);
+        match self.stop {
+            Stop::Never => 4096,
+            Stop::AtRunaway => to_next_look,
+            Stop::AtFault { .. } if self.tracker.bytes_past_fault().is_some() => 0,
+            Stop::AtFault { grace } => grace.min(to_next_look),
+        }
     }
 
     /// Reads what the receiver has been given since this was last called.

@@ -226,3 +226,40 @@ async fn a_nearly_finished_reply_the_last_attempt_and_a_switch_all_read_to_the_e
     assert_eq!(stopped(doomed(20), Some(256)).await, [false, false]);
     assert_eq!(stopped(doomed(200), None).await, [false, false]);
 }
+
+#[tokio::test]
+async fn a_reply_stops_at_the_same_place_whether_or_not_its_partials_are_read() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for _ in 0..60 {
+        let (lead, grace) = (" ".repeat(rng.usize(..600)), rng.usize(..400));
+        let endless = format!(r#"{{"kind": {}"#, " ".repeat(30_000));
+        let reply = lead
+            + &if rng.u8(..6) == 0 {
+                endless
+            } else {
+                doomed(500)
+            };
+        let ask = || {
+            Extractor::<Value>::with_schema(
+                Scripted::new([&reply; 2]),
+                Schema::new(ticket()).unwrap(),
+            )
+            .attempts(2)
+            .mend(false)
+            .early_stop(Some(grace))
+            .stream("Classify")
+        };
+        let mut watched = ask();
+        while futures::StreamExt::next(&mut watched).await.is_some() {}
+        let [watched, unwatched] = [watched.finish().await, ask().finish().await].map(|outcome| {
+            let attempts = outcome.unwrap_err().attempts().to_vec();
+            assert!(attempts[0].stopped_early);
+            Vec::from_iter(
+                attempts
+                    .iter()
+                    .map(|attempt| (attempt.text.len(), attempt.fault_at)),
+            )
+        });
+        assert_eq!(watched, unwatched);
+    }
+}
