@@ -55,7 +55,7 @@ pub(super) struct Body<'r> {
 }
 
 impl<'r> Body<'r> {
-    pub fn new(json: String, messages: &'r [Message]) -> Self {
+    pub fn new(json: Vec<u8>, messages: &'r [Message]) -> Self {
         Self {
             json: json.into(),
             media: messages.iter().flat_map(Message::media).collect(),

@@ -307,7 +307,8 @@ impl Provider {
     fn body<'r>(&self, request: &'r Request, settings: &Settings) -> Body<'r> {
         let mut body = self.protocol.wire().body(request, settings);
         overlay(&mut body, &self.body_fields);
-        Body::new(body.to_string(), &request.messages)
+        let json = serde_json::to_vec(&body).expect("a Value is JSON");
+        Body::new(json, &request.messages)
     }
 
     async fn outgoing(
