@@ -22,20 +22,15 @@ pub async fn parse(parse: Parse, wanted: Wanted) -> Result<(), Failure> {
     let reader = Reader::<Unread>::with_schema(schema).options(parse.rules.options());
     let path = parse.file.as_deref().filter(|&path| path != "-");
     let name = path.unwrap_or(Path::new("standard input"));
-    let mut input: Box<dyn Read + Send> = match path {
-        Some(path) => Box::new(as_utf8(
-            File::open(path).map_err(|error| unreadable(name, error))?,
-        )),
-        None => Box::new(as_utf8(io::stdin())),
+    let mut reads = match path {
+        Some(path) => reads_of(File::open(path).map_err(|error| unreadable(name, error))?),
+        None => reads_of(io::stdin()),
     };
 
     let (mut prefix, mut form) = (Vec::new(), parse.from);
     while prefix.is_empty() || matches!(form, Form::Auto) {
-        let more = read_some(&mut input).map_err(|error| unreadable(name, error))?;
-        if more.is_empty() {
-            break;
-        }
-        prefix.extend(more);
+        let Some(more) = reads.next() else { break };
+        prefix.extend(more.map_err(|error| unreadable(name, error))?);
         form = match (form, Protocol::sniff(&prefix)) {
             (Form::Auto, Sniffed::Protocol(protocol)) => Form::Body(protocol),
             (Form::Auto, Sniffed::Text) => Form::Text,
@@ -43,7 +38,7 @@ pub async fn parse(parse: Parse, wanted: Wanted) -> Result<(), Failure> {
         };
     }
     let size = parse.chunk.map_or(usize::MAX, Into::into);
-    let chunks = as_they_come(prefix, input).flat_map(move |read| {
+    let chunks = as_they_come(prefix, reads).flat_map(move |read| {
         stream::iter(match read {
             Ok(bytes) if bytes.len() > size => {
                 bytes.chunks(size).map(|chunk| Ok(chunk.to_vec())).collect()
@@ -60,28 +55,22 @@ pub async fn parse(parse: Parse, wanted: Wanted) -> Result<(), Failure> {
         .await
 }
 
-/// What has arrived, once something has. Empty at the end.
-fn read_some(input: &mut dyn Read) -> io::Result<Vec<u8>> {
-    let mut bytes = vec![0; READ_BYTES];
-    let len = input.read(&mut bytes)?;
-    bytes.truncate(len);
-    Ok(bytes)
+type Reads = Box<dyn Iterator<Item = io::Result<Vec<u8>>> + Send>;
+
+/// What has arrived, each time that something has.
+fn reads_of(input: impl Read + Send + 'static) -> Reads {
+    let (mut input, mut buffer) = (as_utf8(input), vec![0; READ_BYTES]);
+    let read = move || match input.read(&mut buffer) {
+        Ok(0) => None,
+        read => Some(read.map(|len| buffer[..len].to_vec())),
+    };
+    Box::new(std::iter::from_fn(read).fuse())
 }
 
 /// Reading blocks, so it has a thread of its own.
-fn as_they_come(
-    first: Vec<u8>,
-    mut input: Box<dyn Read + Send>,
-) -> impl Stream<Item = io::Result<Vec<u8>>> {
+fn as_they_come(first: Vec<u8>, reads: Reads) -> impl Stream<Item = io::Result<Vec<u8>>> {
     let (mut sender, receiver) = mpsc::channel(4);
-    let has_ended = first.is_empty();
     std::thread::spawn(move || {
-        let reads = std::iter::repeat_with(|| read_some(&mut input)).take(if has_ended {
-            0
-        } else {
-            usize::MAX
-        });
-        let reads = reads.take_while(|read| !read.as_ref().is_ok_and(Vec::is_empty));
         futures::executor::block_on(sender.send_all(&mut stream::iter(reads.map(Ok))))
     });
     stream::iter([Ok(first)]).chain(receiver)
