@@ -6,7 +6,6 @@ use super::receiver::{Form, Receiver, Redact};
 use super::stencil::{self, Stencil};
 use super::writer::{Piece, Writer};
 use super::{Finish, Protocol, ProviderError, Reply, Sniffed};
-use crate::parse::AnyDocument;
 use crate::value::Snapshot;
 use crate::{Error, ErrorKind, Options, Parser};
 
@@ -260,9 +259,10 @@ impl EventDecoder {
             self.protocol =
                 Protocol::of_event(event).map(|protocol| (protocol, protocol.wire().decoder()));
         }
-        let is_named = |key, name| event.get(key).and_then(|own| own.as_str()) == Some(name);
-        if is_named("type", "error")
-            || is_named("object", "error")
+        let name = |key| event.get(key).and_then(|own| own.as_str());
+        let kind = name("type");
+        if kind == Some("error")
+            || name("object") == Some("error")
             || event.get("error").is_some_and(|error| !error.is_null())
         {
             let mut failure = ProviderError::read(event, None);
@@ -271,7 +271,7 @@ impl EventDecoder {
                 .for_each(|(protocol, _)| protocol.wire().explain(&mut failure));
             reply.fail(failure);
         }
-        self.keep_alives += usize::from(is_named("type", "ping") || is_named("type", "keepalive"));
+        self.keep_alives += usize::from(matches!(kind, Some("ping" | "keepalive")));
         let (protocol, decoder) = self.protocol.as_mut()?;
         if reply.protocol.is_none() {
             reply.protocol = Protocol::of_event(event).filter(|own| own == protocol);
@@ -367,7 +367,7 @@ fn parse_event(data: &[u8], options: Options) -> Result<Event, Error> {
                     .max_reply_bytes(usize::MAX),
             );
             parser.push(data)?;
-            Ok(Event::Json(parser.conclude(&AnyDocument)?.value))
+            Ok(Event::Json(parser.finish()?.value))
         }
         _ => Ok(Event::KeepAlive),
     }
