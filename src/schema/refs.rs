@@ -58,7 +58,10 @@ pub(super) fn is_dynamic(schema: &Value) -> bool {
 /// Makes each reference within `root` a pointer from it, and drops the nested ids that would give
 /// such a pointer another meaning. A schema with a broken reference is left for the compiler to refuse.
 pub(super) fn link(root: &mut Value) {
-    let Some(edits) = (!is_dynamic(root)).then(|| edits(root)).flatten() else {
+    let Some(edits) = (root.is_object() && !is_dynamic(root))
+        .then(|| edits(root))
+        .flatten()
+    else {
         return;
     };
     for (place, edit) in edits {
