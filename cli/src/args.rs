@@ -26,7 +26,10 @@ pub struct Cli {
     pub path: Option<String>,
 }
 
+// Only the chosen command's arguments are built. Clap would then show a doc comment on one of their
+// structs in place of the command's own, so those have plain comments.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Find, repair and validate the JSON in a reply or a recorded stream
     Parse(Parse),
@@ -55,7 +58,7 @@ pub enum Output {
     Report,
 }
 
-/// What an answer must be.
+// What an answer must be.
 #[derive(Args)]
 pub struct Rules {
     /// A JSON Schema, or a tool definition or response_format that holds one: a file, or the JSON itself
@@ -156,7 +159,7 @@ pub struct Batch {
     pub asking: Asking,
 }
 
-/// Whom to ask, and how.
+// Whom to ask, and how.
 #[derive(Args)]
 pub struct Asking {
     /// Standing instructions

@@ -74,9 +74,11 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Result<(), Failure> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    if matches!(cli.command, Command::Ask(_) | Command::Batch(_)) {
+        runtime.enable_io();
+    }
+    let runtime = runtime.enable_time().build()?;
     let outcome = runtime.block_on(async {
         let wanted = Wanted {
             output: cli.output,
