@@ -1,6 +1,7 @@
 //! From the bytes of a response body to a reply.
 
 use super::framing::{Framer, TooLong};
+use super::protocol::json::text;
 use super::protocol::{Decode, Frames};
 use super::receiver::{Form, Receiver, Redact};
 use super::stencil::{self, Stencil};
@@ -259,10 +260,9 @@ impl EventDecoder {
             self.protocol =
                 Protocol::of_event(event).map(|protocol| (protocol, protocol.wire().decoder()));
         }
-        let name = |key| event.get(key).and_then(|own| own.as_str());
-        let kind = name("type");
+        let kind = text(event, "type");
         if kind == Some("error")
-            || name("object") == Some("error")
+            || text(event, "object") == Some("error")
             || event.get("error").is_some_and(|error| !error.is_null())
         {
             let mut failure = ProviderError::read(event, None);

@@ -13,7 +13,7 @@ pub(super) fn field<'a>(node: Node<'a>, key: &str) -> Option<Node<'a>> {
     node.get(key).filter(|value| !value.is_null())
 }
 
-pub(super) fn text<'a>(node: Node<'a>, key: &str) -> Option<&'a str> {
+pub(in crate::provider) fn text<'a>(node: Node<'a>, key: &str) -> Option<&'a str> {
     node.get(key)?.as_str()
 }
 

@@ -5,7 +5,7 @@ pub(super) mod attachments;
 mod bedrock;
 mod chat;
 mod gemini;
-mod json;
+pub(super) mod json;
 mod ollama;
 mod responses;
 mod sniff;
