@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::Wanted;
+use super::edits::Edits;
 use super::places::{Form, Place, Spot, ask_for};
 use crate::extract::ask::draft::Draft;
 use crate::problem::wording;
@@ -208,17 +209,9 @@ impl Wanted {
             };
             let new =
                 Some(value).filter(|value| !value.is_null() || place.form != Form::ValueOrRemoval);
-            let parent = root.at_index(place.parent?);
-            edits
-                .above
-                .extend(std::iter::successors(Some(parent), |node| node.parent()).map(Node::index));
             match old {
-                Some(old) => _ = edits.replaced.insert(old.index(), new),
-                None => edits
-                    .added
-                    .entry(parent.index())
-                    .or_default()
-                    .push((&place.key, value)),
+                Some(old) => edits.replace(old, new),
+                None => edits.add(root.at_index(place.parent?), &place.key, value),
             }
             changes.push(Change::Value {
                 path: place.path.clone(),
@@ -226,7 +219,7 @@ impl Wanted {
                 after: new.map(Node::to_snapshot),
             });
         }
-        Some((edits.apply(root)?, changes)).filter(|(_, changes)| !changes.is_empty())
+        (!edits.is_empty()).then_some((edits.apply(root)?, changes))
     }
 }
 
@@ -244,40 +237,4 @@ fn is_other_row(old: Node<'_>, new: Node<'_>) -> bool {
     };
     // A row that is mended in one member may rightly become equal to another.
     new.kind() == Kind::Object && differences(old) > 1 && rows.any(|row| row == new)
-}
-
-/// Changes to a draft, by tape index.
-#[derive(Default)]
-struct Edits<'a> {
-    /// `None` removes the value.
-    replaced: HashMap<u32, Option<Node<'a>>>,
-    added: HashMap<u32, Vec<(&'a str, Node<'a>)>>,
-    /// The containers that hold a change.
-    above: HashSet<u32>,
-}
-
-impl<'a> Edits<'a> {
-    fn apply(&self, node: Node<'a>) -> Option<Edited<'a>> {
-        if let Some(new) = self.replaced.get(&node.index()) {
-            return new.map(Edited::Same);
-        }
-        Some(match node.kind() {
-            _ if !self.above.contains(&node.index()) => Edited::Same(node),
-            Kind::Array => Edited::List(
-                node.children()
-                    .filter_map(|item| self.apply(item))
-                    .collect(),
-            ),
-            _ => {
-                let own = node
-                    .members()
-                    .filter_map(|(key, value)| Some((key, self.apply(value)?)));
-                let added = self.added.get(&node.index()).into_iter().flatten();
-                Edited::Object(
-                    own.chain(added.map(|&(key, value)| (key, Edited::Same(value))))
-                        .collect(),
-                )
-            }
-        })
-    }
 }

@@ -4,11 +4,13 @@
 //! | --- | --- |
 //! | `places` | Naming places, and the schema that asks for them |
 //! | `mend` | Which places are wrong, and putting new values in |
+//! | `edits` | Changing values of a draft |
 //! | `continuation` | Which places are not written yet, and adding them |
 //! | `seam` | Proving where the rest of a list joins what is kept |
 //! | `view` | Showing the whole answer while the rest of it comes |
 
 mod continuation;
+mod edits;
 mod mend;
 mod places;
 mod seam;
