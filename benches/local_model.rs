@@ -130,6 +130,8 @@ struct Tally {
     /// The tokens of each retry, and of each first retry after a reply that could be mended.
     retries: Vec<usize>,
     mendable: Vec<usize>,
+    /// Those of all the retries after such a reply, together.
+    after_mendable: Vec<usize>,
 }
 
 impl Tally {
@@ -139,8 +141,10 @@ impl Tally {
         self.valid_at_once += u32::from(run.is_valid && run.tokens.len() == 1);
         self.tokens += run.tokens.iter().sum::<usize>();
         self.retries.extend(&run.tokens[1..]);
-        self.mendable
-            .extend(run.tokens.get(1).filter(|_| is_mendable));
+        if is_mendable {
+            self.mendable.push(run.tokens[1]);
+            self.after_mendable.push(run.tokens[1..].iter().sum());
+        }
     }
 }
 
@@ -160,13 +164,15 @@ impl std::fmt::Display for Tally {
             tokens,
             retries,
             mendable,
+            after_mendable,
         } = self;
         write!(
             f,
-            "| {valid} of {runs} | {valid_at_once} | {} | {} | {} |",
+            "| {valid} of {runs} | {valid_at_once} | {} | {} | {} | {} |",
             tokens / (*valid).max(1) as usize,
             mean(retries),
-            mean(mendable)
+            mean(mendable),
+            mean(after_mendable)
         )
     }
 }
@@ -297,7 +303,7 @@ async fn main() {
         tuned_tasks()
     };
     println!(
-        "| Way | Mending | Valid | At once | Tokens for a valid answer | For a retry | For the retry of a mendable reply |"
+        "| Way | Mending | Valid | At once | Tokens for a valid answer | For a retry | For the retry of a mendable reply | For all its retries |"
     );
     for way in ways {
         let questions = tasks.iter().cycle().enumerate();
