@@ -382,8 +382,11 @@ impl Policy {
         }
         if let Some(following) = &self.following {
             self.transcript.take_back();
-            self.transcript
-                .follow_up(&following.after, following.words(&*self.effort.feedback));
+            self.transcript.follow_up(
+                &following.after,
+                following.retold(),
+                following.words(&*self.effort.feedback),
+            );
         }
         self.report.step_downs.push(StepDown {
             from,
@@ -470,8 +473,11 @@ impl Policy {
     }
 
     fn follow_up(&mut self, following: Following, attempt: Attempt, wait: Duration) -> Decision {
-        self.transcript
-            .follow_up(&attempt, following.words(&*self.effort.feedback));
+        self.transcript.follow_up(
+            &attempt,
+            following.retold(),
+            following.words(&*self.effort.feedback),
+        );
         let event = following.event(self.attempt(), following.cause.clone());
         let is_spare = following.wanted.kind() == FollowUpKind::Continue
             && self.continued < self.effort.continuations;
