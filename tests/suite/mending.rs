@@ -214,28 +214,6 @@ async fn places_are_found_under_unions_maps_and_dotted_keys_or_the_model_is_aske
     }
 }
 
-#[tokio::test]
-async fn one_long_value_among_several_is_mended_unless_it_is_very_long() {
-    let text = json!({"type": "string", "maxLength": 50});
-    let schema =
-        json!({"type": "object", "properties": {"name": text, "role": text, "story": text}});
-    let reply =
-        |chars| json!({"name": "Mai", "role": "rogue", "story": "x".repeat(chars)}).to_string();
-    let asked = asked_after(schema.clone(), &reply(900)).await;
-    assert_eq!(asked.unwrap().0, ["/story"]);
-
-    let model = Scripted::new([reply(50_000), reply(5)]);
-    let answer = Extractor::<Value>::with_schema(model, Schema::new(schema).unwrap())
-        .ask("Go")
-        .await
-        .unwrap();
-    let [first, second] = &answer.attempts[..] else {
-        panic!()
-    };
-    assert!(first.text.len() < 1500, "{}", first.text.len());
-    assert_eq!(second.follow_up, None);
-}
-
 #[derive(Debug, PartialEq, serde::Deserialize, schemars::JsonSchema)]
 struct Line {
     name: String,

@@ -12,8 +12,8 @@ use crate::schema::{Edited, Judge, SchemaJudge};
 use crate::value::{Kind, Node, Snapshot, pointer};
 use crate::{Change, Document, Problem, ProblemKind};
 
-/// This many bytes cost little to write again. A place is not widened to a row of more.
-const SHORT: usize = 1024;
+/// A place is not widened to a row of more bytes than this.
+const LARGEST_ROW: usize = 1024;
 
 /// Where a new value would put `problem` right. `None` if that is the answer as a whole.
 /// If it `is_sparing`, an extra key is removed by itself where it can be, and not with its row.
@@ -40,7 +40,7 @@ fn locate<'a>(root: &Spot<'a>, problem: &Problem, is_sparing: bool) -> Option<(S
     }
     let (spot, above) = trail.split_last().filter(|(_, above)| !above.is_empty())?;
     let is_exact = keys.peek().is_none();
-    let is_small = |spot: &&Spot<'_>| spot.parent.is_some() && spot.bytes() <= SHORT;
+    let is_small = |spot: &&Spot<'_>| spot.parent.is_some() && spot.bytes() <= LARGEST_ROW;
     let parent = above.last().filter(is_small);
     let wider = match problem.kind {
         _ if !is_exact && !spot.node?.kind().is_container() => return None,
@@ -74,15 +74,6 @@ fn locate<'a>(root: &Spot<'a>, problem: &Problem, is_sparing: bool) -> Option<(S
     Some((wider.unwrap_or(spot).clone(), form))
 }
 
-/// Whether `spots` are the smaller part of `value`: in bytes or, while they are short, in number.
-fn are_smaller_part(spots: &[(Spot<'_>, Form)], value: Node<'_>) -> bool {
-    let spots = || spots.iter().map(|(spot, _)| spot);
-    let bytes: usize = spots().map(Spot::bytes).sum();
-    let replaced: usize = spots().filter_map(|spot| spot.node).map(Node::size).sum();
-    let kept = value.size() - 1 - replaced;
-    2 * bytes <= value.bytes() || (bytes <= SHORT && spots().len() < kept)
-}
-
 /// The place of each problem, none inside another, if all have one and they are the smaller part of `value`.
 pub(super) fn wrong_spots<'a>(
     value: Node<'a>,
@@ -103,7 +94,8 @@ pub(super) fn wrong_spots<'a>(
                 .any(|(at, _)| paths.contains(&path[..at]))
                 && seen.insert(path.clone())
         });
-        are_smaller_part(&spots, value).then_some(spots)
+        let asked: usize = spots.iter().map(|(spot, _)| spot.bytes()).sum();
+        (2 * asked <= value.bytes()).then_some(spots)
     })
 }
 
