@@ -295,13 +295,6 @@ impl Reply {
         }
     }
 
-    /// Whether it has nothing that must go back as it came: no call, reasoning or signature.
-    pub(crate) fn is_only_text(&self) -> bool {
-        let is_text =
-            |block: &Block| block.channel() == Some(Channel::Text) && block.fields.is_empty();
-        self.reasoning.is_empty() && self.tool_calls.is_empty() && self.layout.iter().all(is_text)
-    }
-
     /// Whether the model may be thinking: it has not begun its answer, or has gone back to reasoning.
     pub(crate) fn may_be_thinking(&self) -> bool {
         (self.text.is_empty() && self.tool_calls.is_empty())

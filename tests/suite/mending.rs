@@ -2,8 +2,8 @@
 
 use futures::StreamExt;
 use jsondrip::{
-    Change, Delta, Event, Extractor, Finish, FollowUpKind, Item, Mode, Problem, Protocol,
-    ProviderError, RepairKind, Schema, Scripted, Snapshot,
+    Change, Event, Extractor, FollowUpKind, Item, Mode, Problem, Protocol, ProviderError,
+    RepairKind, Schema, Scripted, Snapshot,
 };
 use serde_json::{Value, json};
 
@@ -279,59 +279,6 @@ async fn a_check_has_its_whole_row_mended_and_may_have_an_item_removed() {
         answer.value.iter().map(|line| line.qty).collect::<Vec<_>>(),
         [0, 7, 2, 4, 5, 6, 7]
     );
-}
-
-#[tokio::test]
-async fn a_short_reply_is_shown_back_without_the_wrong_members_that_it_must_have() {
-    let schema = json!({"type": "object", "required": ["title", "stars"], "properties": {
-        "title": {"type": "string"},
-        "stars": {"type": "integer", "maximum": 5},
-        "year": {"type": "integer"},
-        "scores": {"type": "array", "items": {"type": "integer"}},
-    }});
-    let shown = async |model: Scripted| {
-        let refuse = |film: &Value| match film["stars"].as_u64() {
-            Some(0) => Err(Problem::new("/stars", "It cannot be that bad.")),
-            _ => Ok(()),
-        };
-        let films = Extractor::with_schema(model.clone(), Schema::new(schema.clone()).unwrap());
-        let error = films.check(refuse).ask("Rate it").await.unwrap_err();
-        assert_eq!(error.attempts()[1].follow_up, Some(FollowUpKind::Mend));
-        let requests = model.requests();
-        assert!(requests[2].messages.starts_with(&requests[1].messages));
-        requests[1].messages[1].text()
-    };
-    let title = r#""title": "Heat, a film of three hours with Al Pacino,\nand Robert De Niro""#;
-    let long = format!(r#""title": "{}""#, "Heat ".repeat(500));
-    for (members, kept) in [
-        (
-            format!(r#"{title},"stars":9,"scores":[1,2]"#),
-            Some(format!(r#"{{{title}, "scores": [1, 2]}}"#)),
-        ),
-        // A copy of the reply without an optional member would be a valid answer.
-        (
-            format!(r#"{title},"stars":9,"year":"then""#),
-            Some(format!(r#"{{{title}, "year": "then"}}"#)),
-        ),
-        (format!(r#"{title},"stars":1,"year":"then""#), None),
-        (format!(r#"{title},"stars":1,"scores":["high",2]"#), None),
-        (format!(r#"{title},"stars":0"#), None),
-        (format!(r#"{long},"stars":9"#), None),
-    ] {
-        let first = format!("{{{members}}}");
-        let model = Scripted::new([&first, "No.", "No."]);
-        assert_eq!(shown(model).await, kept.unwrap_or(first));
-    }
-
-    let first = format!(r#"{{{title},"stars":9}}"#);
-    let reasoned = [
-        Delta::Reasoning("It is good.".into()),
-        Delta::Text(first.clone()),
-        Delta::Finish(Finish::Stop),
-    ];
-    let no = [Delta::Text("No.".into()), Delta::Finish(Finish::Stop)];
-    let model = Scripted::default().then(reasoned).then(no.clone()).then(no);
-    assert_eq!(shown(model).await, first);
 }
 
 #[tokio::test]

@@ -135,12 +135,8 @@ impl Transcript {
     }
 
     /// Adds a reply and the request for some places. Nothing before them changes, so the provider's cache holds.
-    /// The reply goes as `retold`, if there is that.
-    pub fn follow_up(&mut self, attempt: &Attempt, retold: Option<String>, words: String) {
-        let round = match retold {
-            Some(text) => vec![Message::assistant(text), Message::user(words)],
-            None => round(attempt, words, true, Message::tool_error),
-        };
+    pub fn follow_up(&mut self, attempt: &Attempt, words: String) {
+        let round = round(attempt, words, true, Message::tool_error);
         self.instead
             .iter_mut()
             .for_each(|instead| instead.extend(round.clone()));

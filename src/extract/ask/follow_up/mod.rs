@@ -4,7 +4,6 @@
 //! | --- | --- |
 //! | `places` | Naming places, and the schema that asks for them |
 //! | `mend` | Which places are wrong, and putting new values in |
-//! | `retell` | Showing the model its answer without the wrong values |
 //! | `edits` | Changing values of a draft |
 //! | `continuation` | Which places are not written yet, and adding them |
 //! | `seam` | Proving where the rest of a list joins what is kept |
@@ -14,7 +13,6 @@ mod continuation;
 mod edits;
 mod mend;
 mod places;
-mod retell;
 mod seam;
 mod view;
 

@@ -10,7 +10,7 @@ use crate::extract::reading::Ended;
 use crate::problem::{MAX_PROBLEMS, wording};
 use crate::provider::failure::Remedy;
 use crate::schema::Judge;
-use crate::{Attempt, Document, Error, ErrorKind, FollowUp, FollowUpKind, Mode};
+use crate::{Attempt, Document, Error, ErrorKind, FollowUp, FollowUpKind};
 
 pub(super) struct Following {
     pub wanted: Arc<Wanted>,
@@ -37,20 +37,10 @@ impl Following {
                 problems: &self.wanted.kept.problems,
                 stopped_early: false,
                 follows_reply: true,
-                request: &format!("{}\n\n{shape}", wording::ASK_FOR_PLACES),
+                request: &format!("{} {shape}", wording::ASK_FOR_PLACES),
             }),
             FollowUpKind::Continue => format!("{}\n{shape}", self.wanted.where_to_go_on()),
         }
-    }
-
-    /// What the model is shown in place of the reply that this follows, if not that reply itself.
-    pub fn retold(&self) -> Option<String> {
-        // The other modes hold the model to the schema, so it cannot copy a wrong value.
-        let is_free_text = matches!(self.position.method().mode, Mode::Prompt | Mode::Json)
-            && self.after.reply.is_only_text();
-        let is_first_mend =
-            self.wanted.kind() == FollowUpKind::Mend && self.after.follow_up.is_none();
-        (is_free_text && is_first_mend).then(|| self.wanted.without_wrong_members())?
     }
 
     pub fn event(&self, attempt: u32, error: Error) -> FollowUp {

@@ -382,11 +382,8 @@ impl Policy {
         }
         if let Some(following) = &self.following {
             self.transcript.take_back();
-            self.transcript.follow_up(
-                &following.after,
-                following.retold(),
-                following.words(&*self.effort.feedback),
-            );
+            self.transcript
+                .follow_up(&following.after, following.words(&*self.effort.feedback));
         }
         self.report.step_downs.push(StepDown {
             from,
@@ -473,11 +470,8 @@ impl Policy {
     }
 
     fn follow_up(&mut self, following: Following, attempt: Attempt, wait: Duration) -> Decision {
-        self.transcript.follow_up(
-            &attempt,
-            following.retold(),
-            following.words(&*self.effort.feedback),
-        );
+        self.transcript
+            .follow_up(&attempt, following.words(&*self.effort.feedback));
         let event = following.event(self.attempt(), following.cause.clone());
         let is_spare = following.wanted.kind() == FollowUpKind::Continue
             && self.continued < self.effort.continuations;
