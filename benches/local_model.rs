@@ -141,9 +141,10 @@ impl Tally {
         self.valid_at_once += u32::from(run.is_valid && run.tokens.len() == 1);
         self.tokens += run.tokens.iter().sum::<usize>();
         self.retries.extend(&run.tokens[1..]);
-        if is_mendable {
-            self.mendable.push(run.tokens[1]);
-            self.after_mendable.push(run.tokens[1..].iter().sum());
+        // With mending off, a reply that the token limit cut has no retry.
+        if is_mendable && let retries @ [first, ..] = &run.tokens[1..] {
+            self.mendable.push(*first);
+            self.after_mendable.push(retries.iter().sum());
         }
     }
 }
