@@ -2,7 +2,8 @@
 //!
 //! `JSONDRIP_MODEL_URL=http://127.0.0.1:8080/v1 cargo bench --bench local_model -- ROUNDS SET WAY...`
 //!
-//! The set is `tuned`, on which the wording was chosen, or `new`. Each way gets the same tasks and seeds.
+//! The set is `tuned`, on which the wording was chosen, `new`, or `known`, whose right answers are known.
+//! Each way gets the same tasks and seeds.
 //! A run that needed a second attempt is made again with mending off, from the same first reply. Any other would be the same, and counts for both.
 
 use std::collections::BTreeMap;
@@ -13,7 +14,7 @@ use jsondrip::{
     Attempt, Error, Extractor, History, Message, Mode, Model, Options, Protocol, Provider, Reader,
     Request, Response, Schema, Shape,
 };
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 const ATTEMPTS: u32 = 3;
 /// Questions at a time. A server with as many slots (`--parallel`) answers them several times sooner.
@@ -23,6 +24,8 @@ struct Task {
     prompt: String,
     schema: Value,
     example: Value,
+    /// What a right answer has at some JSON Pointers.
+    facts: Map<String, Value>,
 }
 
 /// The recorded prompts, less their own description of the shape.
@@ -45,25 +48,35 @@ fn tuned_tasks() -> Vec<Task> {
                 prompt,
                 schema: case["schema"].clone(),
                 example,
+                facts: Map::new(),
             },
         );
     }
     tasks.into_values().collect()
 }
 
-fn new_tasks() -> Vec<Task> {
+fn listed_tasks(lines: &str) -> Vec<Task> {
     let task = |line| {
         let mut case: Value = serde_json::from_str(line).unwrap();
         Task {
             prompt: case["prompt"].as_str().unwrap().into(),
             schema: case["schema"].take(),
             example: Value::Null,
+            facts: case["facts"].as_object().cloned().unwrap_or_default(),
         }
     };
-    include_str!("../tests/data/new-tasks.jsonl")
-        .lines()
-        .map(task)
-        .collect()
+    lines.lines().map(task).collect()
+}
+
+impl Task {
+    fn has_facts(&self, answer: &Value) -> bool {
+        self.facts.iter().all(|(path, fact)| {
+            // 7 and 7.0 are the same.
+            answer.pointer(path).is_some_and(|value| {
+                value == fact || (fact.is_number() && value.as_f64() == fact.as_f64())
+            })
+        })
+    }
 }
 
 /// Gives each request the next seed, and counts the tokens that are read of each reply.
@@ -116,6 +129,8 @@ impl Model for Seeded {
 
 struct Run {
     is_valid: bool,
+    /// It is valid, but lacks a fact.
+    is_wrong: bool,
     /// Those of each reply.
     tokens: Vec<usize>,
     first_retry_is_mend: bool,
@@ -126,6 +141,8 @@ struct Tally {
     runs: u32,
     valid: u32,
     valid_at_once: u32,
+    wrong: u32,
+    wrong_at_once: u32,
     tokens: usize,
     /// The tokens of each retry, and of each first retry after a reply that could be mended.
     retries: Vec<usize>,
@@ -139,6 +156,8 @@ impl Tally {
         self.runs += 1;
         self.valid += u32::from(run.is_valid);
         self.valid_at_once += u32::from(run.is_valid && run.tokens.len() == 1);
+        self.wrong += u32::from(run.is_wrong);
+        self.wrong_at_once += u32::from(run.is_wrong && run.tokens.len() == 1);
         self.tokens += run.tokens.iter().sum::<usize>();
         self.retries.extend(&run.tokens[1..]);
         // With mending off, a reply that the token limit cut has no retry.
@@ -162,6 +181,8 @@ impl std::fmt::Display for Tally {
             runs,
             valid,
             valid_at_once,
+            wrong,
+            wrong_at_once,
             tokens,
             retries,
             mendable,
@@ -169,7 +190,7 @@ impl std::fmt::Display for Tally {
         } = self;
         write!(
             f,
-            "| {valid} of {runs} | {valid_at_once} | {} | {} | {} | {} |",
+            "| {valid} of {runs} | {valid_at_once} | {wrong} | {wrong_at_once} | {} | {} | {} | {} |",
             tokens / (*valid).max(1) as usize,
             mean(retries),
             mean(mendable),
@@ -255,9 +276,11 @@ async fn ask_both_ways(
         } else {
             ours(way, mends, task, model).await
         };
-        let is_valid = value.is_some_and(|value| value != task.example);
+        let value = value.filter(|value| *value != task.example);
+        let is_valid = value.is_some();
+        let is_wrong = value.is_some_and(|value| !task.has_facts(&value));
         let tokens = tokens.lock().unwrap().clone();
-        eprintln!("{index} {way} mends={mends} valid={is_valid}");
+        eprintln!("{index} {way} mends={mends} valid={is_valid} wrong={is_wrong}");
         for (attempt, count) in attempts.iter().zip(&tokens).filter(|_| attempts.len() > 1) {
             let problems = Vec::from_iter(attempt.problems.iter().map(ToString::to_string));
             eprintln!(
@@ -267,6 +290,7 @@ async fn ask_both_ways(
         }
         Run {
             is_valid,
+            is_wrong,
             tokens,
             first_retry_is_mend: attempts
                 .get(1)
@@ -296,15 +320,16 @@ async fn main() {
         .filter(|argument| argument != "--bench")
         .collect();
     let [rounds, set, ways @ ..] = &arguments[..] else {
-        panic!("give a number of rounds, tuned or new, and then the ways to ask");
+        panic!("give a number of rounds, a set, and then the ways to ask");
     };
-    let tasks = if set == "new" {
-        new_tasks()
-    } else {
-        tuned_tasks()
+    let tasks = match &**set {
+        "tuned" => tuned_tasks(),
+        "new" => listed_tasks(include_str!("../tests/data/new-tasks.jsonl")),
+        "known" => listed_tasks(include_str!("../tests/data/known-tasks.jsonl")),
+        _ => panic!("the sets are tuned, new and known"),
     };
     println!(
-        "| Way | Mending | Valid | At once | Tokens for a valid answer | For a retry | For the retry of a mendable reply | For all its retries |"
+        "| Way | Mending | Valid | At once | Valid but wrong | At once | Tokens for a valid answer | For a retry | For the retry of a mendable reply | For all its retries |"
     );
     for way in ways {
         let questions = tasks.iter().cycle().enumerate();
