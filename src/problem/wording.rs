@@ -31,6 +31,15 @@ pub(crate) const CONTINUATION_TITLE: &str = "continuation";
 pub(crate) const ASK_FOR_PLACES: &str = "The rest is kept, so do not write it again.";
 pub(crate) const ASK_FOR_WHOLE: &str = "Write the whole answer again, from its start.";
 
+/// The turn that opens a restated mend.
+pub(crate) const ASK_FOR_KEPT: &str = "What do you have so far?";
+
+/// `rest` with the usual spaces, after which more mends work. Indentation would be copied and paid for.
+pub(crate) fn kept_part(rest: Node<'_>) -> String {
+    let indented = format!("{rest:#}").replace(",\n", ", \n");
+    indented.lines().map(str::trim_start).collect()
+}
+
 /// The description of a place. A model cannot count rows, so it is shown the `row` that the place is, or is in.
 pub(crate) fn place_note(
     own: Option<String>,

@@ -9,6 +9,7 @@ mod calls;
 mod coercions;
 mod continuing;
 mod conversations;
+mod copying;
 mod corpus;
 mod decoding;
 mod derive_shapes;

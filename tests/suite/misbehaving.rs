@@ -20,7 +20,7 @@ fn misbehave(truth: &Value, asked: &Asked, mut reply: Value, rng: &mut fastrand:
         .get_mut("rows")
         .and_then(Value::as_array_mut)
         .filter(|_| !seam.is_empty());
-    match (rng.u8(..14), rows) {
+    match (rng.u8(..16), rows) {
         (0, _) => return "I have written all of that above, as in [1].".into(),
         (1, _) => {
             _ = reply
@@ -49,6 +49,8 @@ fn misbehave(truth: &Value, asked: &Asked, mut reply: Value, rng: &mut fastrand:
             0,
             json!({"id": 1, "customer": "new", "cents": 1, "state": "open"}),
         ),
+        // It copies a wrong value.
+        (11 | 12, None) if keys[0].ends_with(".state") => reply[&keys[0]] = "pending".into(),
         // It gives only the mended row, in the shape of the whole answer.
         (5..=10, None) => {
             reply = json!({"title": truth["title"], "rows": [all[0]], "note": truth["note"]})

@@ -2,6 +2,7 @@
 
 use super::modes::Method;
 use crate::problem::wording;
+use crate::value::Node;
 use crate::{
     Attempt, Content, Document, ErrorKind, Format, Message, Options, Parser, Part, Problem,
     ProblemKind, Role,
@@ -13,13 +14,14 @@ use crate::{
 pub enum History {
     /// As `Full`, unless the model has just repeated its last bad answer word for word. Seeing that
     /// answer twice would only make it surer, so that retry is as `Restate`, and later ones as `Latest`.
+    /// A mend that repeats a bad value is restated too, without that value.
     #[default]
     Auto,
     /// Every bad answer, each followed by its problems.
     Full,
     /// The caller's own messages, the last bad answer and its problems.
     Latest,
-    /// The request again with the problems, and no bad answer.
+    /// The request again with the problems, and no bad answer. A mend is restated at once, which suits a small model.
     Restate,
 }
 
@@ -91,17 +93,30 @@ impl Transcript {
 
     /// The messages of the next request.
     pub fn next(&self, method: &Method) -> Vec<Message> {
-        let mut messages = self.next_turns(method);
-        // Some chat templates take only one system message.
-        match messages
-            .first_mut()
-            .filter(|first| first.role == Role::System)
-        {
-            _ if method.system.is_empty() => {}
-            Some(own) => drop(own.parts.splice(..0, method.system.clone())),
-            None => messages.insert(0, Message::new(Role::System, method.system.clone())),
-        }
-        messages
+        with_system(self.next_turns(method), method)
+    }
+
+    /// Whether turns can go before the question at no loss: it is one message, and not marked for the cache.
+    pub fn is_one_question(&self) -> bool {
+        let turns = self.own.iter().skip_while(|turn| turn.role == Role::System);
+        matches!(Vec::from_iter(turns)[..], [question]
+            if question.role == Role::User && question.parts.iter().all(|part| !part.ends_cache))
+    }
+
+    /// The `rest` of an answer as the model's own words, and then the question with the `shape` of what is left.
+    /// With the question first, a small model guesses the values. With `rest` in the user's turn, it copies that.
+    pub fn restated(&self, method: &Method, rest: Node<'_>, shape: &str) -> Vec<Message> {
+        let mut messages = self.own.clone();
+        say(&mut messages, shape);
+        let at = messages.len() - 1;
+        messages.splice(
+            at..at,
+            [
+                Message::user(wording::ASK_FOR_KEPT),
+                Message::assistant(wording::kept_part(rest)),
+            ],
+        );
+        with_system(messages, method)
     }
 
     fn next_turns(&self, method: &Method) -> Vec<Message> {
@@ -304,6 +319,19 @@ impl Transcript {
         messages.push(turn);
         messages
     }
+}
+
+fn with_system(mut messages: Vec<Message>, method: &Method) -> Vec<Message> {
+    // Some chat templates take only one system message.
+    match messages
+        .first_mut()
+        .filter(|first| first.role == Role::System)
+    {
+        _ if method.system.is_empty() => {}
+        Some(own) => drop(own.parts.splice(..0, method.system.clone())),
+        None => messages.insert(0, Message::new(Role::System, method.system.clone())),
+    }
+    messages
 }
 
 /// `messages`, with a result after each turn whose calls have none. A call that was an answer needs none of the caller's.

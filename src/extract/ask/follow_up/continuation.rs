@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Wanted;
+use super::edits::Edits;
 use super::mend::wrong_spots;
 use super::places::{Form, Place, Spot, ask_for};
 use super::seam::{Seam, is_written_again};
@@ -63,12 +64,18 @@ impl Wanted {
             .into_iter()
             .chain(unwritten)
             .collect();
-        let (places, schema) = ask_for(wording::CONTINUATION_TITLE, &spots, is_nested)?;
+        let (places, schema) = ask_for(
+            wording::CONTINUATION_TITLE,
+            &spots,
+            is_nested,
+            &Edits::default(),
+        )?;
         Some(Self {
             kept: kept.clone(),
             schema,
             places,
             seam,
+            rest: None,
         })
     }
 

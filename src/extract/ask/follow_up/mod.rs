@@ -4,6 +4,7 @@
 //! | --- | --- |
 //! | `places` | Naming places, and the schema that asks for them |
 //! | `mend` | Which places are wrong, and putting new values in |
+//! | `restate` | Asking for them again, with the wrong values out of sight |
 //! | `edits` | Changing values of a draft |
 //! | `continuation` | Which places are not written yet, and adding them |
 //! | `seam` | Proving where the rest of a list joins what is kept |
@@ -13,6 +14,7 @@ mod continuation;
 mod edits;
 mod mend;
 mod places;
+mod restate;
 mod seam;
 mod view;
 
@@ -35,6 +37,8 @@ pub(super) struct Wanted {
     places: Vec<Place>,
     /// Where a list goes on. Its place is the first.
     seam: Option<Seam>,
+    /// Set if the model is to see none of its replies: the draft without its wrong values.
+    pub rest: Option<Document>,
 }
 
 impl Wanted {
@@ -64,12 +68,13 @@ impl Wanted {
         self.places.iter().map(|place| place.path.clone()).collect()
     }
 
-    /// Whether the follow-up for `earlier`, which led to this one, got anywhere.
+    /// Whether the follow-up for `earlier`, which led to this one, got anywhere, or this one asks in another way.
     pub fn is_progress_from(&self, earlier: &Self) -> bool {
         let paths: std::collections::HashSet<&str> =
             self.places.iter().map(|place| &*place.path).collect();
         let end = |wanted: &Self| wanted.seam.as_ref().map(|seam| seam.end(wanted.root()));
         self.kind() != earlier.kind()
+            || (self.rest.is_some() && earlier.rest.is_none())
             || end(self) != end(earlier)
             || earlier
                 .places

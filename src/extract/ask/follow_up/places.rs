@@ -4,10 +4,11 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value, json};
 
-use crate::Schema;
+use super::edits::Edits;
 use crate::problem::wording;
 use crate::schema::{Copier, Declared, Inside};
 use crate::value::{Kind, Node, pointer};
+use crate::{Document, Schema};
 
 /// Anthropic takes no longer key in a tool's schema.
 const LONGEST_NAME: usize = 64;
@@ -128,11 +129,12 @@ impl Place {
 }
 
 /// The places at `spots`, and the schema named `title` that asks for them. `None` if a name could stand for two.
-/// If a place `is_partly_kept`, nothing in it has a least size.
-pub(super) fn ask_for(
+/// If a place `is_partly_kept`, nothing in it has a least size. A place's row is quoted without what is `hidden`.
+pub(super) fn ask_for<'a>(
     title: &str,
-    spots: &[(Spot<'_>, Form)],
+    spots: &[(Spot<'a>, Form)],
     is_partly_kept: bool,
+    hidden: &Edits<'a>,
 ) -> Option<(Vec<Place>, Schema)> {
     let mut uses = HashMap::<_, usize>::new();
     spots
@@ -170,6 +172,8 @@ pub(super) fn ask_for(
         let is_row = row
             .zip(spot.node)
             .is_some_and(|(row, node)| row.index() == node.index());
+        let row = row.and_then(|row| Some(hidden.apply(row)?.to_document()));
+        let row = row.as_ref().map(Document::root);
         let note = wording::place_note(own, row, is_row, *form == Form::ValueOrRemoval);
         if !note.is_empty() {
             schema["description"] = note.into();

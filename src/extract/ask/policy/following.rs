@@ -43,6 +43,11 @@ impl Following {
         }
     }
 
+    /// See [`Wanted::rest`].
+    pub fn rest(&self) -> Option<&Document> {
+        self.wanted.rest.as_ref()
+    }
+
     pub fn event(&self, attempt: u32, error: Error) -> FollowUp {
         FollowUp {
             attempt,

@@ -172,8 +172,15 @@ impl Policy {
     }
 
     pub fn request(&self) -> Request {
+        let whole = self.position.method();
+        let messages = match self.following.as_ref().and_then(Following::rest) {
+            Some(rest) => self
+                .transcript
+                .restated(whole, rest.root(), &self.method().reminder),
+            None => self.transcript.next(whole),
+        };
         Request {
-            messages: self.transcript.next(self.position.method()),
+            messages,
             format: self.method().format.clone(),
         }
     }
@@ -466,7 +473,30 @@ impl Policy {
         let has_reason =
             draft.document.value.is_done() || is_dropped || attempt.reply.finish == Finish::Length;
         let wanted = has_reason.then(|| Wanted::of(draft, &attempt.text))??;
+        let restated = self.may_restate(attempt).then(|| wanted.restated());
+        let wanted = restated.flatten().unwrap_or(wanted);
         (!is_dropped || wanted.saved_bytes() >= WORTH_KEEPING).then_some(wanted)
+    }
+
+    /// Whether the mend after `attempt` is to show the model none of its replies, if it can.
+    fn may_restate(&self, attempt: &Attempt) -> bool {
+        let is_due = match self.effort.history {
+            History::Auto => {
+                attempt.follow_up == Some(FollowUpKind::Mend) && self.is_repeat(attempt)
+            }
+            History::Restate => true,
+            History::Full | History::Latest => false,
+        };
+        is_due && self.position.method().plan.tools.is_none() && self.transcript.is_one_question()
+    }
+
+    /// Whether the model copies its bad replies: it has just done so, or has had a mend restated for that.
+    fn is_repeat(&self, attempt: &Attempt) -> bool {
+        let is_same = |change: &Change| matches!(change, Change::Value { before, after, .. } if before == after);
+        let last = self.report.attempts.last();
+        last.is_some_and(|last| last.text == attempt.text)
+            || attempt.changes.iter().any(is_same)
+            || self.following.as_ref().and_then(Following::rest).is_some()
     }
 
     fn follow_up(&mut self, following: Following, attempt: Attempt, wait: Duration) -> Decision {
@@ -493,13 +523,7 @@ impl Policy {
     }
 
     fn ask_again(&mut self, error: Error, attempt: Attempt) -> Decision {
-        let is_same = |change: &Change| matches!(change, Change::Value { before, after, .. } if before == after);
-        let is_repeat = self
-            .report
-            .attempts
-            .last()
-            .is_some_and(|last| last.text == attempt.text)
-            || (!attempt.changes.is_empty() && attempt.changes.iter().all(is_same));
+        let is_repeat = self.is_repeat(&attempt);
         self.transcript.complain(
             &attempt,
             is_repeat,

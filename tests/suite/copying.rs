@@ -1,0 +1,137 @@
+//! A model that answers a mend with the wrong value again.
+
+use jsondrip::{Extractor, History, Message, Mode, Problem, Protocol, Role, Schema, Scripted};
+use serde_json::{Value, json};
+
+use crate::support::bodies::{calls, says};
+use crate::support::server::Server;
+
+const FIRST: &str = r#"{"title": "Alien", "director": "Ridley Scott", "stars": 9}"#;
+const COPY: &str = r#"{"stars": 9}"#;
+
+fn film() -> Value {
+    json!({
+        "title": "Film",
+        "type": "object",
+        "properties": {"title": {"type": "string"}, "director": {"type": "string"}, "stars": {"type": "integer", "maximum": 5}},
+        "required": ["title", "director", "stars"],
+    })
+}
+
+fn asker(model: impl jsondrip::Model, schema: Value) -> Extractor<Value> {
+    Extractor::with_schema(model, Schema::new(schema).unwrap())
+}
+
+#[tokio::test]
+async fn the_place_is_asked_for_again_with_its_value_out_of_sight() {
+    let model = Scripted::new([FIRST, COPY, r#"{"stars": 4, "title": "Other"}"#]);
+    let films = asker(model.clone(), film()).system("Be fair.");
+    let answer = films.ask("Rate Alien.").await.unwrap();
+    assert_eq!(
+        answer.document.to_string(),
+        r#"{"title":"Alien","director":"Ridley Scott","stars":4}"#
+    );
+    assert_eq!(answer.clean_history[0].text(), "Rate Alien.");
+    let last = &model.requests()[2].messages;
+    assert_eq!(
+        Vec::from_iter(last.iter().map(Message::text)),
+        [
+            "Be fair.",
+            "What do you have so far?",
+            r#"{"title": "Alien", "director": "Ridley Scott"}"#,
+            "Rate Alien.\n\nReply with only a JSON object with these keys:\n- \"stars\": integer at most 5"
+        ]
+    );
+}
+
+#[tokio::test]
+async fn every_protocol_and_mode_takes_a_restated_mend_of_a_row() {
+    let schema = json!({"title": "Films", "type": "object", "properties": {"films": {"type": "array", "items": film()}}, "required": ["films"]});
+    let first = format!(r#"{{"films": [{}]}}"#, FIRST.replace('9', "987"));
+    for &protocol in Protocol::ALL {
+        for mode in [Mode::Native, Mode::Json, Mode::Tool, Mode::Prompt] {
+            let body = |name, text| match mode {
+                Mode::Tool => calls(protocol, &[(name, text)]),
+                _ => says(protocol, text),
+            };
+            let server = Server::playing([
+                body("Films", &first),
+                body("corrections", r#"{"films.0.stars": 987}"#),
+                body("corrections", r#"{"films.0.stars": 4}"#),
+            ])
+            .await;
+            let films = asker(server.provider(protocol), schema.clone()).mode(mode);
+            let answer = films.ask("Rate them.").await.unwrap();
+            assert_eq!(answer.value["films"][0]["stars"], 4);
+            let last = server.take_requests()[2].body.to_string();
+            assert!(
+                last.contains("films.0.stars") && last.contains("Ridley") && !last.contains("987"),
+                "{protocol:?} {mode:?} {last}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn under_restate_the_first_mend_is_restated() {
+    let model = Scripted::new([FIRST, r#"{"stars": 4}"#]);
+    let films = asker(model.clone(), film()).history(History::Restate);
+    assert_eq!(films.ask("Rate Alien.").await.unwrap().value["stars"], 4);
+    let mend = &model.requests()[1].messages;
+    assert!(mend.iter().all(|message| !message.text().contains('9')));
+}
+
+#[tokio::test]
+async fn nothing_is_put_before_a_cached_question_or_a_conversation() {
+    let cached = vec![Message::user("A long review.").cached()];
+    let chat = vec![
+        Message::user("A review."),
+        Message::assistant("Yes?"),
+        Message::user("Rate it."),
+    ];
+    for own in [cached, chat] {
+        let model = Scripted::new([FIRST, COPY, &FIRST.replace('9', "3")]);
+        let answer = asker(model.clone(), film()).ask(own.clone()).await.unwrap();
+        assert_eq!(answer.attempts[2].follow_up, None);
+        assert_eq!(model.requests()[2].messages[0].parts[0], own[0].parts[0]);
+    }
+}
+
+#[tokio::test]
+async fn after_a_restated_mend_that_fails_the_whole_question_is_restated() {
+    let whole = FIRST.replace('9', "3");
+    let model = Scripted::new([FIRST, COPY, r#"{"stars": 7}"#, &whole]);
+    let films = asker(model.clone(), film()).attempts(4);
+    let answer = films.ask("Rate Alien.").await.unwrap();
+    assert_eq!(
+        (&answer.value["stars"], answer.attempts[3].follow_up),
+        (&json!(3), None)
+    );
+    let last = &model.requests()[3].messages;
+    assert!(last.iter().all(|message| message.role == Role::User));
+}
+
+#[tokio::test]
+async fn the_model_is_asked_afresh_where_the_shape_does_not_say_enough() {
+    let is_afresh = async |schema, first, copy, set: fn(Extractor<Value>) -> Extractor<Value>| {
+        let films = set(asker(Scripted::new([first, copy, "No."]), schema));
+        let error = films.ask("Go").await.unwrap_err();
+        assert!(error.attempts()[1].follow_up.is_some());
+        error.attempts()[2].follow_up.is_none()
+    };
+    assert!(!is_afresh(film(), FIRST, COPY, |films| films).await);
+    assert!(is_afresh(film(), FIRST, COPY, |films| films.history(History::Full)).await);
+
+    let mut optional = film();
+    optional["required"] = json!(["title"]);
+    assert!(is_afresh(optional, FIRST, COPY, |films| films).await);
+
+    let list = json!({"type": "array", "items": {"type": "integer", "maximum": 5}});
+    assert!(is_afresh(list, "[1, 9, 2, 3, 4]", r#"{"1": 9}"#, |lists| lists).await);
+
+    let mut unbounded = film();
+    unbounded["properties"]["stars"] = json!({"type": "integer"});
+    let checked =
+        |films: Extractor<Value>| films.check(|_| Err(Problem::new("/stars", "Too kind.")));
+    assert!(is_afresh(unbounded, FIRST, COPY, checked).await);
+}
