@@ -40,6 +40,8 @@ pub(super) struct Reading {
     pub keeps_draft: bool,
     /// Set if the reply may be mended: whether these problems of this value are worth it.
     pub is_mendable: Option<Box<Mendable>>,
+    /// An earlier reply up to its fault. One that starts the same is stopped there.
+    pub wrong_start: Option<String>,
     /// Set if the reply is a follow-up.
     pub overlay: Option<Box<dyn Overlay>>,
     pub narrator: Option<Box<Narrator>>,
@@ -74,6 +76,7 @@ impl Reading {
             stopped_early: false,
             keeps_draft: false,
             is_mendable: None,
+            wrong_start: None,
             overlay: None,
             narrator: None,
         })
@@ -117,6 +120,11 @@ impl Reading {
                 .diagnose()
                 .is_some_and(|(problems, value)| is_mendable(problems, &value));
         }
+        let answer = answer_text(reply);
+        is_doomed |= self
+            .wrong_start
+            .take_if(|start| answer.len() >= start.len())
+            .is_some_and(|start| answer.starts_with(&start));
         if reply.size >= self.next_look {
             self.next_look = reply.size + RUNAWAY_BYTES;
             is_doomed |= ends_in_whitespace(reply)
@@ -195,13 +203,15 @@ impl Reading {
     }
 }
 
+/// The last call's arguments, or else the text after any reasoning.
+fn answer_text(reply: &Reply) -> &str {
+    let text = &reply.text[reply.answer_start..];
+    reply.tool_calls.last().map_or(text, |call| &call.arguments)
+}
+
 fn ends_in_whitespace(reply: &Reply) -> bool {
-    let answer = reply
-        .tool_calls
-        .last()
-        .map_or(&reply.text, |call| &call.arguments)
-        .as_bytes();
-    answer
+    answer_text(reply)
+        .as_bytes()
         .last_chunk::<RUNAWAY_BYTES>()
         .is_some_and(|end| end.iter().all(u8::is_ascii_whitespace))
 }

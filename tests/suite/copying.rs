@@ -135,3 +135,32 @@ async fn the_model_is_asked_afresh_where_the_shape_does_not_say_enough() {
         |films: Extractor<Value>| films.check(|_| Err(Problem::new("/stars", "Too kind.")));
     assert!(is_afresh(unbounded, FIRST, COPY, checked).await);
 }
+
+#[tokio::test]
+async fn a_mend_that_is_the_wrong_reply_again_is_stopped_at_the_fault() {
+    let start = r#"{"title": "Alien", "stars": 9, "#;
+    let first = format!(r#"{start}"director": "{}"}}"#, "Ridley ".repeat(99));
+    let films = |second: &str| asker(Scripted::new([&first, second, r#"{"stars": 4}"#]), film());
+
+    let answer = films(&first).ask("Go").await.unwrap();
+    let copy = &answer.attempts[1];
+    assert!(copy.stopped_early && copy.text.len() < start.len() + 16);
+    assert_eq!(answer.value["director"], "Ridley ".repeat(99));
+    assert_eq!(answer.attempts[2].places, ["/stars"]);
+
+    let answer = films(&first.replace('9', "3")).ask("Go").await.unwrap();
+    assert_eq!(answer.value["stars"], 3);
+    let answer = films(&first).early_stop(None).ask("Go").await.unwrap();
+    assert_eq!(answer.attempts[1].text, first);
+}
+
+#[tokio::test]
+async fn a_mend_that_removes_an_extra_key_is_no_copy() {
+    let mut closed = film();
+    closed["additionalProperties"] = false.into();
+    let first = FIRST.replace('9', r#"4, "year": 1979"#);
+    let model = Scripted::new([&first, &first.replace("1979", "null")]);
+    let answer = asker(model, closed).ask("Go").await.unwrap();
+    assert_eq!(answer.value.get("year"), None);
+    assert_eq!(answer.attempts[1].places, ["/year"]);
+}

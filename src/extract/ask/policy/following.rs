@@ -10,7 +10,7 @@ use crate::extract::reading::Ended;
 use crate::problem::{MAX_PROBLEMS, wording};
 use crate::provider::failure::Remedy;
 use crate::schema::Judge;
-use crate::{Attempt, Document, Error, ErrorKind, FollowUp, FollowUpKind};
+use crate::{Attempt, Document, Error, ErrorKind, FollowUp, FollowUpKind, ProblemKind};
 
 pub(super) struct Following {
     pub wanted: Arc<Wanted>,
@@ -46,6 +46,17 @@ impl Following {
     /// See [`Wanted::rest`].
     pub fn rest(&self) -> Option<&Document> {
         self.wanted.rest.as_ref()
+    }
+
+    /// The reply that a mend follows, up to its fault. `None` if a good mend could start so too.
+    pub fn wrong_start(&self) -> Option<&str> {
+        // An extra key is a fault from its first letters, and a mend gives it to remove it.
+        let mut kinds = self.wanted.kept.problems.iter().map(|problem| problem.kind);
+        let is_sure = self.wanted.kind() == FollowUpKind::Mend
+            && kinds.all(|kind| kind != ProblemKind::Unexpected);
+        self.after
+            .text
+            .get(..self.after.fault_at.filter(|_| is_sure)?)
     }
 
     pub fn event(&self, attempt: u32, error: Error) -> FollowUp {

@@ -210,6 +210,10 @@ impl Policy {
         reading.keeps_draft = true;
         if let Some(following) = &self.following {
             reading.overlay = Some(Box::new(View::new(following.wanted.clone())));
+            reading.wrong_start = following
+                .wrong_start()
+                .filter(|_| matches!(self.stop(), Stop::AtFault { .. }))
+                .map(Into::into);
         } else if let Some(judge) = judge.filter(|_| self.effort.mends && self.attempts_left() > 0)
         {
             let may_start_again = self.attempts_left() > 1 && self.attempt() == 1;
@@ -496,7 +500,11 @@ impl Policy {
         let last = self.report.attempts.last();
         last.is_some_and(|last| last.text == attempt.text)
             || attempt.changes.iter().any(is_same)
-            || self.following.as_ref().and_then(Following::rest).is_some()
+            || self.following.as_ref().is_some_and(|following| {
+                let start = following.wrong_start();
+                following.rest().is_some()
+                    || start.is_some_and(|start| attempt.text.starts_with(start))
+            })
     }
 
     fn follow_up(&mut self, following: Following, attempt: Attempt, wait: Duration) -> Decision {
