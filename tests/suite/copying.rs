@@ -164,3 +164,16 @@ async fn a_mend_that_removes_an_extra_key_is_no_copy() {
     assert_eq!(answer.value.get("year"), None);
     assert_eq!(answer.attempts[1].places, ["/year"]);
 }
+
+#[tokio::test]
+async fn a_mend_is_restated_if_it_is_wrong_in_a_new_way_but_not_if_it_got_somewhere() {
+    let is_appended = async |first: &str, mend| {
+        let model = Scripted::new([first, mend, r#"{"stars": 4}"#]);
+        asker(model.clone(), film()).ask("Go").await.unwrap();
+        let requests = model.requests();
+        requests[2].messages.starts_with(&requests[1].messages)
+    };
+    assert!(!is_appended(FIRST, r#"{"stars": "many"}"#).await);
+    let two = FIRST.replace(r#""Alien""#, "[]");
+    assert!(is_appended(&two, r#"{"title": "Alien", "stars": 9}"#).await);
+}

@@ -14,7 +14,7 @@ use crate::{
 pub enum History {
     /// As `Full`, unless the model has just repeated its last bad answer word for word. Seeing that
     /// answer twice would only make it surer, so that retry is as `Restate`, and later ones as `Latest`.
-    /// A mend that repeats a bad value is restated too, without that value.
+    /// A mend whose values are all wrong again is restated too, without them.
     #[default]
     Auto,
     /// Every bad answer, each followed by its problems.

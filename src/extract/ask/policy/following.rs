@@ -59,6 +59,12 @@ impl Following {
             .get(..self.after.fault_at.filter(|_| is_sure)?)
     }
 
+    /// Whether `attempt` is the reply before it again, as far as the fault.
+    pub fn is_copy(&self, attempt: &Attempt) -> bool {
+        self.wrong_start()
+            .is_some_and(|start| attempt.text.starts_with(start))
+    }
+
     pub fn event(&self, attempt: u32, error: Error) -> FollowUp {
         FollowUp {
             attempt,

@@ -477,34 +477,35 @@ impl Policy {
         let has_reason =
             draft.document.value.is_done() || is_dropped || attempt.reply.finish == Finish::Length;
         let wanted = has_reason.then(|| Wanted::of(draft, &attempt.text))??;
-        let restated = self.may_restate(attempt).then(|| wanted.restated());
+        let restated = self
+            .may_restate(&wanted, attempt)
+            .then(|| wanted.restated());
         let wanted = restated.flatten().unwrap_or(wanted);
         (!is_dropped || wanted.saved_bytes() >= WORTH_KEEPING).then_some(wanted)
     }
 
-    /// Whether the mend after `attempt` is to show the model none of its replies, if it can.
-    fn may_restate(&self, attempt: &Attempt) -> bool {
+    /// Whether the mend that is `wanted` after `attempt` is to show the model none of its replies, if it can.
+    fn may_restate(&self, wanted: &Wanted, attempt: &Attempt) -> bool {
+        let has_failed = |last: &Following| {
+            (!attempt.changes.is_empty() || last.is_copy(attempt))
+                && !wanted.is_progress_from(&last.wanted)
+        };
         let is_due = match self.effort.history {
-            History::Auto => {
-                attempt.follow_up == Some(FollowUpKind::Mend) && self.is_repeat(attempt)
-            }
+            History::Auto => (self.following.as_ref())
+                .is_some_and(|last| last.rest().is_some() || has_failed(last)),
             History::Restate => true,
             History::Full | History::Latest => false,
         };
         is_due && self.position.method().plan.tools.is_none() && self.transcript.is_one_question()
     }
 
-    /// Whether the model copies its bad replies: it has just done so, or has had a mend restated for that.
+    /// Whether the model has just said its bad reply or values again, or has had to have a mend restated.
     fn is_repeat(&self, attempt: &Attempt) -> bool {
         let is_same = |change: &Change| matches!(change, Change::Value { before, after, .. } if before == after);
-        let last = self.report.attempts.last();
+        let (last, following) = (self.report.attempts.last(), self.following.as_ref());
         last.is_some_and(|last| last.text == attempt.text)
-            || attempt.changes.iter().any(is_same)
-            || self.following.as_ref().is_some_and(|following| {
-                let start = following.wrong_start();
-                following.rest().is_some()
-                    || start.is_some_and(|start| attempt.text.starts_with(start))
-            })
+            || (!attempt.changes.is_empty() && attempt.changes.iter().all(is_same))
+            || following.is_some_and(|mend| mend.rest().is_some() || mend.is_copy(attempt))
     }
 
     fn follow_up(&mut self, following: Following, attempt: Attempt, wait: Duration) -> Decision {
