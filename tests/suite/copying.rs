@@ -177,3 +177,11 @@ async fn a_mend_is_restated_if_it_is_wrong_in_a_new_way_but_not_if_it_got_somewh
     let two = FIRST.replace(r#""Alien""#, "[]");
     assert!(is_appended(&two, r#"{"title": "Alien", "stars": 9}"#).await);
 }
+
+#[tokio::test]
+async fn a_member_that_a_copy_still_lacks_is_asked_for_by_itself() {
+    let first = r#"{"title": "Alien", "director": "Ridley Scott"}"#;
+    let model = Scripted::new([first, first, r#"{"stars": 4}"#]);
+    let answer = asker(model, film()).ask("Go").await.unwrap();
+    assert_eq!(answer.attempts[2].places, ["/stars"]);
+}

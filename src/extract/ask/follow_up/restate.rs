@@ -9,7 +9,7 @@ use super::edits::Edits;
 use super::mend::wrong_spots;
 use super::places::ask_for;
 use crate::FollowUpKind;
-use crate::ProblemKind::{Format, OutOfRange, WrongValue};
+use crate::ProblemKind::{Format, Missing, OutOfRange, WrongValue};
 use crate::problem::wording;
 use crate::schema::Judge;
 
@@ -23,12 +23,14 @@ impl Wanted {
         for (spot, _) in &spots {
             // Without an item, the next would have its index. An optional member would not be missed.
             (!spot.is_item() && !spot.is_optional).then_some(())?;
-            hidden.replace(spot.node?, None);
+            if let Some(wrong) = spot.node {
+                hidden.replace(wrong, None);
+            }
         }
         // A check's problem is not in the shape, and a place that is wider than its problem is mostly right.
         let paths: HashSet<_> = spots.iter().map(|(spot, _)| &spot.path).collect();
         let is_in_shape = kept.problems.iter().all(|problem| {
-            matches!(problem.kind, Format | OutOfRange | WrongValue)
+            matches!(problem.kind, Format | Missing | OutOfRange | WrongValue)
                 && paths.contains(&problem.path)
         });
         is_in_shape.then_some(())?;
