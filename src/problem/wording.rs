@@ -40,6 +40,11 @@ pub(crate) fn kept_part(rest: Node<'_>) -> String {
     indented.lines().map(str::trim_start).collect()
 }
 
+/// The description of a restated mend, from those of the objects that its places are in.
+pub(crate) fn part_of(notes: &[&str]) -> String {
+    format!("a part of this: {}", notes.join("; "))
+}
+
 /// The description of a place. A model cannot count rows, so it is shown the `row` that the place is, or is in.
 pub(crate) fn place_note(
     own: Option<String>,

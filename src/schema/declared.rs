@@ -114,6 +114,12 @@ impl<'s> Inside<'s> {
         self.part(first.and_then(|first| first.get(index)).or(rest))
     }
 
+    /// What the schema says of the container in words.
+    pub fn descriptions(&self) -> impl Iterator<Item = &'s str> {
+        let parts = self.way.parts().iter();
+        parts.filter_map(|part| part.get("description")?.as_str())
+    }
+
     /// Whether an item's meaning depends on its index.
     pub fn is_tuple(&self) -> bool {
         self.keyword("prefixItems").is_some() || self.keyword("items").is_some_and(Value::is_array)

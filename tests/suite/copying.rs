@@ -45,9 +45,14 @@ async fn the_place_is_asked_for_again_with_its_value_out_of_sight() {
 }
 
 #[tokio::test]
-async fn every_protocol_and_mode_takes_a_restated_mend_of_a_row() {
-    let schema = json!({"title": "Films", "type": "object", "properties": {"films": {"type": "array", "items": film()}}, "required": ["films"]});
-    let first = format!(r#"{{"films": [{}]}}"#, FIRST.replace('9', "987"));
+async fn every_protocol_and_mode_takes_a_restated_mend_with_the_notes_around_it() {
+    let mut film = film();
+    film["description"] = "One star is best.".into();
+    let schema = json!({
+        "title": "Films", "description": "For children.", "type": "object", "required": ["film"],
+        "properties": {"film": {"$ref": "#/$defs/film"}}, "$defs": {"film": film},
+    });
+    let first = format!(r#"{{"film": {}}}"#, FIRST.replace('9', "987"));
     for &protocol in Protocol::ALL {
         for mode in [Mode::Native, Mode::Json, Mode::Tool, Mode::Prompt] {
             let body = |name, text| match mode {
@@ -56,16 +61,17 @@ async fn every_protocol_and_mode_takes_a_restated_mend_of_a_row() {
             };
             let server = Server::playing([
                 body("Films", &first),
-                body("corrections", r#"{"films.0.stars": 987}"#),
-                body("corrections", r#"{"films.0.stars": 4}"#),
+                body("corrections", r#"{"film.stars": 987}"#),
+                body("corrections", r#"{"film.stars": 4}"#),
             ])
             .await;
             let films = asker(server.provider(protocol), schema.clone()).mode(mode);
             let answer = films.ask("Rate them.").await.unwrap();
-            assert_eq!(answer.value["films"][0]["stars"], 4);
+            assert_eq!(answer.value["film"]["stars"], 4);
             let last = server.take_requests()[2].body.to_string();
+            let needed = ["film.stars", "Ridley", "For children.; One star is best."];
             assert!(
-                last.contains("films.0.stars") && last.contains("Ridley") && !last.contains("987"),
+                needed.iter().all(|words| last.contains(words)) && !last.contains("987"),
                 "{protocol:?} {mode:?} {last}"
             );
         }
@@ -113,12 +119,13 @@ async fn after_a_restated_mend_that_fails_the_whole_question_is_restated() {
 
 #[tokio::test]
 async fn the_model_is_asked_afresh_where_the_shape_does_not_say_enough() {
-    let is_afresh = async |schema, first, copy, set: fn(Extractor<Value>) -> Extractor<Value>| {
-        let films = set(asker(Scripted::new([first, copy, "No."]), schema));
-        let error = films.ask("Go").await.unwrap_err();
-        assert!(error.attempts()[1].follow_up.is_some());
-        error.attempts()[2].follow_up.is_none()
-    };
+    let is_afresh =
+        async |schema, first: &str, copy, set: fn(Extractor<Value>) -> Extractor<Value>| {
+            let films = set(asker(Scripted::new([first, copy, "No."]), schema));
+            let error = films.ask("Go").await.unwrap_err();
+            assert!(error.attempts()[1].follow_up.is_some());
+            error.attempts()[2].follow_up.is_none()
+        };
     assert!(!is_afresh(film(), FIRST, COPY, |films| films).await);
     assert!(is_afresh(film(), FIRST, COPY, |films| films.history(History::Full)).await);
 
@@ -126,8 +133,11 @@ async fn the_model_is_asked_afresh_where_the_shape_does_not_say_enough() {
     optional["required"] = json!(["title"]);
     assert!(is_afresh(optional, FIRST, COPY, |films| films).await);
 
-    let list = json!({"type": "array", "items": {"type": "integer", "maximum": 5}});
-    assert!(is_afresh(list, "[1, 9, 2, 3, 4]", r#"{"1": 9}"#, |lists| lists).await);
+    let (list, rows) = (
+        json!({"type": "array", "items": film()}),
+        format!("[{FIRST}]"),
+    );
+    assert!(is_afresh(list, &rows, r#"{"0.stars": 9}"#, |lists| lists).await);
 
     let mut unbounded = film();
     unbounded["properties"]["stars"] = json!({"type": "integer"});

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::Wanted;
-use super::edits::Edits;
 use super::mend::wrong_spots;
 use super::places::{Form, Place, Spot, ask_for};
 use super::seam::{Seam, is_written_again};
@@ -64,12 +63,7 @@ impl Wanted {
             .into_iter()
             .chain(unwritten)
             .collect();
-        let (places, schema) = ask_for(
-            wording::CONTINUATION_TITLE,
-            &spots,
-            is_nested,
-            &Edits::default(),
-        )?;
+        let (places, schema) = ask_for(wording::CONTINUATION_TITLE, &spots, is_nested)?;
         Some(Self {
             kept: kept.clone(),
             schema,

@@ -143,7 +143,7 @@ pub(in crate::extract::ask) fn is_worth_reading_on(
 impl Wanted {
     pub(super) fn mend(kept: &Arc<Draft>) -> Option<Self> {
         let spots = wrong_spots(kept.document.root(), &kept.problems, &kept.judge)?;
-        let (places, schema) = ask_for(wording::MEND_TITLE, &spots, false, &Edits::default())?;
+        let (places, schema) = ask_for(wording::MEND_TITLE, &spots, false)?;
         Some(Self {
             kept: kept.clone(),
             schema,

@@ -4,11 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value, json};
 
-use super::edits::Edits;
+use crate::Schema;
 use crate::problem::wording;
 use crate::schema::{Copier, Declared, Inside};
 use crate::value::{Kind, Node, pointer};
-use crate::{Document, Schema};
 
 /// Anthropic takes no longer key in a tool's schema.
 const LONGEST_NAME: usize = 64;
@@ -129,12 +128,11 @@ impl Place {
 }
 
 /// The places at `spots`, and the schema named `title` that asks for them. `None` if a name could stand for two.
-/// If a place `is_partly_kept`, nothing in it has a least size. A place's row is quoted without what is `hidden`.
-pub(super) fn ask_for<'a>(
+/// If a place `is_partly_kept`, nothing in it has a least size.
+pub(super) fn ask_for(
     title: &str,
-    spots: &[(Spot<'a>, Form)],
+    spots: &[(Spot<'_>, Form)],
     is_partly_kept: bool,
-    hidden: &Edits<'a>,
 ) -> Option<(Vec<Place>, Schema)> {
     let mut uses = HashMap::<_, usize>::new();
     spots
@@ -172,8 +170,6 @@ pub(super) fn ask_for<'a>(
         let is_row = row
             .zip(spot.node)
             .is_some_and(|(row, node)| row.index() == node.index());
-        let row = row.and_then(|row| Some(hidden.apply(row)?.to_document()));
-        let row = row.as_ref().map(Document::root);
         let note = wording::place_note(own, row, is_row, *form == Form::ValueOrRemoval);
         if !note.is_empty() {
             schema["description"] = note.into();

@@ -7,11 +7,12 @@ use std::collections::HashSet;
 use super::Wanted;
 use super::edits::Edits;
 use super::mend::wrong_spots;
-use super::places::ask_for;
-use crate::FollowUpKind;
+use super::places::{Spot, ask_for};
 use crate::ProblemKind::{Format, Missing, OutOfRange, WrongValue};
 use crate::problem::wording;
 use crate::schema::Judge;
+use crate::value::pointer;
+use crate::{FollowUpKind, Schema};
 
 impl Wanted {
     /// This mend for a model that sees none of its replies. `None` if the question, the rest of the
@@ -19,10 +20,12 @@ impl Wanted {
     pub fn restated(&self) -> Option<Self> {
         let kept = Some(&self.kept).filter(|_| self.kind() == FollowUpKind::Mend)?;
         let spots = wrong_spots(self.root(), &kept.problems, &kept.judge)?;
-        let mut hidden = Edits::default();
+        let root = Spot::root(self.root(), kept.judge.schema())?;
+        let (mut hidden, mut notes) = (Edits::default(), Vec::new());
         for (spot, _) in &spots {
-            // Without an item, the next would have its index. An optional member would not be missed.
-            (!spot.is_item() && !spot.is_optional).then_some(())?;
+            // An optional member would not be missed.
+            (!spot.is_optional).then_some(())?;
+            add_notes_above(&root, &spot.path, &mut notes)?;
             if let Some(wrong) = spot.node {
                 hidden.replace(wrong, None);
             }
@@ -38,13 +41,33 @@ impl Wanted {
         let rest = hidden.apply(self.root())?.to_document();
         // A copy of what the model is shown must not pass for the whole answer.
         kept.judge.accept(&rest.value).is_none().then_some(())?;
-        let (places, schema) = ask_for(wording::MEND_TITLE, &spots, false, &hidden)?;
+        let (places, schema) = ask_for(wording::MEND_TITLE, &spots, false)?;
+        let mut schema = schema.json().clone();
+        if !notes.is_empty() {
+            schema["description"] = wording::part_of(&notes).into();
+        }
         Some(Self {
             kept: kept.clone(),
-            schema,
+            schema: Schema::new(schema).ok()?,
             places,
             seam: None,
             rest: Some(rest),
         })
     }
+}
+
+/// Adds the descriptions of the objects around `path`, which may give its unit or meaning.
+/// `None` if it is in a list, where the wrong value may be all that tells its row from the others.
+fn add_notes_above<'a>(root: &Spot<'a>, path: &str, notes: &mut Vec<&'a str>) -> Option<()> {
+    let mut spot = root.clone();
+    for key in pointer::segments(path)? {
+        let inside = spot.inside()?;
+        for note in inside.descriptions() {
+            if !notes.contains(&note) {
+                notes.push(note);
+            }
+        }
+        spot = spot.child(&inside, &key).filter(|child| !child.is_item())?;
+    }
+    Some(())
 }
