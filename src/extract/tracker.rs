@@ -19,8 +19,9 @@ pub(super) struct Tracker {
     call: Option<Box<Call>>,
     fed: usize,
     text_start: usize,
-    /// Calls are shown inside brackets of our own. These are the bytes of them so far.
+    /// Calls are shown inside brackets of our own. These are the bytes of them so far, and at the last fault.
     added: usize,
+    added_at_fault: usize,
     is_wrapped: bool,
     /// The parser has stopped, or what comes next cannot be shown before the end.
     is_mute: bool,
@@ -53,6 +54,7 @@ impl Tracker {
             fed: 0,
             text_start: 0,
             added: 0,
+            added_at_fault: 0,
             is_wrapped: false,
             is_mute: false,
             progress: Snapshot::EMPTY.progress(),
@@ -172,8 +174,11 @@ impl Tracker {
         }
         self.is_mute |= brackets.is_none() || (is_wrapped && !stands_alone);
         let (opener, closer) = brackets.unwrap_or_default();
-        if are_items {
-            self.add(if index == 0 { "[" } else { "," });
+        match (are_items, index) {
+            (false, _) => {}
+            (true, 0) => self.add("["),
+            // It stands for the line break between the calls in an attempt's text.
+            (true, _) => self.push(","),
         }
         self.add(&opener);
         let own = are_items.then(|| Parser::with_options(plan.options));
@@ -202,8 +207,10 @@ impl Tracker {
             self.is_mute = true;
             self.limit = Some(error).filter(|error| error.kind() == ErrorKind::Limit);
         }
-        if let Some(watcher) = &mut self.watcher {
-            self.has_new_fault |= watcher.observe(&self.parser);
+        if let Some(watcher) = &mut self.watcher
+            && watcher.observe(&self.parser)
+        {
+            (self.has_new_fault, self.added_at_fault) = (true, self.added);
         }
     }
 
@@ -277,7 +284,7 @@ impl Tracker {
     pub fn fault(&self) -> Option<Fault> {
         let fault = self.own_fault()?;
         Some(Fault {
-            at: fault.at.saturating_sub(self.added),
+            at: fault.at.saturating_sub(self.added_at_fault),
             problems: fault.problems.clone(),
         })
     }

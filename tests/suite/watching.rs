@@ -8,7 +8,7 @@ use futures::stream;
 use jsondrip::{ErrorKind, Extractor, Mode, Options, Protocol, Schema, Scripted};
 use serde_json::{Value, json};
 
-use crate::support::bodies::says;
+use crate::support::bodies::{calls, says};
 use crate::support::generate::{Damage, chunks, pick, written};
 use crate::support::promises::{Watched, watching_raises_no_false_alarm};
 use crate::support::schemas;
@@ -261,5 +261,31 @@ async fn a_reply_stops_at_the_same_place_whether_or_not_its_partials_are_read() 
             )
         });
         assert_eq!(watched, unwatched);
+    }
+}
+
+#[tokio::test]
+async fn a_fault_in_one_of_several_calls_is_placed_in_the_attempts_text() {
+    #[derive(Debug, serde::Deserialize, schemars::JsonSchema)]
+    #[expect(dead_code)]
+    enum Step {
+        Walk { metres: u32 },
+        Rest { minutes: u32 },
+    }
+    let (good, bad) = (
+        ("Rest", r#"{"minutes": 5}"#),
+        ("Walk", r#"{"metres": "far"}"#),
+    );
+    for made in [[bad, good, good], [good, good, bad]] {
+        let server = Server::playing([calls(Protocol::OpenAiChat, &made)]).await;
+        let steps = Extractor::<Vec<Step>>::new(server.provider(Protocol::OpenAiChat));
+        let error = steps
+            .mode(Mode::Tool)
+            .attempts(1)
+            .ask("Go")
+            .await
+            .unwrap_err();
+        let attempt = &error.attempts()[0];
+        assert_eq!(attempt.fault_at, attempt.text.find(r#"ar""#));
     }
 }
