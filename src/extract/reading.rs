@@ -89,6 +89,7 @@ impl Reading {
         match self.stop {
             Stop::Never => 4096,
             Stop::AtRunaway => to_next_look,
+            Stop::AtFault { .. } if self.wrong_start.is_some() => 0,
             Stop::AtFault { .. } if self.tracker.bytes_past_fault().is_some() => 0,
             Stop::AtFault { grace } => grace.min(to_next_look),
         }

@@ -195,3 +195,15 @@ async fn a_member_that_a_copy_still_lacks_is_asked_for_by_itself() {
     let answer = asker(model, film()).ask("Go").await.unwrap();
     assert_eq!(answer.attempts[2].places, ["/stars"]);
 }
+
+#[tokio::test]
+async fn a_mend_of_several_places_is_read_on_past_a_copied_one() {
+    let first = r#"{"stars": 9, "title": [], "director": "Ridley Scott, of South Shields"}"#;
+    let model = Scripted::new([
+        first,
+        r#"{"stars": 9, "title": "Alien"}"#,
+        r#"{"stars": 4}"#,
+    ]);
+    let answer = asker(model, film()).ask("Go").await.unwrap();
+    assert_eq!(answer.value["title"], "Alien");
+}

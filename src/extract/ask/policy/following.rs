@@ -48,12 +48,11 @@ impl Following {
         self.wanted.rest.as_ref()
     }
 
-    /// The reply that a mend follows, up to its fault. `None` if a good mend could start so too.
+    /// The reply that a mend follows, up to its fault. `None` if a mend that starts so could be of use.
     pub fn wrong_start(&self) -> Option<&str> {
         // An extra key is a fault from its first letters, and a mend gives it to remove it.
-        let mut kinds = self.wanted.kept.problems.iter().map(|problem| problem.kind);
         let is_sure = self.wanted.kind() == FollowUpKind::Mend
-            && kinds.all(|kind| kind != ProblemKind::Unexpected);
+            && matches!(&self.wanted.kept.problems[..], [only] if only.kind != ProblemKind::Unexpected);
         self.after
             .text
             .get(..self.after.fault_at.filter(|_| is_sure)?)
