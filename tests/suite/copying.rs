@@ -1,10 +1,13 @@
 //! A model that answers a mend with the wrong value again.
 
-use jsondrip::{Extractor, History, Message, Mode, Problem, Protocol, Role, Schema, Scripted};
+use jsondrip::{
+    Extractor, History, Message, Mode, Problem, Protocol, ProviderError, Role, Schema, Scripted,
+};
 use serde_json::{Value, json};
 
 use crate::support::bodies::{calls, says};
 use crate::support::server::Server;
+use crate::support::simulated::{End, deltas};
 
 const FIRST: &str = r#"{"title": "Alien", "director": "Ridley Scott", "stars": 9}"#;
 const COPY: &str = r#"{"stars": 9}"#;
@@ -206,4 +209,28 @@ async fn a_mend_of_several_places_is_read_on_past_a_copied_one() {
     ]);
     let answer = asker(model, film()).ask("Go").await.unwrap();
     assert_eq!(answer.value["title"], "Alien");
+}
+
+#[tokio::test]
+async fn the_reply_to_a_restated_mend_is_never_sent_back() {
+    let whole = FIRST.replace('9', "3");
+    let model = Scripted::new([FIRST, COPY, r#"{"stars": 4}"#, &whole]);
+    let films = asker(model.clone(), film()).attempts(4).check(|film| {
+        let is_even = film["stars"] == 4;
+        if is_even {
+            Err(Problem::new("/stars", "Give an odd number."))
+        } else {
+            Ok(())
+        }
+    });
+    films.ask("Go").await.unwrap();
+    assert_eq!(model.requests()[3].messages.len(), 1);
+
+    let refusal =
+        ProviderError::from_response(400, "the prompt has too many tokens for the context");
+    let model = Scripted::new([FIRST, r#"{"stars": 8}"#])
+        .then_fail(refusal.into())
+        .then(deltas(&whole, End::Stop));
+    asker(model.clone(), film()).ask("Go").await.unwrap();
+    assert_eq!(model.requests()[3].messages.len(), 1);
 }

@@ -337,7 +337,10 @@ impl Policy {
             (Some(Course::FollowUp(following, wait)), Some(attempt)) => {
                 self.follow_up(*following, attempt, wait)
             }
-            (Some(Course::AskAgain), Some(attempt)) => self.ask_again(error, attempt),
+            (Some(Course::AskAgain), Some(attempt)) => {
+                let is_repeat = self.is_repeat(&attempt);
+                self.ask_again(error, attempt, is_repeat)
+            }
             (Some(Course::StartAgain), Some(attempt)) => {
                 self.transcript.start_again(&attempt);
                 self.next_attempt(error, attempt)
@@ -389,7 +392,8 @@ impl Policy {
                 .take_if(|following| is_refused && following.wanted.kind() == FollowUpKind::Mend)?;
             self.transcript.take_back();
             self.report.attempts.pop();
-            return Some(self.ask_again(mend.cause, mend.after));
+            let is_repeat = mend.rest().is_some() || self.is_repeat(&mend.after);
+            return Some(self.ask_again(mend.cause, mend.after, is_repeat));
         }
         if let Some(following) = &self.following {
             self.transcript.take_back();
@@ -480,7 +484,10 @@ impl Policy {
         let restated = self
             .may_restate(&wanted, attempt)
             .then(|| wanted.restated());
-        let wanted = restated.flatten().unwrap_or(wanted);
+        // The reply to a restated mend belongs to another conversation, and its signed reasoning with it.
+        let wanted = restated
+            .flatten()
+            .or((!self.is_restated()).then_some(wanted))?;
         (!is_dropped || wanted.saved_bytes() >= WORTH_KEEPING).then_some(wanted)
     }
 
@@ -491,8 +498,7 @@ impl Policy {
                 && !wanted.is_progress_from(&last.wanted)
         };
         let is_due = match self.effort.history {
-            History::Auto => (self.following.as_ref())
-                .is_some_and(|last| last.rest().is_some() || has_failed(last)),
+            History::Auto => self.is_restated() || self.following.as_ref().is_some_and(has_failed),
             History::Restate => true,
             History::Full | History::Latest => false,
         };
@@ -505,7 +511,13 @@ impl Policy {
         let (last, following) = (self.report.attempts.last(), self.following.as_ref());
         last.is_some_and(|last| last.text == attempt.text)
             || (!attempt.changes.is_empty() && attempt.changes.iter().all(is_same))
-            || following.is_some_and(|mend| mend.rest().is_some() || mend.is_copy(attempt))
+            || following.is_some_and(|mend| mend.is_copy(attempt))
+            || self.is_restated()
+    }
+
+    /// Whether the request in hand is a restated mend.
+    fn is_restated(&self) -> bool {
+        self.following.as_ref().and_then(Following::rest).is_some()
     }
 
     fn follow_up(&mut self, following: Following, attempt: Attempt, wait: Duration) -> Decision {
@@ -531,8 +543,7 @@ impl Policy {
         Decision::GiveUp(self.draft.take().into_iter().fold(error, Error::attach))
     }
 
-    fn ask_again(&mut self, error: Error, attempt: Attempt) -> Decision {
-        let is_repeat = self.is_repeat(&attempt);
+    fn ask_again(&mut self, error: Error, attempt: Attempt, is_repeat: bool) -> Decision {
         self.transcript.complain(
             &attempt,
             is_repeat,
