@@ -129,8 +129,8 @@ impl Model for Seeded {
 
 struct Run {
     is_valid: bool,
-    /// It is valid, but lacks a fact.
-    is_wrong: bool,
+    /// Whether it is valid but lacks a fact. `None` if no facts are known.
+    is_wrong: Option<bool>,
     /// Those of each reply.
     tokens: Vec<usize>,
     first_retry_is_mend: bool,
@@ -141,8 +141,8 @@ struct Tally {
     runs: u32,
     valid: u32,
     valid_at_once: u32,
-    wrong: u32,
-    wrong_at_once: u32,
+    /// In all, and at once.
+    wrong: Option<[u32; 2]>,
     tokens: usize,
     /// The tokens of each retry, and of each first retry after a reply that could be mended.
     retries: Vec<usize>,
@@ -156,8 +156,11 @@ impl Tally {
         self.runs += 1;
         self.valid += u32::from(run.is_valid);
         self.valid_at_once += u32::from(run.is_valid && run.tokens.len() == 1);
-        self.wrong += u32::from(run.is_wrong);
-        self.wrong_at_once += u32::from(run.is_wrong && run.tokens.len() == 1);
+        if let Some(is_wrong) = run.is_wrong {
+            let [all, at_once] = self.wrong.get_or_insert_default();
+            *all += u32::from(is_wrong);
+            *at_once += u32::from(is_wrong && run.tokens.len() == 1);
+        }
         self.tokens += run.tokens.iter().sum::<usize>();
         self.retries.extend(&run.tokens[1..]);
         // With mending off, a reply that the token limit cut has no retry.
@@ -182,12 +185,14 @@ impl std::fmt::Display for Tally {
             valid,
             valid_at_once,
             wrong,
-            wrong_at_once,
             tokens,
             retries,
             mendable,
             after_mendable,
         } = self;
+        let [wrong, wrong_at_once] = wrong.map_or(["?"; 2].map(String::from), |counts| {
+            counts.map(|count| count.to_string())
+        });
         write!(
             f,
             "| {valid} of {runs} | {valid_at_once} | {wrong} | {wrong_at_once} | {} | {} | {} | {} |",
@@ -278,9 +283,10 @@ async fn ask_both_ways(
         };
         let value = value.filter(|value| *value != task.example);
         let is_valid = value.is_some();
-        let is_wrong = value.is_some_and(|value| !task.has_facts(&value));
+        let is_wrong =
+            (!task.facts.is_empty()).then(|| value.is_some_and(|value| !task.has_facts(&value)));
         let tokens = tokens.lock().unwrap().clone();
-        eprintln!("{index} {way} mends={mends} valid={is_valid} wrong={is_wrong}");
+        eprintln!("{index} {way} mends={mends} valid={is_valid} wrong={is_wrong:?}");
         for (attempt, count) in attempts.iter().zip(&tokens).filter(|_| attempts.len() > 1) {
             let problems = Vec::from_iter(attempt.problems.iter().map(ToString::to_string));
             eprintln!(
@@ -329,7 +335,7 @@ async fn main() {
         _ => panic!("the sets are tuned, new and known"),
     };
     println!(
-        "| Way | Mending | Valid | At once | Valid but wrong | At once | Tokens for a valid answer | For a retry | For the retry of a mendable reply | For all its retries |"
+        "| Way | Mending | Valid | At once | Valid but wrong | Wrong at once | Tokens for a valid answer | For a retry | For the retry of a mendable reply | For all its retries |"
     );
     for way in ways {
         let questions = tasks.iter().cycle().enumerate();
