@@ -69,7 +69,7 @@ impl Wanted {
             schema,
             places,
             seam,
-            rest: None,
+            kept_part: None,
         })
     }
 

@@ -149,7 +149,7 @@ impl Wanted {
             schema,
             places,
             seam: None,
-            rest: None,
+            kept_part: None,
         })
     }
 

@@ -38,7 +38,7 @@ pub(super) struct Wanted {
     /// Where a list goes on. Its place is the first.
     seam: Option<Seam>,
     /// Set if the model is to see none of its replies: the draft without its wrong values.
-    pub rest: Option<Document>,
+    pub kept_part: Option<Document>,
 }
 
 impl Wanted {
@@ -68,13 +68,12 @@ impl Wanted {
         self.places.iter().map(|place| place.path.clone()).collect()
     }
 
-    /// Whether the follow-up for `earlier`, which led to this one, got anywhere, or this one asks in another way.
+    /// Whether the follow-up for `earlier`, which led to this one, got anywhere.
     pub fn is_progress_from(&self, earlier: &Self) -> bool {
         let paths: std::collections::HashSet<&str> =
             self.places.iter().map(|place| &*place.path).collect();
         let end = |wanted: &Self| wanted.seam.as_ref().map(|seam| seam.end(wanted.root()));
         self.kind() != earlier.kind()
-            || (self.rest.is_some() && earlier.rest.is_none())
             || end(self) != end(earlier)
             || earlier
                 .places

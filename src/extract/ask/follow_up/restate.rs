@@ -38,9 +38,12 @@ impl Wanted {
         });
         is_in_shape.then_some(())?;
 
-        let rest = hidden.apply(self.root())?.to_document();
+        let kept_part = hidden.apply(self.root())?.to_document();
         // A copy of what the model is shown must not pass for the whole answer.
-        kept.judge.accept(&rest.value).is_none().then_some(())?;
+        kept.judge
+            .accept(&kept_part.value)
+            .is_none()
+            .then_some(())?;
         let (places, schema) = ask_for(wording::MEND_TITLE, &spots, false)?;
         let mut schema = schema.json().clone();
         if !notes.is_empty() {
@@ -51,7 +54,7 @@ impl Wanted {
             schema: Schema::new(schema).ok()?,
             places,
             seam: None,
-            rest: Some(rest),
+            kept_part: Some(kept_part),
         })
     }
 }

@@ -43,9 +43,9 @@ impl Following {
         }
     }
 
-    /// See [`Wanted::rest`].
-    pub fn rest(&self) -> Option<&Document> {
-        self.wanted.rest.as_ref()
+    /// See [`Wanted::kept_part`].
+    pub fn kept_part(&self) -> Option<&Document> {
+        self.wanted.kept_part.as_ref()
     }
 
     /// The reply that a mend follows, up to its fault. `None` if a mend that starts so could be of use.

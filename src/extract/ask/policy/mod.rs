@@ -173,10 +173,10 @@ impl Policy {
 
     pub fn request(&self) -> Request {
         let whole = self.position.method();
-        let messages = match self.following.as_ref().and_then(Following::rest) {
-            Some(rest) => self
+        let messages = match self.following.as_ref().and_then(Following::kept_part) {
+            Some(part) => self
                 .transcript
-                .restated(whole, rest.root(), &self.method().reminder),
+                .restated(whole, part.root(), &self.method().reminder),
             None => self.transcript.next(whole),
         };
         Request {
@@ -392,7 +392,7 @@ impl Policy {
                 .take_if(|following| is_refused && following.wanted.kind() == FollowUpKind::Mend)?;
             self.transcript.take_back();
             self.report.attempts.pop();
-            let is_repeat = mend.rest().is_some() || self.is_repeat(&mend.after);
+            let is_repeat = mend.kept_part().is_some() || self.is_repeat(&mend.after);
             return Some(self.ask_again(mend.cause, mend.after, is_repeat));
         }
         if let Some(following) = &self.following {
@@ -424,6 +424,7 @@ impl Policy {
         let wait = wait.filter(|&wait| wait <= LONGEST_WAIT);
         let wanted = attempt.and_then(|attempt| self.wanted(error, attempt));
         let is_stuck = match (&wanted, &self.following) {
+            (Some(wanted), _) if wanted.kept_part.is_some() && !self.is_restated() => false,
             (Some(wanted), Some(last)) => !wanted.is_progress_from(&last.wanted),
             (None, Some(last)) => {
                 Draft::of(error).is_none()
@@ -517,7 +518,10 @@ impl Policy {
 
     /// Whether the request in hand is a restated mend.
     fn is_restated(&self) -> bool {
-        self.following.as_ref().and_then(Following::rest).is_some()
+        self.following
+            .as_ref()
+            .and_then(Following::kept_part)
+            .is_some()
     }
 
     fn follow_up(&mut self, following: Following, attempt: Attempt, wait: Duration) -> Decision {
