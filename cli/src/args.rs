@@ -291,12 +291,12 @@ pub enum Mode {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum History {
-    /// As full, but a bad answer that the model repeats is left out
+    /// As full, but a bad answer or value that the model repeats is left out
     Auto,
     /// Every bad answer with its problems
     Full,
     /// The last bad answer with its problems
     Latest,
-    /// The request again with the problems, without the bad answer
+    /// The request again with the problems, without the bad answer or values
     Restate,
 }

@@ -52,7 +52,7 @@ pub struct Report {
     pub usage: Usage,
     /// The sum of the counts that did arrive, which is a lower bound.
     pub known_usage: Usage,
-    /// The conversation as it happened: our instructions, every reply and every complaint.
+    /// Our instructions, every reply and every complaint, even where a request left some out or restated them.
     pub history: Vec<Message>,
     /// The caller's own messages, then the accepted answer if there is one. Carry on from this.
     pub clean_history: Vec<Message>,

@@ -223,7 +223,7 @@ impl<T: DeserializeOwned + Send + 'static> Extractor<T> {
         self
     }
 
-    /// Replaces the wording of what is sent back after a bad reply.
+    /// Replaces the wording of what is sent back after a bad reply. A continuation or a restated mend names no problem, and does not use it.
     pub fn feedback(self, word: impl Fn(&Feedback<'_>) -> String + Send + Sync + 'static) -> Self {
         self.with_effort(|effort| effort.feedback = Arc::new(word))
     }
