@@ -18,7 +18,7 @@ impl Wanted {
     /// This mend for a model that sees none of its replies. `None` if the question, the rest of the
     /// answer and the shape of the places do not say all that it needs.
     pub fn restated(&self) -> Option<Self> {
-        let kept = Some(&self.kept).filter(|_| self.kind() == FollowUpKind::Mend)?;
+        let kept = (self.kind() == FollowUpKind::Mend).then_some(&self.kept)?;
         let spots = wrong_spots(self.root(), &kept.problems, &kept.judge)?;
         let root = Spot::root(self.root(), kept.judge.schema())?;
         let (mut hidden, mut notes) = (Edits::default(), Vec::new());
