@@ -92,6 +92,7 @@ pub(super) enum Form {
     Rest,
 }
 
+#[derive(Clone)]
 pub(super) struct Place {
     pub path: String,
     /// Its key in the follow-up, and what the problems call it.

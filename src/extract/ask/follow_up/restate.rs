@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use super::Wanted;
 use super::edits::Edits;
 use super::mend::wrong_spots;
-use super::places::{Spot, ask_for};
+use super::places::Spot;
 use crate::ProblemKind::{Format, Missing, OutOfRange, WrongValue};
 use crate::problem::wording;
 use crate::schema::Judge;
@@ -44,15 +44,17 @@ impl Wanted {
             .accept(&kept_part.value)
             .is_none()
             .then_some(())?;
-        let (places, schema) = ask_for(wording::MEND_TITLE, &spots, false)?;
-        let mut schema = schema.json().clone();
-        if !notes.is_empty() {
-            schema["description"] = wording::part_of(&notes).into();
-        }
+        let schema = if notes.is_empty() {
+            self.schema.clone()
+        } else {
+            let mut described = self.schema.json().clone();
+            described["description"] = wording::part_of(&notes).into();
+            Schema::new(described).ok()?
+        };
         Some(Self {
             kept: kept.clone(),
-            schema: Schema::new(schema).ok()?,
-            places,
+            schema,
+            places: self.places.clone(),
             seam: None,
             kept_part: Some(kept_part),
         })
