@@ -408,3 +408,30 @@ async fn an_inner_list_is_asked_for_with_no_least_size_and_a_slip_beside_it_wait
     );
     assert!(!model.requests()[1].messages[2].text().contains("at least"));
 }
+
+fn batch_schema(tail: Value) -> Value {
+    let mut schema =
+        json!({"type": "object", "properties": {"ids": {"type": "array"}}, "required": ["ids"]});
+    for (key, member) in tail.as_object().unwrap() {
+        schema["properties"][key] = member.clone();
+    }
+    schema
+}
+
+#[tokio::test]
+async fn an_optional_number_that_was_cut_is_not_lost() {
+    let schema =
+        || batch_schema(json!({"count": {"type": "integer"}, "discount": {"type": "integer"}}));
+    for tail in [r#""discount": 12"#, "discount :", "'discount': 1"] {
+        let first = format!(r#"{{"ids": [1, 2, 3, 4, 5, 6], {tail}"#);
+        for rest in ["{}", r#"{"count": 6}"#] {
+            let error = continued(schema(), &first, rest).await.unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Truncated, "{tail} {rest}");
+        }
+        let answer = continued(schema(), &first, r#"{"discount": 125}"#).await;
+        assert_eq!(
+            answer.unwrap().value,
+            json!({"ids": [1, 2, 3, 4, 5, 6], "discount": 125})
+        );
+    }
+}

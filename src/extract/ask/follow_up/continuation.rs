@@ -1,5 +1,6 @@
 //! Asking for the rest of an answer that was cut off, and adding it.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::Wanted;
@@ -15,6 +16,18 @@ use crate::value::{Kind, Node};
 /// The child of `container` that was being written.
 pub(super) fn open_child(container: Node<'_>) -> Option<Node<'_>> {
     container.last().filter(|last| !last.is_done())
+}
+
+/// Whether `reply` was cut in the value of `key`, before that shows. A number shows only when it has ended.
+fn is_cut_after_key(reply: &str, key: &str) -> bool {
+    let is_in_word = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '+' | '.');
+    let before_value = reply.trim_end().trim_end_matches(is_in_word).trim_end();
+    before_value
+        .strip_suffix(':')
+        .map(|before| before.trim_end().trim_end_matches(['"', '\'']))
+        .and_then(|before| before.strip_suffix(key))
+        // A continuation's own keys have dots.
+        .is_some_and(|before| before.ends_with(|c| c == '.' || !is_in_word(c)))
 }
 
 impl Wanted {
@@ -39,6 +52,12 @@ impl Wanted {
             unwritten.splice(..0, lacking);
             cut = open_child(object).and_then(|member| spot.child(&inside, member.key_text()));
         }
+        let cut = cut.or_else(|| {
+            let key = |at: usize| &unwritten[at].0.key;
+            let begun = (0..unwritten.len()).filter(|&at| is_cut_after_key(reply, key(at)));
+            let at = begun.min_by_key(|&at| Reverse(key(at).len()))?;
+            Some(unwritten.remove(at).0)
+        });
         let seam = cut.as_ref().and_then(|cut| Seam::within(cut, kept, reply));
         if seam.is_none() {
             // The cut came after a list, in a value that can be written again.
@@ -73,11 +92,16 @@ impl Wanted {
         })
     }
 
+    /// Whether the first place is a value that was begun.
+    fn is_cut_in_value(&self) -> bool {
+        self.places[0].form != Form::Unwritten
+    }
+
     /// What the model is told of where to go on.
     pub fn where_to_go_on(&self) -> String {
         let root = self.root();
         let (name, node) = (self.places[0].name(), self.places[0].node);
-        let begun = || node.map(|_| wording::write_again(name));
+        let begun = || self.is_cut_in_value().then(|| wording::write_again(name));
         wording::go_on(
             self.seam
                 .as_ref()
@@ -108,7 +132,7 @@ impl Wanted {
             && merge.values.iter().flatten().all(|value| value.is_done());
         let (merged, _) = merge.value(self.root())?;
         // A reply that leaves out a value which was begun would lose it.
-        let has_cut_value = self.places[0].node.is_none() || merge.values[0].is_some();
+        let has_cut_value = !self.is_cut_in_value() || merge.values[0].is_some();
         let has_any = merge.values.iter().any(Option::is_some) || reply.is_empty();
         (has_cut_value && has_any).then_some((merged, merge.changes))
     }

@@ -19,7 +19,7 @@ pub(super) struct Spot<'a> {
     pub parent: Option<Node<'a>>,
     pub declared: Declared<'a>,
     pub path: String,
-    key: String,
+    pub key: String,
     /// The path with dots.
     name: String,
     /// It is a member that the schema does not require.
