@@ -435,3 +435,19 @@ async fn an_optional_number_that_was_cut_is_not_lost() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_cut_before_the_last_brace_needs_only_the_last_item_again() {
+    for first in [
+        r#"{"ids": [1, 2, 3, 4, 5, 6]"#,
+        r#"{"ids": [1, 2, 3, 4, 5, 6],"#,
+    ] {
+        let after = |rest| continued(batch_schema(json!({})), first, rest);
+        let answer = after(r#"{"ids": [6]}"#).await.unwrap();
+        assert_eq!(answer.value, json!({"ids": [1, 2, 3, 4, 5, 6]}));
+        // The model had closed the list, so one that goes on is another list.
+        for rest in [r#"{"ids": [6, 7]}"#, r#"{"ids": [5]}"#, "{}"] {
+            assert_eq!(after(rest).await.unwrap_err().kind(), ErrorKind::Truncated);
+        }
+    }
+}

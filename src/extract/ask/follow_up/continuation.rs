@@ -37,6 +37,7 @@ impl Wanted {
         wrong_spots(root, &kept.problems, &kept.judge)?;
         // The records on the way to the cut are kept as they are, and only what they lack is asked for.
         let (mut cut, mut unwritten) = (Spot::root(root, kept.judge.schema()), Vec::new());
+        let mut last_member = None;
         while let Some((spot, object, inside)) = cut.as_ref().and_then(|spot| {
             let object = spot.node.filter(|node| node.kind() == Kind::Object)?;
             Some((
@@ -50,7 +51,10 @@ impl Wanted {
                 .filter_map(|key| Some((spot.child(&inside, key)?, Form::Unwritten)))
                 .collect();
             unwritten.splice(..0, lacking);
-            cut = open_child(object).and_then(|member| spot.child(&inside, member.key_text()));
+            last_member = object
+                .last()
+                .and_then(|last| spot.child(&inside, last.key_text()));
+            cut = open_child(object).and(last_member.clone());
         }
         let cut = cut.or_else(|| {
             let key = |at: usize| &unwritten[at].0.key;
@@ -58,6 +62,8 @@ impl Wanted {
             let at = begun.min_by_key(|&at| Reverse(key(at).len()))?;
             Some(unwritten.remove(at).0)
         });
+        // Where only closers are left, the last value is the seam.
+        let cut = cut.or(last_member.filter(|_| unwritten.is_empty()));
         let seam = cut.as_ref().and_then(|cut| Seam::within(cut, kept, reply));
         if seam.is_none() {
             // The cut came after a list, in a value that can be written again.
@@ -148,7 +154,7 @@ struct Merge<'a> {
 }
 
 impl<'a> Merge<'a> {
-    /// What the open value `kept` becomes, and whether that is still open.
+    /// What `kept` becomes, and whether that is still open. One that had its end stays as it is.
     fn value(&mut self, kept: Node<'a>) -> Option<(Edited<'a>, bool)> {
         let Wanted {
             places,
@@ -166,7 +172,8 @@ impl<'a> Merge<'a> {
                 is_written_again(kept, new, &draft.judge).then(|| self.added(&places[0], new))?
             }
         };
-        Some((value, !new.is_done()))
+        let is_changed = kept.is_done() && (!new.is_done() || value.to_document().root() != kept);
+        (!is_changed).then_some((value, !new.is_done()))
     }
 
     fn added(&mut self, place: &Place, value: Node<'a>) -> Edited<'a> {
@@ -184,7 +191,7 @@ impl<'a> Merge<'a> {
         for (key, member) in kept.members() {
             members.push((
                 key,
-                if member.is_done() {
+                if member.is_done() && self.wanted.places[0].node != Some(member.index()) {
                     (Edited::Same(member), false)
                 } else {
                     self.value(member)?

@@ -99,7 +99,7 @@ impl Seam {
         let before_number =
             reply.trim_end_matches(|c: char| c.is_ascii_digit() || matches!(c, '-' | '.'));
         let next = match open_child(list) {
-            _ if end < items.len() || bad.contains(&end) => Next::Nothing,
+            _ if list.is_done() || end < items.len() || bad.contains(&end) => Next::Nothing,
             Some(_) => Next::Half,
             None if before_number.trim_end().ends_with(',') => {
                 Next::Begun(reply[before_number.len()..].into())
