@@ -299,12 +299,12 @@ async fn what_a_later_backslash_shows_holds_for_the_rows_that_are_kept() {
 }
 
 #[tokio::test]
-async fn a_continuation_that_adds_nothing_ends_it_unless_the_line_had_dropped() {
+async fn a_continuation_that_adds_nothing_ends_it_only_after_the_token_limit() {
     let truth = truth(40);
     let text = truth.to_string();
-    for (end, requests) in [(End::Limit, 2), (End::Dropped, 3)] {
+    for (end, requests) in [(End::Limit, 2), (End::Dropped, 3), (End::Stop, 3)] {
         let replies = [
-            (&text[..2000], end),
+            (&text[..text.rfind(']').unwrap()], end),
             (&text[..2000], End::Limit),
             (&text[..], End::Stop),
         ];
@@ -316,7 +316,7 @@ async fn a_continuation_that_adds_nothing_ends_it_unless_the_line_had_dropped() 
         let outcome = ledgers(model.clone()).continuations(30).ask("List").await;
         assert_eq!(
             (outcome.is_ok(), model.requests().len()),
-            (end == End::Dropped, requests)
+            (end != End::Limit, requests)
         );
         assert!(
             model
@@ -449,5 +449,43 @@ async fn a_cut_before_the_last_brace_needs_only_the_last_item_again() {
         for rest in [r#"{"ids": [6, 7]}"#, r#"{"ids": [5]}"#, "{}"] {
             assert_eq!(after(rest).await.unwrap_err().kind(), ErrorKind::Truncated);
         }
+    }
+}
+
+#[tokio::test]
+async fn a_model_that_stops_short_by_itself_is_asked_for_the_rest() {
+    let truth = truth(40);
+    let text = truth.to_string();
+    let rows_end = text.rfind(']').unwrap();
+    for end in [rows_end, rows_end + 1, text.len() - 1] {
+        let mut first = Some(format!("{}\n", &text[..end]));
+        let model = Writer {
+            mischief: Box::new(move |_, reply, _| first.take().unwrap_or(reply.to_string())),
+            ..Writer::new(&truth, 0)
+        };
+        let answer = ledgers(model.model()).ask("List").await.unwrap();
+        assert_eq!(answer.value, truth);
+        assert!(answer.attempts[1].text.len() < text.len() / 10);
+    }
+}
+
+#[tokio::test]
+async fn a_closer_or_quote_that_may_be_missing_further_up_is_not_continued() {
+    let ids = json!(Vec::from_iter(0..300));
+    let schema = batch_schema(json!({"by": {"type": "object"}, "note": {"type": "string"}}));
+    let whole = json!({"ids": ids, "by": {"name": "Ada"}, "note": "Paid"});
+    for first in [
+        format!(r#"{{"ids": {ids}, "by": {{"name": "Ada", "note": "Paid"}}"#),
+        format!(r#"{{"ids": {ids}, "by": {{"name": "Ada"}}, "note": "Paid}}"#),
+        // This one is sound, but too short to be worth it.
+        r#"{"ids": [1, 2, 3]"#.into(),
+    ] {
+        let model = Scripted::new([first, whole.to_string()]);
+        let batches = Extractor::<Value>::with_schema(model, Schema::new(schema.clone()).unwrap());
+        let answer = batches.ask("List").await.unwrap();
+        assert_eq!(
+            (&answer.value, answer.attempts[1].follow_up),
+            (&whole, None)
+        );
     }
 }

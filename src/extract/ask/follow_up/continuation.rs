@@ -98,6 +98,17 @@ impl Wanted {
         })
     }
 
+    /// Whether the `reply` that its model ended with no last closer is sure to lack nothing before its end.
+    pub fn lacks_only_its_end(&self, reply: &str) -> bool {
+        let open = std::iter::successors(Some(self.root()), |&node| open_child(node));
+        open.last().is_some_and(|tip| match tip.kind() {
+            // A string that lacks its quote has taken in the closers.
+            Kind::String => reply.trim_end().ends_with(['"', '\'']),
+            // One that lacks its closer has taken in its neighbours, and the closer around them.
+            kind => tip.last().is_none_or(|last| last.kind() != kind),
+        })
+    }
+
     /// Whether the first place is a value that was begun.
     fn is_cut_in_value(&self) -> bool {
         self.places[0].form != Form::Unwritten

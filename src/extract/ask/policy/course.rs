@@ -13,7 +13,7 @@ use crate::{Attempt, Change, Error, ErrorKind, Finish, FollowUpKind, History};
 /// A provider that asks for a longer wait than this is not waited for.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
-/// After a dropped line, less than this many bytes are not worth an attempt: sending again uses none.
+/// Unless the token limit has cut a reply, less than this many bytes are not worth the risk of an attempt.
 const WORTH_KEEPING: usize = 512;
 
 /// What can be done about a failure.
@@ -21,7 +21,7 @@ pub(super) enum Course {
     FollowUp(Box<Following>, Duration),
     Resend(Duration),
     AskAgain,
-    /// The request for the whole answer again, since its line dropped and the rest could not be had.
+    /// The request for the whole answer again, since it stopped short and the rest could not be had.
     StartAgain,
 }
 
@@ -87,7 +87,7 @@ impl Policy {
             _ if is_dropped => wait.map(Course::Resend),
             Some(last) => {
                 *error = last.no_progress();
-                (remedy(&last.cause) == Remedy::Resend && self.attempts_left() > 0)
+                (last.after.reply.finish != Finish::Length && self.attempts_left() > 0)
                     .then_some(Course::StartAgain)
             }
             None => (attempt.is_some() && can_be_told(error) && self.attempts_left() > 0)
@@ -99,11 +99,15 @@ impl Policy {
     fn wanted(&self, error: &Error, attempt: &Attempt) -> Option<Wanted> {
         let draft = Draft::of(error)
             .filter(|_| self.effort.mends && error.kind() != ErrorKind::Deadline)?;
-        let is_dropped = remedy(error) == Remedy::Resend;
-        // A model that stops inside its JSON by itself has not been cut off.
-        let has_reason =
-            draft.document.value.is_done() || is_dropped || attempt.reply.finish == Finish::Length;
-        let wanted = has_reason.then(|| Wanted::of(draft, &attempt.text))??;
+        let wanted = Wanted::of(draft, &attempt.text)?;
+        let (is_dropped, finish) = (remedy(error) == Remedy::Resend, attempt.reply.finish);
+        let stops_short = wanted.kind() == FollowUpKind::Continue && finish.is_normal();
+        let has_reason = if stops_short {
+            wanted.lacks_only_its_end(&attempt.text)
+        } else {
+            draft.document.value.is_done() || is_dropped || finish == Finish::Length
+        };
+        has_reason.then_some(())?;
         let restated = self
             .may_restate(&wanted, attempt)
             .then(|| wanted.restated());
@@ -111,7 +115,7 @@ impl Policy {
         let wanted = restated
             .flatten()
             .or((!self.is_restated()).then_some(wanted))?;
-        (!is_dropped || wanted.saved_bytes() >= WORTH_KEEPING).then_some(wanted)
+        (!(is_dropped || stops_short) || wanted.saved_bytes() >= WORTH_KEEPING).then_some(wanted)
     }
 
     /// Whether the mend that is `wanted` after `attempt` is to show the model none of its replies, if it can.
