@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use super::Wanted;
 use super::edits::Edits;
+use super::keep::is_other_row;
 use super::places::{Form, Place, Spot, ask_for};
 use crate::extract::ask::draft::Draft;
 use crate::problem::wording;
-use crate::schema::{Edited, Judge, SchemaJudge};
+use crate::schema::{Edited, SchemaJudge};
 use crate::value::{Kind, Node, Snapshot, pointer};
-use crate::{Change, Document, Problem, ProblemKind};
+use crate::{Change, Problem, ProblemKind};
 
 /// A place is not widened to a row of more bytes than this.
 const LARGEST_ROW: usize = 1024;
@@ -158,46 +159,6 @@ impl Wanted {
         4 * self.root().bytes()
     }
 
-    /// Whether `reply` is a valid answer by itself, and not only the places in the answer's shape.
-    pub(super) fn is_whole_answer(&self, reply: &Document) -> bool {
-        let accepted = reply
-            .value
-            .is_done()
-            .then(|| self.kept.judge.accept(&reply.value))
-            .flatten();
-        let wrong = self.places.iter().filter_map(|place| place.node).collect();
-        accepted.is_some_and(|whole| self.has_all_of(self.root(), whole.root(), &wrong))
-    }
-
-    /// Whether `new` has something for every value of `old` that is not `wrong`.
-    fn has_all_of(&self, old: Node<'_>, new: Node<'_>, wrong: &HashSet<u32>) -> bool {
-        let is_wrong = |node: &Node<'_>| wrong.contains(&node.index());
-        match (old.kind(), new.kind()) {
-            _ if is_wrong(&old) => true,
-            (Kind::Array, Kind::Array) if new.len() < old.len() => {
-                // With items removed, nothing but their values says which are which.
-                let mut left = new.children();
-                old.children()
-                    .filter(|old| !is_wrong(old))
-                    .all(|old| left.any(|new| new == old))
-            }
-            (Kind::Array, Kind::Array) => old
-                .children()
-                .zip(new.children())
-                .all(|(old, new)| self.has_all_of(old, new, wrong)),
-            (Kind::Object, Kind::Object) => {
-                let members: HashMap<_, _> = new.members().collect();
-                let is_extra =
-                    |key| old.parent().is_none() && self.kept.judge.declares(key) == Some(false);
-                old.members().all(|(key, old)| match members.get(key) {
-                    Some(&new) => self.has_all_of(old, new, wrong),
-                    None => old.is_null() || is_wrong(&old) || is_extra(key),
-                })
-            }
-            _ => !old.kind().is_container(),
-        }
-    }
-
     /// The draft with each new value that `reply` has finished.
     pub(super) fn mended<'a>(&'a self, reply: Node<'a>) -> Option<(Edited<'a>, Vec<Change>)> {
         let (root, mut edits, mut changes) = (self.root(), Edits::default(), Vec::new());
@@ -222,20 +183,4 @@ impl Wanted {
         }
         (!edits.is_empty()).then_some((edits.apply(root)?, changes))
     }
-}
-
-/// Whether `new` is a neighbour of the row `old`, as from a model that has counted wrongly.
-fn is_other_row(old: Node<'_>, new: Node<'_>) -> bool {
-    let mut rows = old
-        .parent()
-        .filter(|list| list.kind() == Kind::Array)
-        .into_iter()
-        .flat_map(Node::children);
-    let differences = |row: Node<'_>| {
-        new.members()
-            .filter(|&(key, value)| row.get(key) != Some(value))
-            .count()
-    };
-    // A row that is mended in one member may rightly become equal to another.
-    new.kind() == Kind::Object && differences(old) > 1 && rows.any(|row| row == new)
 }

@@ -4,6 +4,7 @@
 //! | --- | --- |
 //! | `places` | Naming places, and the schema that asks for them |
 //! | `mend` | Which places are wrong, and putting new values in |
+//! | `keep` | Losing nothing that was right, whatever a mend leaves out |
 //! | `restate` | Asking for them again, with the wrong values out of sight |
 //! | `edits` | Changing values of a draft |
 //! | `continuation` | Which places are not written yet, and adding them |
@@ -12,6 +13,7 @@
 
 mod continuation;
 mod edits;
+mod keep;
 mod mend;
 mod places;
 mod restate;

@@ -1,0 +1,66 @@
+//! Keeping what was right in a draft, whatever the reply to a mend leaves out.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Wanted;
+use crate::Document;
+use crate::schema::Judge;
+use crate::value::{Kind, Node};
+
+impl Wanted {
+    /// Whether `reply` is a valid answer by itself, and not only the places in the answer's shape.
+    pub(super) fn is_whole_answer(&self, reply: &Document) -> bool {
+        let accepted = reply
+            .value
+            .is_done()
+            .then(|| self.kept.judge.accept(&reply.value))
+            .flatten();
+        let wrong = self.places.iter().filter_map(|place| place.node).collect();
+        accepted.is_some_and(|whole| self.has_all_of(self.root(), whole.root(), &wrong))
+    }
+
+    /// Whether `new` has something for every value of `old` that is not `wrong`.
+    fn has_all_of(&self, old: Node<'_>, new: Node<'_>, wrong: &HashSet<u32>) -> bool {
+        let is_wrong = |node: &Node<'_>| wrong.contains(&node.index());
+        match (old.kind(), new.kind()) {
+            _ if is_wrong(&old) => true,
+            (Kind::Array, Kind::Array) if new.len() < old.len() => {
+                // With items removed, nothing but their values says which are which.
+                let mut left = new.children();
+                old.children()
+                    .filter(|old| !is_wrong(old))
+                    .all(|old| left.any(|new| new == old))
+            }
+            (Kind::Array, Kind::Array) => old
+                .children()
+                .zip(new.children())
+                .all(|(old, new)| self.has_all_of(old, new, wrong)),
+            (Kind::Object, Kind::Object) => {
+                let members: HashMap<_, _> = new.members().collect();
+                let is_extra =
+                    |key| old.parent().is_none() && self.kept.judge.declares(key) == Some(false);
+                old.members().all(|(key, old)| match members.get(key) {
+                    Some(&new) => self.has_all_of(old, new, wrong),
+                    None => old.is_null() || is_wrong(&old) || is_extra(key),
+                })
+            }
+            _ => !old.kind().is_container(),
+        }
+    }
+}
+
+/// Whether `new` is a neighbour of the row `old`, as from a model that has counted wrongly.
+pub(super) fn is_other_row(old: Node<'_>, new: Node<'_>) -> bool {
+    let mut rows = old
+        .parent()
+        .filter(|list| list.kind() == Kind::Array)
+        .into_iter()
+        .flat_map(Node::children);
+    let differences = |row: Node<'_>| {
+        new.members()
+            .filter(|&(key, value)| row.get(key) != Some(value))
+            .count()
+    };
+    // A row that is mended in one member may rightly become equal to another.
+    new.kind() == Kind::Object && differences(old) > 1 && rows.any(|row| row == new)
+}
