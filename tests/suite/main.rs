@@ -14,6 +14,7 @@ mod corpus;
 mod decoding;
 mod derive_shapes;
 mod gateways;
+mod keeping;
 mod limits;
 mod mending;
 mod misbehaving;

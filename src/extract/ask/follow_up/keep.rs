@@ -10,9 +10,16 @@ use crate::value::{Kind, Node};
 impl Wanted {
     /// Whether `reply` is a valid answer by itself, and not only the places in the answer's shape.
     pub(super) fn is_whole_answer(&self, reply: &Document) -> bool {
-        let accepted = reply
-            .value
-            .is_done()
+        let is_kept = |(key, _)| {
+            self.root().get(key).is_some_and(|old| {
+                self.places
+                    .iter()
+                    .all(|place| place.node != Some(old.index()))
+            })
+        };
+        // Where the other members are optional, the places alone are valid too.
+        let says_more = reply.root().kind() != Kind::Object || reply.root().members().any(is_kept);
+        let accepted = (reply.value.is_done() && says_more)
             .then(|| self.kept.judge.accept(&reply.value))
             .flatten();
         let wrong = self.places.iter().filter_map(|place| place.node).collect();
@@ -44,7 +51,8 @@ impl Wanted {
                     None => old.is_null() || is_wrong(&old) || is_extra(key),
                 })
             }
-            _ => !old.kind().is_container(),
+            (Kind::Null, _) => true,
+            _ => !old.kind().is_container() && !new.is_null(),
         }
     }
 }
