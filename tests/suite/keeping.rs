@@ -42,3 +42,25 @@ async fn the_places_alone_are_no_whole_answer_even_where_they_would_be_valid() {
         assert_eq!(mended.as_ref(), Some(&whole), "{mend}");
     }
 }
+
+#[tokio::test]
+async fn an_undeclared_member_is_dropped_only_for_one_that_was_missing() {
+    let schema = object(json!({"size": object(json!({"mm": {"type": "integer"}}))}));
+    let first = r#"{"size": {"mm": "wide"}, "item": "a brass hinge"}"#;
+    let mended = answer(&schema, &[first, r#"{"size": {"mm": 50}}"#]).await;
+    assert_eq!(
+        mended,
+        Some(json!({"size": {"mm": 50}, "item": "a brass hinge"}))
+    );
+
+    let mut schema = object(json!({"item": {}, "qty": {}}));
+    schema["required"] = json!(["qty"]);
+    let replies = [
+        r#"{"item": "a brass hinge", "amount": 2}"#,
+        r#"{"item": "a brass hinge", "qty": 2}"#,
+    ];
+    assert_eq!(
+        answer(&schema, &replies).await,
+        Some(json!({"item": "a brass hinge", "qty": 2}))
+    );
+}

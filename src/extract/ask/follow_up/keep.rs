@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Wanted;
+use super::places::Place;
 use crate::Document;
 use crate::schema::Judge;
 use crate::value::{Kind, Node};
@@ -44,11 +45,17 @@ impl Wanted {
                 .all(|(old, new)| self.has_all_of(old, new, wrong)),
             (Kind::Object, Kind::Object) => {
                 let members: HashMap<_, _> = new.members().collect();
-                let is_extra =
-                    |key| old.parent().is_none() && self.kept.judge.declares(key) == Some(false);
+                // An undeclared key may be a wrong name for one that is missing.
+                let is_misnamed = |key| {
+                    let is_missing =
+                        |place: &Place| place.node.is_none() && place.parent == Some(old.index());
+                    old.parent().is_none()
+                        && self.kept.judge.declares(key) == Some(false)
+                        && self.places.iter().any(is_missing)
+                };
                 old.members().all(|(key, old)| match members.get(key) {
                     Some(&new) => self.has_all_of(old, new, wrong),
-                    None => old.is_null() || is_wrong(&old) || is_extra(key),
+                    None => old.is_null() || is_wrong(&old) || is_misnamed(key),
                 })
             }
             (Kind::Null, _) => true,
