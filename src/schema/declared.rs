@@ -125,6 +125,10 @@ impl<'s> Inside<'s> {
         self.keyword("prefixItems").is_some() || self.keyword("items").is_some_and(Value::is_array)
     }
 
+    pub fn most_items(&self) -> Option<u64> {
+        self.keyword("maxItems")?.as_u64()
+    }
+
     pub fn keys(&self) -> impl Iterator<Item = &'s str> {
         self.way.keys()
     }

@@ -1,6 +1,6 @@
 //! A follow-up loses nothing that was right, whatever its reply leaves out.
 
-use jsondrip::{Extractor, Schema, Scripted};
+use jsondrip::{Extractor, Problem, Schema, Scripted};
 use serde_json::{Value, json};
 
 use crate::support::simulated::{End, deltas};
@@ -63,4 +63,64 @@ async fn an_undeclared_member_is_dropped_only_for_one_that_was_missing() {
         answer(&schema, &replies).await,
         Some(json!({"item": "a brass hinge", "qty": 2}))
     );
+}
+
+fn list(items: Value) -> Value {
+    json!({"type": "array", "items": items})
+}
+
+const OTHERS: &str =
+    r#"{"name": "Bob", "email": "bob@example.com"}, {"name": "Cy", "email": "cy@example.com"}"#;
+
+#[tokio::test]
+async fn a_row_that_is_written_again_keeps_the_members_that_no_problem_names() {
+    let text = json!({"type": "string"});
+    let mut contact = object(json!({"name": text, "email": text, "phone": text}));
+    contact["additionalProperties"] = false.into();
+    let first = format!(r#"[{{"name": "Ann", "email": "a@example.com", "tel": "1"}}, {OTHERS}]"#);
+    for mend in [
+        r#"{"0": {"name": "Ann", "phone": "1"}}"#,
+        r#"{"0": {"name": "Ann", "email": null, "phone": "1"}}"#,
+    ] {
+        let mended = answer(&list(contact.clone()), &[&first, mend]).await;
+        let whole = json!({"name": "Ann", "email": "a@example.com", "phone": "1"});
+        assert_eq!(mended.unwrap()[0], whole, "{mend}");
+    }
+}
+
+#[tokio::test]
+async fn a_row_that_a_check_names_loses_a_member_only_to_null() {
+    let first = format!(r#"[{{"name": "ann", "email": "a@example.com"}}, {OTHERS}]"#);
+    for (mend, email) in [
+        (r#"{"0": {"name": "Ann"}}"#, json!("a@example.com")),
+        (r#"{"0": {"name": "Ann", "email": null}}"#, Value::Null),
+    ] {
+        let contacts = Extractor::<Vec<Value>>::new(Scripted::new([&first, mend])).check(|rows| {
+            let problem = Problem::new("/0", "Use a capital.");
+            (rows[0]["name"] == "Ann").ok_or(vec![problem])
+        });
+        let answer = contacts.ask("Go").await.unwrap();
+        assert_eq!(answer.value[0], json!({"name": "Ann", "email": email}));
+    }
+}
+
+#[tokio::test]
+async fn a_list_keeps_its_items_unless_it_was_too_long() {
+    let first = r#"{"title": "A long enough title for the tags to be a small part", "tags": ["a", "b", "a"]}"#;
+    for (rule, tags, is_taken) in [
+        (json!({"contains": {"const": "c"}}), json!(["c"]), false),
+        (json!({"uniqueItems": true}), json!(["c"]), false),
+        (json!({"uniqueItems": true}), json!(["a", "b"]), true),
+        (json!({"minItems": 4}), json!(["c", "d", "e", "f"]), false),
+        (json!({"minItems": 4}), json!(["a", "b", "a", "c"]), true),
+        (json!({"maxItems": 2}), json!(["c"]), true),
+    ] {
+        let mend = json!({"tags": tags}).to_string();
+        let mended = answer(&object(json!({"tags": rule})), &[first, &mend]).await;
+        assert_eq!(
+            mended.map(|all| all["tags"].clone()),
+            is_taken.then_some(tags),
+            "{rule} {mend}"
+        );
+    }
 }

@@ -1,12 +1,13 @@
 //! An answer that is wrong or unfinished, and what can be kept of it.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
 use crate::schema::{Judge, SchemaJudge, typed};
 use crate::value::{Kind, Snapshot, pointer};
-use crate::{Document, Error, Problem};
+use crate::{Document, Error, Problem, ProblemKind};
 
 /// What the model has said so far, where nothing but its values or its length keeps that from being the answer.
 pub(super) struct Draft {
@@ -16,6 +17,8 @@ pub(super) struct Draft {
     pub problems: Vec<Problem>,
     pub judge: SchemaJudge,
 }
+
+pub(super) type WrongValues = HashMap<u32, ProblemKind>;
 
 impl Draft {
     pub fn examine(written: Document, judge: &SchemaJudge) -> Arc<Self> {
@@ -30,6 +33,13 @@ impl Draft {
 
     pub fn of(error: &Error) -> Option<&Arc<Self>> {
         error.attached()
+    }
+
+    /// The tape index of each value that a problem names, with the problem's kind.
+    pub fn wrong_values(&self) -> WrongValues {
+        let root = self.document.root();
+        let named = |problem: &Problem| Some((root.pointer(&problem.path)?.index(), problem.kind));
+        self.problems.iter().filter_map(named).collect()
     }
 
     /// The indexes of the items of the list at `path` that have a problem, with repeats.
@@ -77,7 +87,7 @@ impl Error {
             .root()
             .pointer(path)
             .filter(|list| list.kind() == Kind::Array)?;
-        let bad: std::collections::HashSet<usize> = draft.bad_items(path).collect();
+        let bad: HashSet<usize> = draft.bad_items(path).collect();
         let mut kept = KeptItems {
             valid: Vec::new(),
             invalid: Vec::new(),

@@ -3,10 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Wanted;
-use super::places::Place;
-use crate::Document;
+use super::edits::Edits;
+use super::places::{Place, Spot};
+use crate::extract::ask::draft::WrongValues;
 use crate::schema::Judge;
 use crate::value::{Kind, Node};
+use crate::{Document, ProblemKind};
 
 impl Wanted {
     /// Whether `reply` is a valid answer by itself, and not only the places in the answer's shape.
@@ -62,10 +64,79 @@ impl Wanted {
             _ => !old.kind().is_container() && !new.is_null(),
         }
     }
+
+    /// Puts `new` in the place of `old`. False if it is not a new version of all of that.
+    pub(super) fn put_in<'a>(
+        &self,
+        edits: &mut Edits<'a>,
+        old: Node<'a>,
+        new: Node<'a>,
+        wrong: &WrongValues,
+    ) -> bool {
+        // Under a union whose branch is not clear, nothing is known to be right.
+        let inside = (old.kind().is_container() && old.kind() == new.kind())
+            .then(|| {
+                Spot::root(self.root(), self.kept.judge.schema())?
+                    .at(&old.path())?
+                    .inside()
+            })
+            .flatten();
+        let is_checked = wrong.get(&old.index()) == Some(&ProblemKind::Check);
+        match (inside, old.kind()) {
+            _ if is_other_row(old, new) => return false,
+            (Some(inside), Kind::Array) => {
+                let is_too_long = inside
+                    .most_items()
+                    .is_some_and(|most| old.len() as u64 > most);
+                if !is_too_long && !is_checked && !has_right_items(old, new, wrong) {
+                    return false;
+                }
+                edits.replace(old, Some(new));
+            }
+            (Some(_), _) => write_over(edits, old, new, wrong),
+            (None, _) => edits.replace(old, Some(new)),
+        }
+        true
+    }
+}
+
+/// Whether the list `new` has each item of `old` in which nothing is wrong, and not only additions to them.
+fn has_right_items(old: Node<'_>, new: Node<'_>, wrong: &WrongValues) -> bool {
+    let given: HashSet<_> = new.children().map(|item| item.to_string()).collect();
+    let is_wrong = |item: Node<'_>| (item.index()..item.end()).any(|at| wrong.contains_key(&at));
+    old.children()
+        .all(|item| is_wrong(item) || given.contains(&item.to_string()))
+}
+
+/// Replaces `old` with `new`, but keeps each member that `new` leaves out and no problem names.
+fn write_over<'a>(edits: &mut Edits<'a>, old: Node<'a>, new: Node<'a>, wrong: &WrongValues) {
+    let problem = wrong.get(&old.index());
+    // A check names a row for any fault in it. An object that is named otherwise may have to lose members.
+    let is_row = old.parent().is_some_and(|list| list.kind() == Kind::Array);
+    let is_mostly_right = problem.is_none_or(|&kind| kind == ProblemKind::Check && is_row);
+    let are_objects = old.kind() == Kind::Object && new.kind() == Kind::Object;
+    if !are_objects || !is_mostly_right || new.conflicts().next().is_some() {
+        return edits.replace(old, Some(new));
+    }
+    let mut given: HashMap<_, _> = new.members().collect();
+    for (key, member) in old.members() {
+        let is_wrong = wrong.contains_key(&member.index());
+        match given.remove(key) {
+            None if is_wrong => edits.replace(member, None),
+            // A strict mode writes `null` for a member that is left out.
+            Some(value) if is_wrong || problem.is_some() || !value.is_null() => {
+                write_over(edits, member, value, wrong)
+            }
+            _ => {}
+        }
+    }
+    for (key, value) in new.members().filter(|(key, _)| given.contains_key(key)) {
+        edits.add(old, key, value);
+    }
 }
 
 /// Whether `new` is a neighbour of the row `old`, as from a model that has counted wrongly.
-pub(super) fn is_other_row(old: Node<'_>, new: Node<'_>) -> bool {
+fn is_other_row(old: Node<'_>, new: Node<'_>) -> bool {
     let mut rows = old
         .parent()
         .filter(|list| list.kind() == Kind::Array)

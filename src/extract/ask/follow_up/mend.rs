@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::Wanted;
 use super::edits::Edits;
-use super::keep::is_other_row;
 use super::places::{Form, Place, Spot, ask_for};
 use crate::extract::ask::draft::Draft;
 use crate::problem::wording;
@@ -162,23 +161,30 @@ impl Wanted {
     /// The draft with each new value that `reply` has finished.
     pub(super) fn mended<'a>(&'a self, reply: Node<'a>) -> Option<(Edited<'a>, Vec<Change>)> {
         let (root, mut edits, mut changes) = (self.root(), Edits::default(), Vec::new());
+        let wrong = self.kept.wrong_values();
         for (place, value) in self.places.iter().zip(Place::values(&self.places, reply)) {
-            let old = place.node.map(|index| root.at_index(index));
-            let Some(value) = value.filter(|&value| {
-                value.is_done() && !old.is_some_and(|old| is_other_row(old, value))
-            }) else {
+            let Some(value) = value.filter(|value| value.is_done()) else {
                 continue;
             };
-            let new =
-                Some(value).filter(|value| !value.is_null() || place.form != Form::ValueOrRemoval);
-            match old {
-                Some(old) => edits.replace(old, new),
-                None => edits.add(root.at_index(place.parent?), &place.key, value),
-            }
+            let old = place.node.map(|index| root.at_index(index));
+            let after = match old {
+                None => {
+                    edits.add(root.at_index(place.parent?), &place.key, value);
+                    Some(value.to_snapshot())
+                }
+                Some(old) if value.is_null() && place.form == Form::ValueOrRemoval => {
+                    edits.replace(old, None);
+                    None
+                }
+                Some(old) if self.put_in(&mut edits, old, value, &wrong) => {
+                    edits.apply(old).map(|new| new.to_document().value)
+                }
+                Some(_) => continue,
+            };
             changes.push(Change::Value {
                 path: place.path.clone(),
                 before: old.map(Node::to_snapshot),
-                after: new.map(Node::to_snapshot),
+                after,
             });
         }
         (!edits.is_empty()).then_some((edits.apply(root)?, changes))

@@ -39,6 +39,12 @@ impl<'a> Spot<'a> {
         })
     }
 
+    /// The value at the JSON Pointer `path` from here.
+    pub fn at(&self, path: &str) -> Option<Self> {
+        pointer::segments(path)?
+            .try_fold(self.clone(), |spot, key| spot.child(&spot.inside()?, &key))
+    }
+
     pub fn inside(&self) -> Option<Inside<'a>> {
         self.declared.inside(self.node?)
     }
