@@ -7,7 +7,8 @@
 //! | `keep` | Losing nothing that was right, whatever a mend leaves out |
 //! | `restate` | Asking for them again, with the wrong values out of sight |
 //! | `edits` | Changing values of a draft |
-//! | `continuation` | Which places are not written yet, and adding them |
+//! | `continuation` | Which places are not written yet |
+//! | `merge` | Adding them to what is kept |
 //! | `seam` | Proving where the rest of a list joins what is kept |
 //! | `view` | Showing the whole answer while the rest of it comes |
 
@@ -15,6 +16,7 @@ mod continuation;
 mod edits;
 mod keep;
 mod mend;
+mod merge;
 mod places;
 mod restate;
 mod seam;
