@@ -124,3 +124,77 @@ async fn a_list_keeps_its_items_unless_it_was_too_long() {
         );
     }
 }
+
+fn orders() -> Value {
+    let count = json!({"type": "integer"});
+    object(json!({"rows": list(object(json!({"id": count, "qty": count})))}))
+}
+
+/// Checks which of the `rests` are joined to `first`, and that each of those gives `whole`.
+async fn joins(schema: &Value, first: &str, whole: Value, rests: &[(&str, bool)]) {
+    for &(rest, is_joined) in rests {
+        let joined = answer(schema, &[first, rest]).await;
+        assert_eq!(
+            joined.as_ref(),
+            is_joined.then_some(&whole),
+            "{first} {rest}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_wrong_row_just_before_the_cut_has_to_come_again() {
+    let first =
+        r#"{"rows": [{"id": 1}, {"id": 2}, {"id": 3}, {"id": 4, "qty": "a pot"}, {"id": 5, "q…"#;
+    let whole = json!({"rows": [{"id": 1}, {"id": 2}, {"id": 3}, {"id": 4, "qty": 1}, {"id": 5}]});
+    let rests = [
+        (
+            r#"{"rows": [{"id": 3}, {"id": 4, "qty": 1}, {"id": 5}]}"#,
+            true,
+        ),
+        (r#"{"rows": [{"id": 3}, {"id": 5}, {"id": 6}]}"#, false),
+        (
+            r#"{"rows": [{"id": 3}, {"id": 4, "qty": 1}, {"id": 6}]}"#,
+            false,
+        ),
+    ];
+    joins(&orders(), first, whole, &rests).await;
+
+    // Nothing tells its new value from the next item, so it is repeated as it was, and then mended.
+    let (counts, first) = (
+        list(json!({"type": "integer"})),
+        r#"[1, 2, 3, 4, 5, 6, 7, 8, "?",…"#,
+    );
+    assert_eq!(answer(&counts, &[first, "[8, 10, 11]"]).await, None);
+    let mended = answer(&counts, &[first, r#"["?", 10]"#, r#"{"8": 9}"#]).await;
+    assert_eq!(mended, Some(json!([1, 2, 3, 4, 5, 6, 7, 8, 9, 10])));
+}
+
+#[tokio::test]
+async fn a_number_or_word_that_was_cut_has_to_come_again_wherever_it_stood() {
+    let any = json!(true);
+    let rests = [("[12, null, 7]", true), ("[12, 7]", false)];
+    joins(&any, "[5, 1, 12, null…", json!([5, 1, 12, null, 7]), &rests).await;
+
+    let rests = [
+        (r#"{"rows": [{"id": 3}, {"id": 45}]}"#, true),
+        (r#"{"rows": [{"id": 3}, {"id": 5}]}"#, false),
+    ];
+    let whole = json!({"rows": [{"id": 1}, {"id": 2}, {"id": 3}, {"id": 45}]});
+    for cut in ["4", "45", "45 ", r#""4"#] {
+        let first = format!(r#"{{"rows": [{{"id": 1}}, {{"id": 2}}, {{"id": 3}}, {{"id": {cut}…"#);
+        joins(&orders(), &first, whole.clone(), &rests).await;
+    }
+
+    let first = r#"{"rows": [1, 2, 3, 4, 5, 6], "page": 1, "count": 3…"#;
+    let whole = json!({"rows": [1, 2, 3, 4, 5, 6], "page": 1, "count": 36});
+    let rests = [
+        (r#"{"page": 1, "count": 36}"#, true),
+        (r#"{"page": 1, "count": 6}"#, false),
+        (r#"{"page": 1}"#, false),
+    ];
+    let declared = object(json!({"rows": {}, "page": {}, "count": {}}));
+    for schema in [any, declared, object(json!({"rows": {}, "page": {}}))] {
+        joins(&schema, first, whole.clone(), &rests).await;
+    }
+}

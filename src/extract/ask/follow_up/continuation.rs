@@ -1,31 +1,70 @@
 //! Asking for the rest of an answer that was cut off.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::Wanted;
+use super::cut::{Cut, open_child, tip};
 use super::mend::wrong_spots;
 use super::places::{Form, Spot, ask_for};
 use super::seam::Seam;
 use crate::extract::ask::draft::Draft;
 use crate::problem::wording;
+use crate::schema::Inside;
 use crate::value::{Kind, Node};
 
-/// The child of `container` that was being written.
-pub(super) fn open_child(container: Node<'_>) -> Option<Node<'_>> {
-    container.last().filter(|last| !last.is_done())
+/// Where the open records of an answer lead.
+struct Way<'a> {
+    /// From the root inwards. They are kept as they are, and only what they lack is asked for.
+    records: Vec<(Spot<'a>, Inside<'a>)>,
+    /// The open value inside them, which is no record.
+    end: Option<Spot<'a>>,
 }
 
-/// Whether `reply` was cut in the value of `key`, before that shows. A number shows only when it has ended.
-fn is_cut_after_key(reply: &str, key: &str) -> bool {
-    let is_in_word = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '+' | '.');
-    let before_value = reply.trim_end().trim_end_matches(is_in_word).trim_end();
-    before_value
-        .strip_suffix(':')
-        .map(|before| before.trim_end().trim_end_matches(['"', '\'']))
-        .and_then(|before| before.strip_suffix(key))
-        // A continuation's own keys have dots.
-        .is_some_and(|before| before.ends_with(|c| c == '.' || !is_in_word(c)))
+impl<'a> Way<'a> {
+    fn of(draft: &'a Draft) -> Self {
+        let (mut records, mut end) = (
+            Vec::new(),
+            Spot::root(draft.document.root(), draft.judge.schema()),
+        );
+        while let Some(spot) = &end
+            && let Some(object) = spot.node.filter(|node| node.kind() == Kind::Object)
+            && let Some(inside) = spot.inside().filter(Inside::is_record)
+        {
+            let open = open_child(object).and_then(|member| spot.child(&inside, member.key_text()));
+            records.push((spot.clone(), inside));
+            end = open;
+        }
+        Self { records, end }
+    }
+
+    /// The declared members that the records lack, innermost first.
+    fn unwritten(&self) -> Vec<Spot<'a>> {
+        let members =
+            self.records.iter().rev().flat_map(|(record, inside)| {
+                inside.keys().filter_map(|key| record.child(inside, key))
+            });
+        members.filter(|member| member.node.is_none()).collect()
+    }
+
+    /// The value to start with. It is taken out of `unwritten`, if it is there.
+    fn start(&self, cut: &Cut, unwritten: &mut Vec<Spot<'a>>) -> Option<Spot<'a>> {
+        let Some((record, inside)) = self.records.last().filter(|_| self.end.is_none()) else {
+            return self.end.clone();
+        };
+        let begun = cut.begun_key().and_then(|key| {
+            // The reply that was cut may be a continuation, whose keys are names.
+            let at = (unwritten.iter().position(|member| member.key == key))
+                .or_else(|| unwritten.iter().position(|member| member.name == key));
+            at.map(|at| unwritten.remove(at)).or_else(|| {
+                record
+                    .child(inside, key)
+                    .filter(|member| !member.declared.is_forbidden())
+            })
+        });
+        // Where only closers are left, the last value is the seam.
+        let last = record.node?.last().filter(|_| unwritten.is_empty());
+        begun.or_else(|| record.child(inside, last?.key_text()))
+    }
 }
 
 impl Wanted {
@@ -33,39 +72,16 @@ impl Wanted {
         let root = kept.document.root();
         // What is kept has to be mended in the end.
         wrong_spots(root, &kept.problems, &kept.judge)?;
-        // The records on the way to the cut are kept as they are, and only what they lack is asked for.
-        let (mut cut, mut unwritten) = (Spot::root(root, kept.judge.schema()), Vec::new());
-        let mut last_member = None;
-        while let Some((spot, object, inside)) = cut.as_ref().and_then(|spot| {
-            let object = spot.node.filter(|node| node.kind() == Kind::Object)?;
-            Some((
-                spot,
-                object,
-                spot.inside().filter(|inside| inside.is_record())?,
-            ))
-        }) {
-            let lacking = inside.keys().filter(|key| object.get(key).is_none());
-            let lacking: Vec<_> = lacking
-                .filter_map(|key| Some((spot.child(&inside, key)?, Form::Unwritten)))
-                .collect();
-            unwritten.splice(..0, lacking);
-            last_member = object
-                .last()
-                .and_then(|last| spot.child(&inside, last.key_text()));
-            cut = open_child(object).and(last_member.clone());
-        }
-        let cut = cut.or_else(|| {
-            let key = |at: usize| &unwritten[at].0.key;
-            let begun = (0..unwritten.len()).filter(|&at| is_cut_after_key(reply, key(at)));
-            let at = begun.min_by_key(|&at| Reverse(key(at).len()))?;
-            Some(unwritten.remove(at).0)
-        });
-        // Where only closers are left, the last value is the seam.
-        let cut = cut.or(last_member.filter(|_| unwritten.is_empty()));
-        let seam = cut.as_ref().and_then(|cut| Seam::within(cut, kept, reply));
+        let (way, cut) = (Way::of(kept), Cut::of(kept, reply));
+        let mut unwritten = way.unwritten();
+        let start = way.start(&cut, &mut unwritten);
+        let place = start.as_ref().and_then(|start| start.node);
+        let seam = start
+            .as_ref()
+            .and_then(|start| Seam::within(start, kept, &cut, reply.len()));
         if seam.is_none() {
             // The cut came after a list, in a value that can be written again.
-            let lost = cut.as_ref().and_then(|cut| cut.node).map_or(0, Node::bytes);
+            let lost = place.map_or(0, Node::bytes);
             let mut values = (root.index()..root.end()).map(|index| root.at_index(index));
             let has_list = values.any(|value| {
                 value.kind() == Kind::Array && value.is_done() && 2 * value.bytes() > lost
@@ -77,34 +93,36 @@ impl Wanted {
         } else {
             Form::Value
         };
-        let place = cut.as_ref().and_then(|cut| cut.node);
         let is_nested = seam.as_ref().zip(place).is_some_and(|(seam, place)| {
             seam.is_inside(Some(place.index())) || place.kind() == Kind::Object
         });
-        let spots: Vec<_> = cut
-            .map(|cut| (cut, form))
-            .into_iter()
-            .chain(unwritten)
-            .collect();
+        let unwritten = unwritten.into_iter().map(|spot| (spot, Form::Unwritten));
+        let spots = Vec::from_iter(
+            start
+                .map(|start| (start, form))
+                .into_iter()
+                .chain(unwritten),
+        );
         let (places, schema) = ask_for(wording::CONTINUATION_TITLE, &spots, is_nested)?;
         Some(Self {
             kept: kept.clone(),
             schema,
             places,
             seam,
+            cut,
             kept_part: None,
         })
     }
 
     /// Whether the `reply` that its model ended with no last closer is sure to lack nothing before its end.
     pub fn lacks_only_its_end(&self, reply: &str) -> bool {
-        let open = std::iter::successors(Some(self.root()), |&node| open_child(node));
-        open.last().is_some_and(|tip| match tip.kind() {
+        let tip = tip(self.root());
+        match tip.kind() {
             // A string that lacks its quote has taken in the closers.
             Kind::String => reply.trim_end().ends_with(['"', '\'']),
             // One that lacks its closer has taken in its neighbours, and the closer around them.
             kind => tip.last().is_none_or(|last| last.kind() != kind),
-        })
+        }
     }
 
     /// Whether the first place is a value that was begun.

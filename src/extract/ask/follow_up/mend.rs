@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::Wanted;
+use super::cut::Cut;
 use super::edits::Edits;
 use super::places::{Form, Place, Spot, ask_for};
 use crate::extract::ask::draft::Draft;
@@ -149,6 +150,7 @@ impl Wanted {
             schema,
             places,
             seam: None,
+            cut: Cut::default(),
             kept_part: None,
         })
     }

@@ -2,7 +2,6 @@
 
 use super::Wanted;
 use super::places::Place;
-use super::seam::is_written_again;
 use crate::Change;
 use crate::schema::Edited;
 use crate::value::Node;
@@ -21,7 +20,10 @@ impl Wanted {
             && merge.values.iter().flatten().all(|value| value.is_done());
         let (merged, _) = merge.value(self.root())?;
         // A reply that leaves out a value which was begun would lose it.
-        let has_cut_value = !self.is_cut_in_value() || merge.values[0].is_some();
+        let has_cut_value = !self.is_cut_in_value()
+            || merge.values[0].is_some_and(|value| {
+                self.places[0].node.is_some() || self.cut.could_be_begun(value)
+            });
         let has_any = merge.values.iter().any(Option::is_some) || reply.is_empty();
         (has_cut_value && has_any).then_some((merged, merge.changes))
     }
@@ -42,6 +44,7 @@ impl<'a> Merge<'a> {
         let Wanted {
             places,
             seam,
+            cut,
             kept: draft,
             ..
         } = self.wanted;
@@ -50,10 +53,10 @@ impl<'a> Merge<'a> {
         }
         let new = self.values[0]?;
         let value = match seam {
-            Some(seam) => seam.join(kept, new, draft, &mut self.changes)?,
-            None => {
-                is_written_again(kept, new, &draft.judge).then(|| self.added(&places[0], new))?
-            }
+            Some(seam) => seam.join(kept, new, self.wanted, &mut self.changes)?,
+            None => cut
+                .is_written_again(kept, new, &draft.judge.for_place_of(kept))
+                .then(|| self.added(&places[0], new))?,
         };
         let is_changed = kept.is_done() && (!new.is_done() || value.to_document().root() != kept);
         (!is_changed).then_some((value, !new.is_done()))

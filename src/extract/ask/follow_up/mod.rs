@@ -8,11 +8,13 @@
 //! | `restate` | Asking for them again, with the wrong values out of sight |
 //! | `edits` | Changing values of a draft |
 //! | `continuation` | Which places are not written yet |
+//! | `cut` | Knowing a half-written or wrong value when it comes again |
 //! | `merge` | Adding them to what is kept |
 //! | `seam` | Proving where the rest of a list joins what is kept |
 //! | `view` | Showing the whole answer while the rest of it comes |
 
 mod continuation;
+mod cut;
 mod edits;
 mod keep;
 mod mend;
@@ -24,6 +26,7 @@ mod view;
 
 use std::sync::Arc;
 
+use self::cut::Cut;
 pub(super) use self::mend::is_worth_reading_on;
 use self::places::Place;
 use self::seam::Seam;
@@ -41,6 +44,7 @@ pub(super) struct Wanted {
     places: Vec<Place>,
     /// Where a list goes on. Its place is the first.
     seam: Option<Seam>,
+    cut: Cut,
     /// Set if the model is to see none of its replies: the draft without its wrong values.
     pub kept_part: Option<Document>,
 }

@@ -21,7 +21,7 @@ pub(super) struct Spot<'a> {
     pub path: String,
     pub key: String,
     /// The path with dots.
-    name: String,
+    pub name: String,
     /// It is a member that the schema does not require.
     pub is_optional: bool,
 }

@@ -5,6 +5,7 @@
 use std::collections::HashSet;
 
 use super::Wanted;
+use super::cut::Cut;
 use super::edits::Edits;
 use super::mend::wrong_spots;
 use super::places::Spot;
@@ -56,6 +57,7 @@ impl Wanted {
             schema,
             places: self.places.clone(),
             seam: None,
+            cut: Cut::default(),
             kept_part: Some(kept_part),
         })
     }

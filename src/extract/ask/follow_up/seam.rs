@@ -2,12 +2,13 @@
 //!
 //! The model is asked to repeat the last finished item, or as many as it takes for them to stand only
 //! once in the list. Its reply must hold that run, agree with the kept items before it, and go on as the
-//! half-written item did. Anything else is not joined.
+//! wrong or half-written items after it did. Anything else is not joined.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use super::continuation::open_child;
+use super::Wanted;
+use super::cut::{Cut, open_child};
 use super::places::{Spot, is_within};
 use crate::extract::ask::draft::Draft;
 use crate::problem::wording;
@@ -25,25 +26,15 @@ pub(super) struct Seam {
     list: u32,
     /// The items to repeat. Any after them are wrong or unfinished, and are written anew.
     run: Range<usize>,
-    next: Next,
     /// Few of the kept items are there twice, so that one which comes again is a sign.
     is_distinct: bool,
 }
 
-/// What is known of the item after the run.
-enum Next {
-    Nothing,
-    /// It is half written, and right so far.
-    Half,
-    /// A comma promised it, and its number starts with this, which may be nothing.
-    Begun(String),
-}
-
 impl Seam {
-    /// The seam in the outermost list at or inside `cut` that costs little to repeat, or else in the
-    /// cheapest. With no such list, it is in a map. `reply` is the text that was cut.
-    pub fn within(cut: &Spot<'_>, draft: &Draft, reply: &str) -> Option<Self> {
-        let (root, mut seams, mut spot) = (draft.document.root(), Vec::new(), Some(cut.clone()));
+    /// The seam in the outermost list at or inside `start` that costs little to repeat, or else in the
+    /// cheapest. With no such list, it is in a map. The reply that was cut had `size` bytes.
+    pub fn within(start: &Spot<'_>, draft: &Draft, cut: &Cut, size: usize) -> Option<Self> {
+        let (root, mut seams, mut spot) = (draft.document.root(), Vec::new(), Some(start.clone()));
         let mut in_map = None;
         while let Some((node, inside)) = spot.as_ref().and_then(|spot| spot.node.zip(spot.inside()))
         {
@@ -54,7 +45,7 @@ impl Seam {
                 seams.extend(Self::in_list(
                     node,
                     &draft.bad_items(&here.path).collect(),
-                    reply,
+                    cut,
                 ));
             } else if !inside.is_record()
                 && node
@@ -66,7 +57,6 @@ impl Seam {
                 in_map = Some(Self {
                     list: node.index(),
                     run: node.len() - 1..end,
-                    next: Next::Nothing,
                     is_distinct: true,
                 });
             }
@@ -81,31 +71,22 @@ impl Seam {
         }
         seams
             .into_iter()
-            .min_by_key(|seam| seam.repeated_bytes(root).max(reply.len() / 4))
+            .min_by_key(|seam| seam.repeated_bytes(root).max(size / 4))
             .or(in_map)
     }
 
-    fn in_list(list: Node<'_>, bad: &HashSet<usize>, reply: &str) -> Option<Self> {
+    fn in_list(list: Node<'_>, bad: &HashSet<usize>, cut: &Cut) -> Option<Self> {
         let items: Vec<Node<'_>> = list.children().filter(|item| item.is_done()).collect();
-        // A model that is asked to repeat a wrong item is apt to put it right.
-        let end = (0..items.len()).rfind(|index| !bad.contains(index))? + 1;
+        // A model that is asked to repeat a wrong item is apt to put it right. So that is written anew,
+        // if it can be known again.
+        let is_repeated = |at: &usize| !bad.contains(at) || !cut.has_right_part(items[*at]);
+        let end = (0..items.len()).rfind(is_repeated)? + 1;
         let stands_once = |&start: &usize| {
             !items[..end - 1]
                 .windows(end - start)
                 .any(|other| *other == items[start..end])
         };
         let start = (end.saturating_sub(LONGEST_RUN)..end).rfind(stands_once)?;
-        // A number shows only when it has ended.
-        let before_number =
-            reply.trim_end_matches(|c: char| c.is_ascii_digit() || matches!(c, '-' | '.'));
-        let next = match open_child(list) {
-            _ if list.is_done() || end < items.len() || bad.contains(&end) => Next::Nothing,
-            Some(_) => Next::Half,
-            None if before_number.trim_end().ends_with(',') => {
-                Next::Begun(reply[before_number.len()..].into())
-            }
-            None => Next::Nothing,
-        };
         let recent = &items[end.saturating_sub(LONGEST_RUN)..end];
         let repeats = (0..recent.len())
             .filter(|&at| recent[..at].contains(&recent[at]))
@@ -113,7 +94,6 @@ impl Seam {
         Some(Self {
             list: list.index(),
             run: start..end,
-            next,
             is_distinct: 4 * repeats <= recent.len(),
         })
     }
@@ -156,11 +136,11 @@ impl Seam {
         &self,
         kept: Node<'a>,
         new: Node<'a>,
-        draft: &Draft,
+        wanted: &Wanted,
         changes: &mut Vec<Change>,
     ) -> Option<Edited<'a>> {
         let joined = match (kept.kind(), new.kind()) {
-            (Kind::Object, Kind::Object) => self.join_members(kept, new, draft, changes)?,
+            (Kind::Object, Kind::Object) => self.join_members(kept, new, wanted, changes)?,
             (Kind::Array, Kind::Array) => {
                 let (old, new_items): (Vec<_>, Vec<_>) =
                     (kept.children().collect(), new.children().collect());
@@ -168,13 +148,15 @@ impl Seam {
                     old: &old,
                     new: &new_items,
                     is_whole: new.is_done(),
-                    judge: draft.judge.for_place_of(old[0]),
+                    judge: wanted.kept.judge.for_place_of(old[0]),
+                    cut: &wanted.cut,
+                    has_begun_item: wanted.cut.has_begun_in(kept),
                 };
                 let (count, between, first_new) = if kept.index() == self.list {
                     (self.run.end, None, lists.after_run(self)?)
                 } else {
                     let at = lists.place_of_open_item()?;
-                    let item = self.join(*old.last()?, new_items[at], draft, changes)?;
+                    let item = self.join(*old.last()?, new_items[at], wanted, changes)?;
                     (old.len() - 1, Some(item), at + 1)
                 };
                 let rest = &new_items[first_new..];
@@ -203,17 +185,20 @@ impl Seam {
         &self,
         kept: Node<'a>,
         new: Node<'a>,
-        draft: &Draft,
+        wanted: &Wanted,
         changes: &mut Vec<Change>,
     ) -> Option<Edited<'a>> {
-        let last = kept.last()?;
+        let (draft, cut, last) = (&wanted.kept, &wanted.cut, kept.last()?);
         let again = new.get(last.key_text())?;
         let mut inner = match kept.index() == self.list {
-            false => Some(self.join(last, again, draft, changes)?),
-            true if last.is_done() => again.is_done().then_some(None)?,
-            true => {
-                Some(is_written_again(last, again, &draft.judge).then_some(Edited::Same(again))?)
+            false => Some(self.join(last, again, wanted, changes)?),
+            true if last.is_done() => {
+                (again.is_done() && cut.has_begun_child(kept, new)).then_some(None)?
             }
+            true => Some(
+                cut.is_written_again(last, again, &draft.judge.for_place_of(last))
+                    .then_some(Edited::Same(again))?,
+            ),
         };
         let finished = kept.members().filter(|(_, member)| member.is_done());
         let old: HashMap<_, _> = finished.clone().collect();
@@ -252,6 +237,9 @@ struct Lists<'l, 'a> {
     /// The reply's list has its end.
     is_whole: bool,
     judge: SchemaJudge,
+    cut: &'l Cut,
+    /// One more item was begun, and does not show.
+    has_begun_item: bool,
 }
 
 impl Lists<'_, '_> {
@@ -276,7 +264,9 @@ impl Lists<'_, '_> {
         let (&joined, rest) = self.new.get(at..)?.split_first()?;
         let is_again = |&new: &Node<'_>| {
             let coerced = self.judge.coerce(new);
-            new == joined || is_start_of(open, coerced.root()) || finished.contains(&coerced.root())
+            new == joined
+                || self.cut.could_become(open, coerced.root())
+                || finished.contains(&coerced.root())
         };
         (!rest.iter().take(LOOKED_AT).any(is_again)).then_some(at)
     }
@@ -291,23 +281,20 @@ impl Lists<'_, '_> {
             .take(start + 1)
             .position(|new| self.agree(run, new))?;
         let rest = &self.new[at + run.len()..];
-        let could_be_next = |item: &Node<'_>| match (&seam.next, self.old.last()) {
-            (Next::Half, Some(&half)) => {
-                is_start_of(half, *item) || is_start_of(half, self.judge.coerce(*item).root())
+        // Each item that is not kept has to come again.
+        let dropped = &self.old[end..];
+        let could_be = |at: usize, item: Node<'_>| match dropped.get(at) {
+            Some(&old) => {
+                self.cut.is_wrong(old) || self.cut.is_written_again(old, item, &self.judge)
             }
-            (Next::Begun(digits), _) => {
-                digits.is_empty()
-                    || (!item.kind().is_container() && item.text().starts_with(digits))
-            }
-            _ => true,
+            None => !self.has_begun_item || self.cut.could_be_begun(item),
         };
-        let goes_on = match rest.first() {
-            Some(next) => next.is_done() && could_be_next(next),
-            None => self.is_whole && matches!(seam.next, Next::Nothing),
-        };
-        let has_enough = !self.is_whole || end + rest.len() >= self.old.len();
+        let needed =
+            (dropped.len() + usize::from(self.has_begun_item)).max(usize::from(!self.is_whole));
+        let mut again = rest.get(..needed)?.iter().enumerate();
+        let goes_on = again.all(|(at, &item)| item.is_done() && could_be(at, item));
         let agrees = self.agree(&self.old[start - at..start], &self.new[..at]);
-        (agrees && goes_on && has_enough && !self.may_be_repeating(seam, rest, could_be_next))
+        (agrees && goes_on && !self.may_be_repeating(seam, rest, |&item| could_be(0, item)))
             .then_some(at + run.len())
     }
 
@@ -359,28 +346,4 @@ impl Lists<'_, '_> {
 /// `old` has been coerced, and `new` has not.
 fn is_same(old: Node<'_>, new: Node<'_>, judge: &SchemaJudge) -> bool {
     old == new || old == judge.coerce(new).root()
-}
-
-/// Whether `new` is the value `half` of a draft from its start, and not only the rest of it.
-pub(super) fn is_written_again(half: Node<'_>, new: Node<'_>, judge: &SchemaJudge) -> bool {
-    is_start_of(half, new) || is_start_of(half, judge.for_place_of(half).coerce(new).root())
-}
-
-/// Whether `half`, had it been written to its end, could be `whole`.
-fn is_start_of(half: Node<'_>, whole: Node<'_>) -> bool {
-    match half.kind() {
-        _ if half.is_done() => half == whole,
-        kind if kind != whole.kind() => false,
-        Kind::Object => half
-            .members()
-            .all(|(key, half)| whole.get(key).is_some_and(|whole| is_start_of(half, whole))),
-        Kind::Array => {
-            half.len() <= whole.len()
-                && half
-                    .children()
-                    .zip(whole.children())
-                    .all(|(half, whole)| is_start_of(half, whole))
-        }
-        _ => whole.text().starts_with(half.text()),
-    }
 }

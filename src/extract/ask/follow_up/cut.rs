@@ -1,0 +1,166 @@
+//! What is known of the values that a continuation writes again, so that none is skipped unseen.
+
+use crate::extract::ask::draft::{Draft, WrongValues};
+use crate::schema::SchemaJudge;
+use crate::value::{Kind, Node};
+
+/// The child of `container` that was being written.
+pub(super) fn open_child(container: Node<'_>) -> Option<Node<'_>> {
+    container.last().filter(|last| !last.is_done())
+}
+
+/// The innermost value of `root` that was being written.
+pub(super) fn tip(root: Node<'_>) -> Node<'_> {
+    open_child(root).map_or(root, tip)
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Cut {
+    begun: Option<Begun>,
+    wrong: WrongValues,
+}
+
+/// A value that the draft lacks, since a number, `true`, `false` or `null` shows only when it has ended.
+#[derive(Clone)]
+struct Begun {
+    /// The tape index of its list or object.
+    parent: u32,
+    key: Option<String>,
+    /// What had come of it, which may be nothing.
+    start: String,
+}
+
+impl Begun {
+    fn at_end_of(reply: &str, parent: Node<'_>) -> Option<Self> {
+        let (before, start) = split_last_word(reply.trim_end());
+        let before = before.trim_end();
+        let key = match parent.kind() {
+            Kind::Object => {
+                let key = last_key(before.strip_suffix(':')?.trim_end())?;
+                Some(parent.get(key).is_none().then_some(key)?)
+            }
+            Kind::Array => {
+                let has_ended = reply.ends_with(char::is_whitespace)
+                    && parent.last().is_some_and(|last| starts_with(last, start));
+                let is_begun = match start {
+                    "" => before.ends_with(','),
+                    _ => before.ends_with([',', '[']) && !has_ended,
+                };
+                is_begun.then_some(None)?
+            }
+            _ => return None,
+        };
+        Some(Self {
+            parent: parent.index(),
+            key: key.map(Into::into),
+            start: start.into(),
+        })
+    }
+
+    fn could_become(&self, value: Node<'_>) -> bool {
+        self.start.is_empty() || starts_with(value, &self.start)
+    }
+}
+
+fn split_last_word(text: &str) -> (&str, &str) {
+    let is_in_word = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '+' | '.');
+    text.split_at(text.trim_end_matches(is_in_word).len())
+}
+
+/// The key that `text` ends with, in quotes or bare.
+fn last_key(text: &str) -> Option<&str> {
+    match text.chars().next_back()? {
+        quote @ ('"' | '\'') => text.rsplit(quote).nth(1),
+        _ => Some(split_last_word(text).1).filter(|key| !key.is_empty()),
+    }
+}
+
+/// Case and quotes do not count, since a coercion may be made the second time.
+fn starts_with(value: Node<'_>, start: &str) -> bool {
+    !value.kind().is_container()
+        && value
+            .text()
+            .get(..start.len())
+            .is_some_and(|own| own.eq_ignore_ascii_case(start))
+}
+
+impl Cut {
+    /// `reply` is the text that was cut.
+    pub fn of(draft: &Draft, reply: &str) -> Self {
+        Self {
+            begun: Begun::at_end_of(reply, tip(draft.document.root())),
+            wrong: draft.wrong_values(),
+        }
+    }
+
+    fn begun_in(&self, parent: Node<'_>) -> Option<&Begun> {
+        self.begun
+            .as_ref()
+            .filter(|begun| begun.parent == parent.index())
+    }
+
+    /// Whether a child of `parent` was begun and does not show.
+    pub fn has_begun_in(&self, parent: Node<'_>) -> bool {
+        self.begun_in(parent).is_some()
+    }
+
+    /// The key of a member that was begun and does not show.
+    pub fn begun_key(&self) -> Option<&str> {
+        self.begun.as_ref()?.key.as_deref()
+    }
+
+    /// Whether `value` could be the one that was begun and does not show.
+    pub fn could_be_begun(&self, value: Node<'_>) -> bool {
+        self.begun
+            .as_ref()
+            .is_none_or(|begun| begun.could_become(value))
+    }
+
+    /// Whether `new` has the child of `old` that was begun and does not show, if there is one.
+    pub fn has_begun_child(&self, old: Node<'_>, new: Node<'_>) -> bool {
+        self.begun_in(old).is_none_or(|begun| {
+            let child = match &begun.key {
+                Some(key) => new.get(key),
+                None => new.at(old.len()),
+            };
+            child.is_some_and(|child| begun.could_become(child))
+        })
+    }
+
+    pub fn is_wrong(&self, value: Node<'_>) -> bool {
+        self.wrong.contains_key(&value.index())
+    }
+
+    /// Whether something in `value` is right, by which it can be known when it is written again.
+    pub fn has_right_part(&self, value: Node<'_>) -> bool {
+        !self.is_wrong(value)
+            && (!value.kind().is_container()
+                || value.children().any(|child| self.has_right_part(child)))
+    }
+
+    /// Whether `new` is the value `old` from its start, and not only the rest of it or another one.
+    /// `judge` is for their place.
+    pub fn is_written_again(&self, old: Node<'_>, new: Node<'_>, judge: &SchemaJudge) -> bool {
+        self.could_become(old, new) || self.could_become(old, judge.coerce(new).root())
+    }
+
+    /// Whether `old`, written to its end and with its wrong parts put right, could be `new`.
+    pub fn could_become(&self, old: Node<'_>, new: Node<'_>) -> bool {
+        let has_child = |old: Node<'_>, new: Option<Node<'_>>| {
+            self.is_wrong(old) || new.is_some_and(|new| self.could_become(old, new))
+        };
+        let has_children = match (old.kind(), new.kind()) {
+            (Kind::Object, Kind::Object) => {
+                old.members().all(|(key, old)| has_child(old, new.get(key)))
+            }
+            (Kind::Array, Kind::Array) => {
+                let mut items = new.children();
+                old.children().all(|old| has_child(old, items.next()))
+                    && (!old.is_done() || items.next().is_none())
+            }
+            (Kind::String, _) if !old.is_done() => starts_with(new, old.text()),
+            _ => old == new,
+        };
+        has_children && self.has_begun_child(old, new)
+    }
+}
