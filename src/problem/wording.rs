@@ -68,6 +68,9 @@ pub(crate) fn place_note(
         .join("; ")
 }
 
+/// A model takes a whole number or a wrong item after the seam for kept, unless it is told.
+const GO_ON: &str = "Nothing after that is kept, so go on from there to the end";
+
 /// What a model is told after a reply that was cut off.
 pub(crate) fn go_on(seam: Option<String>) -> String {
     let opening = "Your reply was cut off. What you wrote is kept, so write only the rest.";
@@ -85,7 +88,7 @@ pub(crate) fn write_again(name: &str) -> String {
 /// Asks for the place `name` from the member `key` on. That is in `inner`, if not in the place itself.
 pub(crate) fn repeat_member(name: &str, inner: Option<Node<'_>>, key: &str) -> String {
     format!(
-        "{}with all of {} again, just as you began it, and go on from there to the end.",
+        "{}with all of {} again, just as you began it. {GO_ON}.",
         start_of(name, inner),
         Quoted(key)
     )
@@ -112,7 +115,7 @@ pub(crate) fn repeat_seam(name: &str, inner: Option<Node<'_>>, run: &[Node<'_>])
     };
     let run: Vec<String> = run.iter().map(ToString::to_string).collect();
     format!(
-        "{start}with {items} again, unchanged, and go on from there to the end:\n{}",
+        "{start}with {items} again, unchanged. {GO_ON}:\n{}",
         run.join(",\n")
     )
 }
