@@ -198,3 +198,27 @@ async fn a_number_or_word_that_was_cut_has_to_come_again_wherever_it_stood() {
         joins(&schema, first, whole.clone(), &rests).await;
     }
 }
+
+#[tokio::test]
+async fn a_member_that_was_not_asked_for_is_added_where_it_is_sure_to_belong() {
+    let first = r#"{"page": 1, "rows": [{"id": 1}, {"id": 2}, {"id"…"#;
+    let rest = r#"{"rows": [{"id": 2}, {"id": 3}], "page": 9, "rows.0.id": 9, "note": "Torn"}"#;
+    let mut whole = json!({"page": 1, "rows": [{"id": 1}, {"id": 2}, {"id": 3}], "note": "Torn"});
+    joins(&orders(), first, whole.clone(), &[(rest, true)]).await;
+    let wrapped = r#"{"answer": {"rows": [{"id": 2}, {"id": 3}]}, "note": "Torn"}"#;
+    joins(&json!(true), first, Value::Null, &[(wrapped, false)]).await;
+
+    whole = json!({"order": whole});
+    let rests = [
+        (
+            r#"{"order": {"rows": [{"id": 2}, {"id": 3}], "note": "Torn"}}"#,
+            true,
+        ),
+        (
+            r#"{"order.rows": [{"id": 2}, {"id": 3}], "note": "Torn"}"#,
+            false,
+        ),
+    ];
+    let nested = object(json!({"order": orders()}));
+    joins(&nested, &format!(r#"{{"order": {first}"#), whole, &rests).await;
+}

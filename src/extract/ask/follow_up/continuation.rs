@@ -13,15 +13,15 @@ use crate::schema::Inside;
 use crate::value::{Kind, Node};
 
 /// Where the open records of an answer lead.
-struct Way<'a> {
+pub(super) struct Way<'a> {
     /// From the root inwards. They are kept as they are, and only what they lack is asked for.
-    records: Vec<(Spot<'a>, Inside<'a>)>,
+    pub records: Vec<(Spot<'a>, Inside<'a>)>,
     /// The open value inside them, which is no record.
     end: Option<Spot<'a>>,
 }
 
 impl<'a> Way<'a> {
-    fn of(draft: &'a Draft) -> Self {
+    pub fn of(draft: &'a Draft) -> Self {
         let (mut records, mut end) = (
             Vec::new(),
             Spot::root(draft.document.root(), draft.judge.schema()),

@@ -1,17 +1,21 @@
 //! Adding the reply to a continuation to what is kept.
 
 use super::Wanted;
-use super::places::Place;
+use super::continuation::Way;
+use super::cut::open_child;
+use super::places::{Form, Place, Spot};
 use crate::Change;
-use crate::schema::Edited;
-use crate::value::Node;
+use crate::schema::{Edited, Inside};
+use crate::value::{Kind, Node};
 
 impl Wanted {
     /// The draft with what `reply` adds. It is still open if `reply` is.
     pub(super) fn continued<'a>(&'a self, reply: Node<'a>) -> Option<(Edited<'a>, Vec<Change>)> {
+        let values = Place::values(&self.places, reply);
         let mut merge = Merge {
             wanted: self,
-            values: Place::values(&self.places, reply),
+            unasked: self.unasked(reply, &values)?,
+            values,
             changes: Vec::new(),
             may_lack_members: false,
         };
@@ -27,12 +31,72 @@ impl Wanted {
         let has_any = merge.values.iter().any(Option::is_some) || reply.is_empty();
         (has_cut_value && has_any).then_some((merged, merge.changes))
     }
+
+    /// The members that `reply` adds to open records beside the `values` of the places, as it would
+    /// have without the cut. `None` if it is not clear where one belongs.
+    fn unasked<'a>(
+        &'a self,
+        reply: Node<'a>,
+        values: &[Option<Node<'a>>],
+    ) -> Option<Vec<(Place, Node<'a>)>> {
+        let is_asked = |member: Node<'_>| {
+            values
+                .iter()
+                .flatten()
+                .any(|value| value.holds(member.index()) || member.holds(value.index()))
+        };
+        let records = Way::of(&self.kept).records;
+        if records.is_empty() && self.root().kind() == Kind::Object {
+            let is_known = |(key, member)| is_asked(member) || self.root().get(key).is_some();
+            return reply.members().all(is_known).then(Vec::new);
+        }
+        let (mut unasked, mut object) = (Vec::new(), Some(reply));
+        for (depth, (record, inside)) in records.iter().enumerate() {
+            let Some((kept, own)) = record.node.zip(object) else {
+                break;
+            };
+            object = open_child(kept).and_then(|open| own.get(open.key_text()));
+            // With names for keys, a member of an inner record has no object of its own to stand in.
+            let inner = records
+                .get(depth + 1..)
+                .filter(|_| object.is_none())
+                .unwrap_or_default();
+            for (key, value) in own.members().filter(|&(_, value)| !is_asked(value)) {
+                let is_in = |(record, _): &(Spot<'_>, _)| {
+                    record.node.is_some_and(|kept| has_named(kept, key))
+                };
+                let is_allowed_in =
+                    |(_, inside): &(_, Inside<'_>)| !inside.member(key).is_forbidden();
+                if has_named(kept, key) || inner.iter().any(is_in) {
+                    continue;
+                } else if inner.iter().any(is_allowed_in) {
+                    return None;
+                }
+                let spot = record.child(inside, key)?;
+                if !spot.declared.is_forbidden()
+                    && self.places.iter().all(|place| place.path != spot.path)
+                {
+                    unasked.push((Place::new(&spot, Form::Unwritten)?, value));
+                }
+            }
+        }
+        Some(unasked)
+    }
+}
+
+/// Whether `object` has a value with this key, or with this path with dots.
+fn has_named(object: Node<'_>, name: &str) -> bool {
+    object.get(name).is_some()
+        || object
+            .pointer(&format!("/{}", name.replace('.', "/")))
+            .is_some()
 }
 
 struct Merge<'a> {
     wanted: &'a Wanted,
     /// What the reply gives for each place.
     values: Vec<Option<Node<'a>>>,
+    unasked: Vec<(Place, Node<'a>)>,
     changes: Vec<Change>,
     /// The reply was cut off between two places.
     may_lack_members: bool,
@@ -84,11 +148,14 @@ impl<'a> Merge<'a> {
                 },
             ));
         }
-        for (index, place) in self.wanted.places.iter().enumerate() {
-            if let Some(value) = self.values[index]
-                .filter(|_| place.parent == Some(kept.index()) && place.node.is_none())
-            {
-                members.push((&place.key, (self.added(place, value), !value.is_done())));
+        let asked = self.wanted.places.iter().zip(self.values.clone());
+        let asked = asked.filter_map(|(place, value)| Some((&*place.key, place.clone(), value?)));
+        let unasked = self.unasked.clone().into_iter();
+        for (key, place, value) in
+            asked.chain(unasked.map(|(place, value)| (value.key_text(), place, value)))
+        {
+            if place.parent == Some(kept.index()) && place.node.is_none() {
+                members.push((key, (self.added(&place, value), !value.is_done())));
             }
         }
         // Only the last value of a tape can be open.

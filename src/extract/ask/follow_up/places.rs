@@ -111,6 +111,21 @@ pub(super) struct Place {
 }
 
 impl Place {
+    pub fn new(spot: &Spot<'_>, form: Form) -> Option<Self> {
+        let root = spot.node.or(spot.parent)?.root();
+        Some(Self {
+            path: spot.path.clone(),
+            names: [
+                short_name(spot),
+                wording::spelled_path(Some(root), &spot.path),
+            ],
+            node: spot.node.map(Node::index),
+            parent: spot.parent.map(Node::index),
+            key: spot.key.clone(),
+            form,
+        })
+    }
+
     pub fn name(&self) -> &str {
         &self.names[0]
     }
@@ -183,10 +198,8 @@ pub(super) fn ask_for(
         }
 
         let root = spot.node.or(spot.parent)?.root();
-        let names = [
-            short_name(spot),
-            wording::spelled_path(Some(root), &spot.path),
-        ];
+        let place = Place::new(spot, *form)?;
+        let names = &place.names;
         let is_other_key =
             |name: &String| name != &spot.key && root.get(name).is_some() && !spot.path.is_empty();
         let mut own = names.iter().take(if names[0] == names[1] { 1 } else { 2 });
@@ -197,14 +210,7 @@ pub(super) fn ask_for(
             required.push(name.clone());
         }
         properties.insert(name, schema);
-        places.push(Place {
-            path: spot.path.clone(),
-            names,
-            node: spot.node.map(Node::index),
-            parent: spot.parent.map(Node::index),
-            key: spot.key.clone(),
-            form: *form,
-        });
+        places.push(place);
     }
     let object = json!({"title": title, "type": "object", "properties": properties, "required": required, "additionalProperties": false});
     Some((places, copier.finish(object)?))
