@@ -222,3 +222,16 @@ async fn a_member_that_was_not_asked_for_is_added_where_it_is_sure_to_belong() {
     let nested = object(json!({"order": orders()}));
     joins(&nested, &format!(r#"{{"order": {first}"#), whole, &rests).await;
 }
+
+#[tokio::test]
+async fn a_place_that_a_second_cut_came_before_is_asked_for_again() {
+    let order = object(json!({"ids": {"type": "array"}, "note": {"type": "string"}}));
+    let schema = object(json!({"order": order, "tags": {"type": "array"}}));
+    let replies = [
+        r#"{"order": {"ids": [1, 2, 3,…"#,
+        r#"{"order.ids": [3, 4], "tags": ["a", "b", "c…"#,
+        r#"{"tags": ["b", "c"], "order.note": "Torn"}"#,
+    ];
+    let whole = json!({"order": {"ids": [1, 2, 3, 4], "note": "Torn"}, "tags": ["a", "b", "c"]});
+    assert_eq!(answer(&schema, &replies).await, Some(whole));
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Wanted;
 use super::cut::{Cut, open_child, tip};
 use super::mend::wrong_spots;
-use super::places::{Form, Spot, ask_for};
+use super::places::{Form, Place, Spot, ask_for};
 use super::seam::Seam;
 use crate::extract::ask::draft::Draft;
 use crate::problem::wording;
@@ -68,12 +68,19 @@ impl<'a> Way<'a> {
 }
 
 impl Wanted {
-    pub(super) fn continuation(kept: &Arc<Draft>, reply: &str) -> Option<Self> {
+    pub(super) fn continuation(kept: &Arc<Draft>, reply: &str, earlier: &[Place]) -> Option<Self> {
         let root = kept.document.root();
         // What is kept has to be mended in the end.
         wrong_spots(root, &kept.problems, &kept.judge)?;
         let (way, cut) = (Way::of(kept), Cut::of(kept, reply));
         let mut unwritten = way.unwritten();
+        // A continuation that is cut in an outer place closes the inner records, though it may not have come to them yet.
+        let earlier = earlier.iter().filter(|place| place.form == Form::Unwritten);
+        unwritten.extend(
+            earlier
+                .filter_map(|place| way.records.first()?.0.at(&place.path))
+                .filter(|spot| spot.node.is_none() && spot.parent.is_some_and(Node::is_done)),
+        );
         let start = way.start(&cut, &mut unwritten);
         let place = start.as_ref().and_then(|start| start.node);
         let seam = start

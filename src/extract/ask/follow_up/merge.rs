@@ -12,16 +12,20 @@ impl Wanted {
     /// The draft with what `reply` adds. It is still open if `reply` is.
     pub(super) fn continued<'a>(&'a self, reply: Node<'a>) -> Option<(Edited<'a>, Vec<Change>)> {
         let values = Place::values(&self.places, reply);
+        let unasked = self.unasked(reply, &values)?;
+        let mut given = values
+            .iter()
+            .flatten()
+            .chain(unasked.iter().map(|(_, value)| value));
         let mut merge = Merge {
             wanted: self,
-            unasked: self.unasked(reply, &values)?,
+            may_lack_members: !reply.is_done()
+                && values.contains(&None)
+                && given.all(|value| value.is_done()),
             values,
+            unasked,
             changes: Vec::new(),
-            may_lack_members: false,
         };
-        merge.may_lack_members = !reply.is_done()
-            && merge.values.contains(&None)
-            && merge.values.iter().flatten().all(|value| value.is_done());
         let (merged, _) = merge.value(self.root())?;
         // A reply that leaves out a value which was begun would lose it.
         let has_cut_value = !self.is_cut_in_value()
@@ -137,18 +141,25 @@ impl<'a> Merge<'a> {
     }
 
     fn record(&mut self, kept: Node<'a>) -> Option<(Edited<'a>, bool)> {
+        let places = &self.wanted.places;
+        let has_place = |member: Node<'_>| {
+            places
+                .iter()
+                .filter_map(|place| place.node.or(place.parent))
+                .any(|at| member.holds(at))
+        };
         let mut members = Vec::new();
         for (key, member) in kept.members() {
             members.push((
                 key,
-                if member.is_done() && self.wanted.places[0].node != Some(member.index()) {
+                if member.is_done() && !has_place(member) {
                     (Edited::Same(member), false)
                 } else {
                     self.value(member)?
                 },
             ));
         }
-        let asked = self.wanted.places.iter().zip(self.values.clone());
+        let asked = places.iter().zip(self.values.clone());
         let asked = asked.filter_map(|(place, value)| Some((&*place.key, place.clone(), value?)));
         let unasked = self.unasked.clone().into_iter();
         for (key, place, value) in
@@ -160,8 +171,8 @@ impl<'a> Merge<'a> {
         }
         // Only the last value of a tape can be open.
         members.sort_by_key(|(_, (_, is_open))| *is_open);
-        let is_open =
-            self.may_lack_members || members.last().is_some_and(|(_, (_, is_open))| *is_open);
+        let is_open = (self.may_lack_members && !kept.is_done())
+            || members.last().is_some_and(|(_, (_, is_open))| *is_open);
         let members = members
             .into_iter()
             .map(|(key, (value, _))| (key, value))

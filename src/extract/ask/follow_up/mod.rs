@@ -51,12 +51,12 @@ pub(super) struct Wanted {
 
 impl Wanted {
     /// A mend of a whole draft, or a continuation of one that is cut off. `None` if that cannot work.
-    /// `reply` is the text that it ended with.
-    pub fn of(kept: &Arc<Draft>, reply: &str) -> Option<Self> {
+    /// `reply` is the text that it ended with, and `earlier` the follow-up that asked for that.
+    pub fn of(kept: &Arc<Draft>, reply: &str, earlier: Option<&Self>) -> Option<Self> {
         if kept.document.value.is_done() {
             Self::mend(kept)
         } else {
-            Self::continuation(kept, reply)
+            Self::continuation(kept, reply, earlier.map_or(&[], |earlier| &earlier.places))
         }
     }
 

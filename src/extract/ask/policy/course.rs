@@ -99,7 +99,8 @@ impl Policy {
     fn wanted(&self, error: &Error, attempt: &Attempt) -> Option<Wanted> {
         let draft = Draft::of(error)
             .filter(|_| self.effort.mends && error.kind() != ErrorKind::Deadline)?;
-        let wanted = Wanted::of(draft, &attempt.text)?;
+        let earlier = self.following.as_ref().map(|last| &*last.wanted);
+        let wanted = Wanted::of(draft, &attempt.text, earlier)?;
         let (is_dropped, finish) = (remedy(error) == Remedy::Resend, attempt.reply.finish);
         let stops_short = wanted.kind() == FollowUpKind::Continue && finish.is_normal();
         let has_reason = if stops_short {
