@@ -235,3 +235,13 @@ async fn a_place_that_a_second_cut_came_before_is_asked_for_again() {
     let whole = json!({"order": {"ids": [1, 2, 3, 4], "note": "Torn"}, "tags": ["a", "b", "c"]});
     assert_eq!(answer(&schema, &replies).await, Some(whole));
 }
+
+#[tokio::test]
+async fn null_for_a_member_that_is_kept_only_leaves_it_out() {
+    let groups = list(object(
+        json!({"name": {"type": "string"}, "ids": {"type": "array"}}),
+    ));
+    let rests = [(r#"[{"name": null, "ids": [2, 3]}]"#, true)];
+    let whole = json!([{"name": "A", "ids": [1, 2, 3]}]);
+    joins(&groups, r#"[{"name": "A", "ids": [1, 2,…"#, whole, &rests).await;
+}

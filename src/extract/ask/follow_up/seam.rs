@@ -216,6 +216,8 @@ impl Seam {
             match old.get(key) {
                 Some(&old)
                     if value.is_done()
+                        // A strict mode writes `null` for a member that is left out.
+                        && !value.is_null()
                         && !is_same(old, value, &draft.judge.for_place_of(old))
                         && !is_wrong(old) =>
                 {
