@@ -152,6 +152,13 @@ impl<'s> Inside<'s> {
             && !self.ties_members()
     }
 
+    /// Whether an object here has keys of its own choice, with values of one kind.
+    pub fn is_map(&self) -> bool {
+        self.undeclared()
+            .is_some_and(|each| each.as_object().is_some_and(|each| !each.is_empty()))
+            || self.keyword("patternProperties").is_some()
+    }
+
     /// Whether what one member may be depends on another.
     pub fn ties_members(&self) -> bool {
         [

@@ -245,3 +245,21 @@ async fn null_for_a_member_that_is_kept_only_leaves_it_out() {
     let whole = json!([{"name": "A", "ids": [1, 2, 3]}]);
     joins(&groups, r#"[{"name": "A", "ids": [1, 2,…"#, whole, &rests).await;
 }
+
+#[tokio::test]
+async fn a_map_goes_on_from_its_last_key() {
+    let ages = json!({"type": "object", "additionalProperties": {"type": "integer"}});
+    let rests = [
+        (r#"{"ages": {"Bob": 7, "Cy": 41, "Di": 5}}"#, true),
+        (
+            r#"{"ages": {"Ann": 30, "Bob": 7, "Cy": 41, "Di": 5}}"#,
+            true,
+        ),
+        (r#"{"ages": {"Cy": 41, "Di": 5}}"#, false),
+        (r#"{"ages": {"Bob": 8, "Cy": 41, "Di": 5}}"#, false),
+        (r#"{"ages": {"Bob": 7, "Di": 5}}"#, false),
+    ];
+    let whole = json!({"ages": {"Ann": 30, "Bob": 7, "Cy": 41, "Di": 5}});
+    let first = r#"{"ages": {"Ann": 30, "Bob": 7, "Cy": 4…"#;
+    joins(&object(json!({"ages": ages})), first, whole, &rests).await;
+}

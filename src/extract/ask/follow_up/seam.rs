@@ -48,9 +48,9 @@ impl Seam {
                     cut,
                 ));
             } else if !inside.is_record()
-                && node
-                    .children()
-                    .any(|member| member.is_done() && member.kind() == Kind::Array)
+                && node.children().any(|member| {
+                    member.is_done() && (inside.is_map() || member.kind() == Kind::Array)
+                })
             {
                 // A key stands only once, so a member that was begun is seam enough.
                 let end = node.len() - usize::from(open_child(node).is_some());
