@@ -2,7 +2,7 @@
 //!
 //! `JSONDRIP_MODEL_URL=http://127.0.0.1:8080/v1 cargo bench --bench local_model -- ROUNDS SET WAY...`
 //!
-//! The set is `tuned`, on which the wording was chosen, `new`, or `known`, whose right answers are known.
+//! The set is `tuned`, on which the wording was chosen, `new`, `unseen`, or `known`, whose right answers are known.
 //! Each way gets the same tasks and seeds.
 //! A run that needed a second attempt is made again with mending off, from the same first reply. Any other would be the same, and counts for both.
 
@@ -332,7 +332,8 @@ async fn main() {
         "tuned" => tuned_tasks(),
         "new" => listed_tasks(include_str!("../tests/data/new-tasks.jsonl")),
         "known" => listed_tasks(include_str!("../tests/data/known-tasks.jsonl")),
-        _ => panic!("the sets are tuned, new and known"),
+        "unseen" => listed_tasks(include_str!("../tests/data/unseen-tasks.jsonl")),
+        _ => panic!("the sets are tuned, new, known and unseen"),
     };
     println!(
         "| Way | Mending | Valid | At once | Valid but wrong | Wrong at once | Tokens for a valid answer | For a retry | For the retry of a mendable reply | For all its retries |"
