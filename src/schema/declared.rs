@@ -125,6 +125,12 @@ impl<'s> Inside<'s> {
         self.keyword("prefixItems").is_some() || self.keyword("items").is_some_and(Value::is_array)
     }
 
+    /// Whether no item may stand twice.
+    pub fn is_set(&self) -> bool {
+        self.keyword("uniqueItems")
+            .is_some_and(|unique| unique == true)
+    }
+
     pub fn most_items(&self) -> Option<u64> {
         self.keyword("maxItems")?.as_u64()
     }

@@ -89,18 +89,40 @@ async fn a_row_that_is_written_again_keeps_the_members_that_no_problem_names() {
 }
 
 #[tokio::test]
-async fn a_row_that_a_check_names_loses_a_member_only_to_null() {
+async fn a_row_that_changes_a_right_value_is_taken_only_with_all_its_members() {
     let first = format!(r#"[{{"name": "ann", "email": "a@example.com"}}, {OTHERS}]"#);
-    for (mend, email) in [
-        (r#"{"0": {"name": "Ann"}}"#, json!("a@example.com")),
-        (r#"{"0": {"name": "Ann", "email": null}}"#, Value::Null),
+    for (row, is_taken) in [
+        (json!({"name": "Ann"}), false),
+        (json!({"name": "Ann", "email": null}), true),
     ] {
-        let contacts = Extractor::<Vec<Value>>::new(Scripted::new([&first, mend])).check(|rows| {
-            let problem = Problem::new("/0", "Use a capital.");
-            (rows[0]["name"] == "Ann").ok_or(vec![problem])
+        let model = Scripted::new([first.clone(), json!({"0": row}).to_string()]);
+        let contacts = Extractor::<Vec<Value>>::new(model).check(|rows| {
+            (rows[0]["name"] == "Ann").ok_or(vec![Problem::new("/0", "Use a capital.")])
         });
-        let answer = contacts.ask("Go").await.unwrap();
-        assert_eq!(answer.value[0], json!({"name": "Ann", "email": email}));
+        let answer = contacts.attempts(2).ask("Go").await.ok();
+        assert_eq!(
+            answer.map(|answer| answer.value[0].clone()),
+            is_taken.then_some(row)
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_row_that_is_written_again_may_give_null_but_not_lose_items() {
+    let email = json!({"type": ["string", "null"]});
+    let mut contact = object(json!({"name": {}, "email": email, "tags": {"type": "array"}}));
+    contact["additionalProperties"] = false.into();
+    let first = format!(r#"[{{"email": "none", "tags": ["x"], "more": ["y"]}}, {OTHERS}]"#);
+    for (row, is_taken) in [
+        (json!({"email": null, "tags": ["x", "y"]}), true),
+        (json!({"email": "none", "tags": ["y"]}), false),
+    ] {
+        let mended = answer(
+            &list(contact.clone()),
+            &[&first, &json!({"0": row}).to_string()],
+        )
+        .await;
+        assert_eq!(mended.map(|rows| rows[0].clone()), is_taken.then_some(row));
     }
 }
 
@@ -111,7 +133,7 @@ async fn a_list_keeps_its_items_unless_it_was_too_long() {
         (json!({"contains": {"const": "c"}}), json!(["c"]), false),
         (json!({"uniqueItems": true}), json!(["c"]), false),
         (json!({"uniqueItems": true}), json!(["a", "b"]), true),
-        (json!({"minItems": 4}), json!(["c", "d", "e", "f"]), false),
+        (json!({"minItems": 4}), json!(["a", "b", "c", "d"]), false),
         (json!({"minItems": 4}), json!(["a", "b", "a", "c"]), true),
         (json!({"maxItems": 2}), json!(["c"]), true),
     ] {
@@ -262,4 +284,18 @@ async fn a_map_goes_on_from_its_last_key() {
     let whole = json!({"ages": {"Ann": 30, "Bob": 7, "Cy": 41, "Di": 5}});
     let first = r#"{"ages": {"Ann": 30, "Bob": 7, "Cy": 4…"#;
     joins(&object(json!({"ages": ages})), first, whole, &rests).await;
+}
+
+#[tokio::test]
+async fn the_items_that_a_list_keeps_are_compared_after_coercion() {
+    let mut rows = list(object(
+        json!({"id": {"type": "integer"}, "by": {"type": "string"}}),
+    ));
+    rows["minItems"] = 2.into();
+    let replies = [
+        r#"{"title": "Long enough for the rows to be a small part", "rows": [{"id": "1", "by": null}]}"#,
+        r#"{"rows": [{"by": null, "id": "1"}, {"id": 2}]}"#,
+    ];
+    let mended = answer(&object(json!({"rows": rows})), &replies).await;
+    assert_eq!(mended.unwrap()["rows"], json!([{"id": 1}, {"id": 2}]));
 }

@@ -1,6 +1,6 @@
 //! Keeping what was right in a draft, whatever the reply to a mend leaves out.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::Wanted;
 use super::edits::Edits;
@@ -73,60 +73,97 @@ impl Wanted {
         new: Node<'a>,
         wrong: &WrongValues,
     ) -> bool {
-        // Under a union whose branch is not clear, nothing is known to be right.
-        let inside = (old.kind().is_container() && old.kind() == new.kind())
-            .then(|| {
-                Spot::root(self.root(), self.kept.judge.schema())?
-                    .at(&old.path())?
-                    .inside()
-            })
-            .flatten();
-        let is_checked = wrong.get(&old.index()) == Some(&ProblemKind::Check);
-        match (inside, old.kind()) {
-            _ if is_other_row(old, new) => return false,
-            (Some(inside), Kind::Array) => {
-                let is_too_long = inside
-                    .most_items()
-                    .is_some_and(|most| old.len() as u64 > most);
-                if !is_too_long && !is_checked && !has_right_items(old, new, wrong) {
-                    return false;
-                }
-                edits.replace(old, Some(new));
-            }
-            (Some(_), _) => write_over(edits, old, new, wrong),
-            (None, _) => edits.replace(old, Some(new)),
+        let mut difference = Difference::default();
+        let judge = &self.kept.judge;
+        if old.kind().is_container()
+            && let Some(spot) =
+                Spot::root(self.root(), judge.schema()).and_then(|root| root.at(&old.path()))
+        {
+            difference.add(&spot, judge.for_place_of(old).coerce(new).root(), wrong);
+        }
+        let is_checked =
+            (old.index()..old.end()).any(|at| wrong.get(&at) == Some(&ProblemKind::Check));
+        let Difference {
+            lacks_member,
+            lacks_item,
+            changes_value,
+        } = difference;
+        // A member that is left out may be meant to stay, or to go with the other changes.
+        let is_unclear = lacks_member && (changes_value || lacks_item);
+        if is_unclear || (lacks_item && !is_checked) || is_other_row(old, new) {
+            return false;
+        } else if lacks_member && new.conflicts().next().is_none() {
+            write_over(edits, old, new, wrong);
+        } else {
+            edits.replace(old, Some(new));
         }
         true
     }
 }
 
-/// Whether the list `new` has each item of `old` in which nothing is wrong, and not only additions to them.
-fn has_right_items(old: Node<'_>, new: Node<'_>, wrong: &WrongValues) -> bool {
-    let given: HashSet<_> = new.children().map(|item| item.to_string()).collect();
-    let is_wrong = |item: Node<'_>| (item.index()..item.end()).any(|at| wrong.contains_key(&at));
-    old.children()
-        .all(|item| is_wrong(item) || given.contains(&item.to_string()))
+/// What a new version of a value does to the parts of the old one that no problem names.
+#[derive(Default)]
+struct Difference {
+    lacks_member: bool,
+    lacks_item: bool,
+    changes_value: bool,
 }
 
-/// Replaces `old` with `new`, but keeps each member that `new` leaves out and no problem names.
-fn write_over<'a>(edits: &mut Edits<'a>, old: Node<'a>, new: Node<'a>, wrong: &WrongValues) {
-    let problem = wrong.get(&old.index());
-    // A check names a row for any fault in it. An object that is named otherwise may have to lose members.
-    let is_row = old.parent().is_some_and(|list| list.kind() == Kind::Array);
-    let is_mostly_right = problem.is_none_or(|&kind| kind == ProblemKind::Check && is_row);
-    let are_objects = old.kind() == Kind::Object && new.kind() == Kind::Object;
-    if !are_objects || !is_mostly_right || new.conflicts().next().is_some() {
-        return edits.replace(old, Some(new));
+impl Difference {
+    fn add(&mut self, spot: &Spot<'_>, new: Node<'_>, wrong: &WrongValues) {
+        let Some(old) = spot.node else { return };
+        let problem = wrong.get(&old.index());
+        // Under a union whose branch is not clear, nothing is known to be right.
+        match spot.inside().filter(|_| old.kind() == new.kind()) {
+            Some(inside) if old.kind() == Kind::Array => {
+                let is_too_long = inside
+                    .most_items()
+                    .is_some_and(|most| old.len() as u64 > most);
+                self.lacks_item |=
+                    !is_too_long && !has_right_items(old, new, wrong, inside.is_set());
+            }
+            // A check names a row for any fault in it. An object that is named otherwise may have to lose members.
+            Some(inside)
+                if problem.is_none_or(|&kind| kind == ProblemKind::Check && spot.is_item()) =>
+            {
+                let given: HashMap<_, _> = new.members().collect();
+                for (key, member) in old.members() {
+                    match given.get(key).zip(spot.child(&inside, key)) {
+                        Some((&value, child)) => self.add(&child, value, wrong),
+                        None => {
+                            self.lacks_member |=
+                                !member.is_null() && !wrong.contains_key(&member.index())
+                        }
+                    }
+                }
+            }
+            _ => self.changes_value |= problem.is_none() && old != new,
+        }
     }
+}
+
+/// Whether the list `new` has each item of `old` in which nothing is wrong, and not only additions to them.
+fn has_right_items(old: Node<'_>, new: Node<'_>, wrong: &WrongValues, is_set: bool) -> bool {
+    let is_right = |item: &Node<'_>| !(item.index()..item.end()).any(|at| wrong.contains_key(&at));
+    let mut left = VecDeque::from_iter(new.children());
+    old.children().filter(is_right).all(|item| {
+        let at = left.iter().position(|&new| new == item);
+        at.and_then(|at| left.remove(at)).is_some()
+            || (is_set && new.children().any(|new| new == item))
+    })
+}
+
+/// Puts the members of the object `new` into `old`, and takes out the wrong ones that it lacks.
+fn write_over<'a>(edits: &mut Edits<'a>, old: Node<'a>, new: Node<'a>, wrong: &WrongValues) {
     let mut given: HashMap<_, _> = new.members().collect();
     for (key, member) in old.members() {
-        let is_wrong = wrong.contains_key(&member.index());
         match given.remove(key) {
-            None if is_wrong => edits.replace(member, None),
-            // A strict mode writes `null` for a member that is left out.
-            Some(value) if is_wrong || problem.is_some() || !value.is_null() => {
+            value if wrong.contains_key(&member.index()) => edits.replace(member, value),
+            Some(value) if [member.kind(), value.kind()] == [Kind::Object; 2] => {
                 write_over(edits, member, value, wrong)
             }
+            // A strict mode writes `null` for a member that is left out.
+            Some(value) if !value.is_null() => edits.replace(member, Some(value)),
             _ => {}
         }
     }
