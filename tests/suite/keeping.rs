@@ -299,3 +299,32 @@ async fn the_items_that_a_list_keeps_are_compared_after_coercion() {
     let mended = answer(&object(json!({"rows": rows})), &replies).await;
     assert_eq!(mended.unwrap()["rows"], json!([{"id": 1}, {"id": 2}]));
 }
+
+#[tokio::test]
+async fn a_follow_up_whose_closer_may_be_missing_further_up_is_not_used() {
+    let sizes = json!({"type": "object", "additionalProperties": object(json!({"x": {}}))});
+    let rests = [
+        (r#"{"b": {"x": 2}, "c": {"x": 3}, "d": {"x": 4}}"#, true),
+        (r#"{"b": {"x": 2}, "c": {"x": 3, "d": {"x": 4}}"#, false),
+    ];
+    let whole = json!({"a": {"x": 1}, "b": {"x": 2}, "c": {"x": 3}, "d": {"x": 4}});
+    joins(&sizes, r#"{"a": {"x": 1}, "b": {"x": 2},…"#, whole, &rests).await;
+
+    let schema = object(json!({"ids": {}, "by": {"type": "object"}, "note": {}}));
+    let whole = json!({"ids": [1, 2, 3], "by": {"name": "Ann"}, "note": 1});
+    let rests = [(
+        r#"{"ids": [2, 3], "note": 1, "by": {"name": "Ann", "note": 1}"#,
+        false,
+    )];
+    joins(&schema, r#"{"ids": [1, 2,…"#, whole, &rests).await;
+
+    let mut card = object(json!({"card": {}, "code": {}}));
+    card["dependentRequired"] = json!({"card": ["code"]});
+    let first = format!(r#"[{{"card": 1}}, {{"card": 2}}, {OTHERS}]"#);
+    let mends = [
+        r#"{"0": {"card": 1, "code": 7, "1": {"card": 2, "code": 8}}"#,
+        r#"{"1": {"card": 2, "code": 8}}"#,
+    ];
+    let mended = answer(&list(card), &[&first, mends[0], mends[1]]).await;
+    assert_eq!(mended, None);
+}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Wanted;
-use super::cut::{Cut, open_child, tip};
+use super::cut::{Cut, open_child};
 use super::mend::wrong_spots;
 use super::places::{Form, Place, Spot, ask_for};
 use super::seam::Seam;
@@ -119,17 +119,6 @@ impl Wanted {
             cut,
             kept_part: None,
         })
-    }
-
-    /// Whether the `reply` that its model ended with no last closer is sure to lack nothing before its end.
-    pub fn lacks_only_its_end(&self, reply: &str) -> bool {
-        let tip = tip(self.root());
-        match tip.kind() {
-            // A string that lacks its quote has taken in the closers.
-            Kind::String => reply.trim_end().ends_with(['"', '\'']),
-            // One that lacks its closer has taken in its neighbours, and the closer around them.
-            kind => tip.last().is_none_or(|last| last.kind() != kind),
-        }
     }
 
     /// Whether the first place is a value that was begun.

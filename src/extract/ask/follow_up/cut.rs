@@ -10,8 +10,19 @@ pub(super) fn open_child(container: Node<'_>) -> Option<Node<'_>> {
 }
 
 /// The innermost value of `root` that was being written.
-pub(super) fn tip(root: Node<'_>) -> Node<'_> {
+fn tip(root: Node<'_>) -> Node<'_> {
     open_child(root).map_or(root, tip)
+}
+
+/// Whether a `reply` that its model ended with `root` still open is sure to lack nothing before its end.
+pub(in crate::extract::ask) fn lacks_only_its_end(root: Node<'_>, reply: &str) -> bool {
+    let tip = tip(root);
+    match tip.kind() {
+        // A string that lacks its quote has taken in the closers.
+        Kind::String => reply.trim_end().ends_with(['"', '\'']),
+        // A value that lacks its closer has taken in its neighbours, and the closer around them.
+        kind => tip.last().is_none_or(|last| last.kind() != kind),
+    }
 }
 
 #[derive(Clone, Default)]

@@ -27,6 +27,7 @@ mod view;
 use std::sync::Arc;
 
 use self::cut::Cut;
+pub(super) use self::cut::lacks_only_its_end;
 pub(super) use self::mend::is_worth_reading_on;
 use self::places::Place;
 use self::seam::Seam;

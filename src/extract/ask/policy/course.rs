@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Policy;
 use super::following::{Following, remedy};
 use crate::extract::ask::draft::Draft;
-use crate::extract::ask::follow_up::Wanted;
+use crate::extract::ask::follow_up::{Wanted, lacks_only_its_end};
 use crate::provider::failure::Remedy;
 use crate::{Attempt, Change, Error, ErrorKind, Finish, FollowUpKind, History};
 
@@ -104,7 +104,8 @@ impl Policy {
         let (is_dropped, finish) = (remedy(error) == Remedy::Resend, attempt.reply.finish);
         let stops_short = wanted.kind() == FollowUpKind::Continue && finish.is_normal();
         let has_reason = if stops_short {
-            wanted.lacks_only_its_end(&attempt.text)
+            // The reply to a follow-up had to pass this test to be put in.
+            earlier.is_some() || lacks_only_its_end(draft.document.root(), &attempt.text)
         } else {
             draft.document.value.is_done() || is_dropped || finish == Finish::Length
         };

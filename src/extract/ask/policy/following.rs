@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::extract::ask::draft::Draft;
-use crate::extract::ask::follow_up::Wanted;
+use crate::extract::ask::follow_up::{Wanted, lacks_only_its_end};
 use crate::extract::ask::ladder::Position;
 use crate::extract::ask::transcript::Feedback;
 use crate::extract::reading::Ended;
@@ -91,7 +91,14 @@ impl Following {
             Err(error) if kind == FollowUpKind::Mend && remedy(&error) == Remedy::Resend => {
                 (None, Some(error))
             }
-            Err(error) => (draft, Some(error)),
+            Err(error) => {
+                let is_sound = |draft: &Document| {
+                    draft.value.is_done()
+                        || !attempt.reply.finish.is_normal()
+                        || lacks_only_its_end(draft.root(), &attempt.text)
+                };
+                (draft.filter(is_sound), Some(error))
+            }
         };
         let Some((merged, changes)) = reply.and_then(|reply| self.wanted.apply(&reply)) else {
             return (attempt, Err(self.without_effect(failure)));
