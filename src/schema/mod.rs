@@ -45,6 +45,8 @@ pub(crate) use self::instance::to_value;
 use self::instance::{Instance, OnTape};
 pub(crate) use self::judge::{Rules, SchemaJudge};
 use self::shape::{ShapeId, ValueShape};
+#[cfg(feature = "ask")]
+pub(crate) use self::spelling::Spelling;
 use self::subschema::{Part, Parts};
 pub(crate) use self::typed::typed;
 pub use self::watch::Fault;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 /// A name in a form that ignores case, and which of space, `_` and `-` stands between its words.
 #[derive(Clone)]
-pub(super) struct Spelling {
+pub(crate) struct Spelling {
     lower: String,
     /// The words in lower case, joined by `_`.
     words: String,

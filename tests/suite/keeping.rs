@@ -328,3 +328,32 @@ async fn a_follow_up_whose_closer_may_be_missing_further_up_is_not_used() {
     let mended = answer(&list(card), &[&first, mends[0], mends[1]]).await;
     assert_eq!(mended, None);
 }
+
+#[tokio::test]
+async fn a_value_that_was_cut_is_known_again_in_another_spelling() {
+    let count = json!({"type": "integer"});
+    let rows = list(object(
+        json!({"id": count, "größe": count, "unit_price": count}),
+    ));
+    for (cut, row) in [
+        (r#""gr\u00f6\u00dfe": 2"#, json!({"größe": 25})),
+        (r#""unitPrice": 2"#, json!({"unit_price": 25})),
+        (r#""id": 2.0"#, json!({"id": 2})),
+        (r#""id": None"#, json!({})),
+    ] {
+        let (first, whole) = (
+            format!(r#"[{{"id": 1}}, {{{cut}…"#),
+            json!([{"id": 1}, row]),
+        );
+        joins(&rows, &first, whole.clone(), &[(&whole.to_string(), true)]).await;
+    }
+    let first = r#"{"ids": [1, 2, 3], "gr\u00f6\u00dfe": 1…"#;
+    let whole = json!({"ids": [1, 2, 3], "größe": 12});
+    joins(
+        &object(json!({"ids": {}, "größe": {}})),
+        first,
+        whole,
+        &[(r#"{"größe": 12}"#, true)],
+    )
+    .await;
+}

@@ -1,7 +1,7 @@
 //! What is known of the values that a continuation writes again, so that none is skipped unseen.
 
 use crate::extract::ask::draft::{Draft, WrongValues};
-use crate::schema::SchemaJudge;
+use crate::schema::{SchemaJudge, Spelling};
 use crate::value::{Kind, Node};
 
 /// The child of `container` that was being written.
@@ -48,7 +48,7 @@ impl Begun {
         let key = match parent.kind() {
             Kind::Object => {
                 let key = last_key(before.strip_suffix(':')?.trim_end())?;
-                Some(parent.get(key).is_none().then_some(key)?)
+                Some(member(parent, &key).is_none().then_some(key)?)
             }
             Kind::Array => {
                 let has_ended = reply.ends_with(char::is_whitespace)
@@ -63,14 +63,32 @@ impl Begun {
         };
         Some(Self {
             parent: parent.index(),
-            key: key.map(Into::into),
+            key,
             start: start.into(),
         })
     }
 
     fn could_become(&self, value: Node<'_>) -> bool {
-        self.start.is_empty() || starts_with(value, &self.start)
+        self.start.is_empty()
+            || starts_with(value, &self.start)
+            || (value.is_null() && self.is_null())
     }
+
+    /// Whether it started as `null` or `None` does.
+    fn is_null(&self) -> bool {
+        self.start.starts_with(['n', 'N'])
+    }
+}
+
+/// The member of `object` with this key, however that is spelled.
+fn member<'a>(object: Node<'a>, key: &str) -> Option<Node<'a>> {
+    let spelling = Spelling::of(key);
+    let respelled = || {
+        object
+            .children()
+            .find(|member| Spelling::of(member.key_text()).matches(&spelling))
+    };
+    object.get(key).or_else(respelled)
 }
 
 fn split_last_word(text: &str) -> (&str, &str) {
@@ -79,20 +97,28 @@ fn split_last_word(text: &str) -> (&str, &str) {
 }
 
 /// The key that `text` ends with, in quotes or bare.
-fn last_key(text: &str) -> Option<&str> {
+fn last_key(text: &str) -> Option<String> {
     match text.chars().next_back()? {
-        quote @ ('"' | '\'') => text.rsplit(quote).nth(1),
-        _ => Some(split_last_word(text).1).filter(|key| !key.is_empty()),
+        '"' => {
+            let mut quotes = text.rmatch_indices('"').skip(1);
+            let (start, _) = quotes.find(|&(at, _)| !text[..at].ends_with('\\'))?;
+            serde_json::from_str(&text[start..]).ok()
+        }
+        '\'' => text.rsplit('\'').nth(1).map(Into::into),
+        _ => Some(split_last_word(text).1.to_owned()).filter(|key| !key.is_empty()),
     }
 }
 
-/// Case and quotes do not count, since a coercion may be made the second time.
+/// Case, quotes and the form of a number do not count, since one of the two may have been coerced.
 fn starts_with(value: Node<'_>, start: &str) -> bool {
+    let text = || value.text();
     !value.kind().is_container()
-        && value
-            .text()
+        && (text()
             .get(..start.len())
             .is_some_and(|own| own.eq_ignore_ascii_case(start))
+            || start
+                .parse::<f64>()
+                .is_ok_and(|number| text().parse() == Ok(number)))
 }
 
 impl Cut {
@@ -131,10 +157,12 @@ impl Cut {
     pub fn has_begun_child(&self, old: Node<'_>, new: Node<'_>) -> bool {
         self.begun_in(old).is_none_or(|begun| {
             let child = match &begun.key {
-                Some(key) => new.get(key),
+                Some(key) => member(new, key),
                 None => new.at(old.len()),
             };
-            child.is_some_and(|child| begun.could_become(child))
+            child.map_or(begun.key.is_some() && begun.is_null(), |child| {
+                begun.could_become(child)
+            })
         })
     }
 
