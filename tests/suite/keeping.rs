@@ -357,3 +357,18 @@ async fn a_value_that_was_cut_is_known_again_in_another_spelling() {
     )
     .await;
 }
+
+#[tokio::test]
+async fn a_key_that_was_cut_is_not_moved_to_another_record() {
+    let schema = object(json!({"order": object(json!({"ids": {}, "total": {}})), "total": {}}));
+    let replies = [
+        r#"{"order": {"ids": [1, 2, 3,…"#,
+        r#"{"order.ids": [3, 4], "total": 12…"#,
+        r#"{"order.total": 120}"#,
+    ];
+    assert_eq!(answer(&schema, &replies).await, None);
+
+    let first = r#"{"order": {"ids": [1, 2, 3], "total": 12…"#;
+    let whole = json!({"order": {"ids": [1, 2, 3], "total": 120}});
+    joins(&schema, first, whole, &[(replies[2], true)]).await;
+}

@@ -46,24 +46,35 @@ impl<'a> Way<'a> {
         members.filter(|member| member.node.is_none()).collect()
     }
 
-    /// The value to start with. It is taken out of `unwritten`, if it is there.
-    fn start(&self, cut: &Cut, unwritten: &mut Vec<Spot<'a>>) -> Option<Spot<'a>> {
-        let Some((record, inside)) = self.records.last().filter(|_| self.end.is_none()) else {
-            return self.end.clone();
-        };
-        let begun = cut.begun_key().and_then(|key| {
-            // The reply that was cut may be a continuation, whose keys are names.
-            let at = (unwritten.iter().position(|member| member.key == key))
-                .or_else(|| unwritten.iter().position(|member| member.name == key));
-            at.map(|at| unwritten.remove(at)).or_else(|| {
-                record
-                    .child(inside, key)
-                    .filter(|member| !member.declared.is_forbidden())
-            })
-        });
-        // Where only closers are left, the last value is the seam.
-        let last = record.node?.last().filter(|_| unwritten.is_empty());
-        begun.or_else(|| record.child(inside, last?.key_text()))
+    /// The members that the key which ends a reply may stand for. In a continuation it may be a
+    /// place's name, or a key in any of the records.
+    fn members_for(
+        &self,
+        key: &str,
+        unwritten: &[Spot<'a>],
+        is_continuation: bool,
+    ) -> Vec<Spot<'a>> {
+        let named = unwritten
+            .iter()
+            .filter(|member| member.name == key || member.key == key);
+        let named = Vec::from_iter(named.filter(|_| is_continuation).cloned());
+        let records = self
+            .records
+            .iter()
+            .rev()
+            .take(if is_continuation { usize::MAX } else { 1 });
+        let own = records.filter_map(|(record, inside)| record.child(inside, key));
+        if named.is_empty() {
+            own.filter(|member| member.node.is_none() && !member.declared.is_forbidden())
+                .collect()
+        } else {
+            named
+        }
+    }
+
+    fn last_member(&self) -> Option<Spot<'a>> {
+        let (record, inside) = self.records.last()?;
+        record.child(inside, record.node?.last()?.key_text())
     }
 }
 
@@ -75,13 +86,26 @@ impl Wanted {
         let (way, cut) = (Way::of(kept), Cut::of(kept, reply));
         let mut unwritten = way.unwritten();
         // A continuation that is cut in an outer place closes the inner records, though it may not have come to them yet.
-        let earlier = earlier.iter().filter(|place| place.form == Form::Unwritten);
+        let passed = earlier.iter().filter(|place| place.form == Form::Unwritten);
         unwritten.extend(
-            earlier
+            passed
                 .filter_map(|place| way.records.first()?.0.at(&place.path))
                 .filter(|spot| spot.node.is_none() && spot.parent.is_some_and(Node::is_done)),
         );
-        let start = way.start(&cut, &mut unwritten);
+        let key = cut.begun_key().filter(|_| way.end.is_none());
+        let begun = key.map(|key| way.members_for(key, &unwritten, !earlier.is_empty()));
+        let start = match &begun.unwrap_or_default()[..] {
+            [member] => {
+                unwritten.retain(|other| other.path != member.path);
+                Some(member.clone())
+            }
+            // Where only closers are left, the last value is the seam.
+            [] => way
+                .end
+                .clone()
+                .or_else(|| way.last_member().filter(|_| unwritten.is_empty())),
+            _ => return None,
+        };
         let place = start.as_ref().and_then(|start| start.node);
         let seam = start
             .as_ref()
