@@ -51,6 +51,8 @@ fn misbehave(truth: &Value, asked: &Asked, mut reply: Value, rng: &mut fastrand:
         ),
         // It copies a wrong value.
         (11 | 12, None) if keys[0].ends_with(".state") => reply[&keys[0]] = "pending".into(),
+        // It forgets the last brace.
+        (13, _) => return reply.to_string().strip_suffix('}').unwrap().into(),
         // It gives only the mended row, in the shape of the whole answer.
         (5..=10, None) => {
             reply = json!({"title": truth["title"], "rows": [all[0]], "note": truth["note"]})
