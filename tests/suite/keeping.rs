@@ -372,3 +372,18 @@ async fn a_key_that_was_cut_is_not_moved_to_another_record() {
     let whole = json!({"order": {"ids": [1, 2, 3], "total": 120}});
     joins(&schema, first, whole, &[(replies[2], true)]).await;
 }
+
+#[tokio::test]
+async fn a_wrong_row_of_a_list_that_is_written_again_is_known_by_its_right_parts() {
+    let mut schema = orders();
+    schema["properties"]["rows"]["minItems"] = 2.into();
+    let first = r#"{"title": "Long enough for the rows to be a small part", "rows": [{"id": 1, "qty": "a pot"}]}"#;
+    for (id, is_taken) in [(1, true), (3, false)] {
+        let rows = json!([{"id": id, "qty": 1}, {"id": 2}]);
+        let mended = answer(&schema, &[first, &json!({"rows": rows}).to_string()]).await;
+        assert_eq!(
+            mended.map(|all| all["rows"].clone()),
+            is_taken.then_some(rows)
+        );
+    }
+}

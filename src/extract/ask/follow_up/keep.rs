@@ -6,7 +6,7 @@ use super::Wanted;
 use super::edits::Edits;
 use super::places::{Place, Spot};
 use crate::extract::ask::draft::WrongValues;
-use crate::schema::Judge;
+use crate::schema::{Inside, Judge};
 use crate::value::{Kind, Node};
 use crate::{Document, ProblemKind};
 
@@ -73,21 +73,18 @@ impl Wanted {
         new: Node<'a>,
         wrong: &WrongValues,
     ) -> bool {
-        let mut difference = Difference::default();
         let judge = &self.kept.judge;
-        if old.kind().is_container()
-            && let Some(spot) =
-                Spot::root(self.root(), judge.schema()).and_then(|root| root.at(&old.path()))
-        {
-            difference.add(&spot, judge.for_place_of(old).coerce(new).root(), wrong);
-        }
+        let root = Spot::root(self.root(), judge.schema()).filter(|_| old.kind().is_container());
+        let difference = root
+            .and_then(|root| root.at(&old.path()))
+            .map(|spot| Difference::of(&spot, judge.for_place_of(old).coerce(new).root(), wrong));
         let is_checked =
             (old.index()..old.end()).any(|at| wrong.get(&at) == Some(&ProblemKind::Check));
         let Difference {
             lacks_member,
             lacks_item,
             changes_value,
-        } = difference;
+        } = difference.unwrap_or_default();
         // A member that is left out may be meant to stay, or to go with the other changes.
         let is_unclear = lacks_member && (changes_value || lacks_item);
         if is_unclear || (lacks_item && !is_checked) || is_other_row(old, new) {
@@ -102,7 +99,7 @@ impl Wanted {
 }
 
 /// What a new version of a value does to the parts of the old one that no problem names.
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 struct Difference {
     lacks_member: bool,
     lacks_item: bool,
@@ -110,6 +107,12 @@ struct Difference {
 }
 
 impl Difference {
+    fn of(spot: &Spot<'_>, new: Node<'_>, wrong: &WrongValues) -> Self {
+        let mut difference = Self::default();
+        difference.add(spot, new, wrong);
+        difference
+    }
+
     fn add(&mut self, spot: &Spot<'_>, new: Node<'_>, wrong: &WrongValues) {
         let Some(old) = spot.node else { return };
         let problem = wrong.get(&old.index());
@@ -119,8 +122,7 @@ impl Difference {
                 let is_too_long = inside
                     .most_items()
                     .is_some_and(|most| old.len() as u64 > most);
-                self.lacks_item |=
-                    !is_too_long && !has_right_items(old, new, wrong, inside.is_set());
+                self.lacks_item |= !is_too_long && !has_right_items(spot, &inside, new, wrong);
             }
             // A check names a row for any fault in it. An object that is named otherwise may have to lose members.
             Some(inside)
@@ -142,15 +144,30 @@ impl Difference {
     }
 }
 
-/// Whether the list `new` has each item of `old` in which nothing is wrong, and not only additions to them.
-fn has_right_items(old: Node<'_>, new: Node<'_>, wrong: &WrongValues, is_set: bool) -> bool {
-    let is_right = |item: &Node<'_>| !(item.index()..item.end()).any(|at| wrong.contains_key(&at));
+/// Whether `new` has what is right of each item of the list at `spot`, and not only additions to them.
+fn has_right_items<'a>(
+    spot: &Spot<'a>,
+    inside: &Inside<'a>,
+    new: Node<'_>,
+    wrong: &WrongValues,
+) -> bool {
     let mut left = VecDeque::from_iter(new.children());
-    old.children().filter(is_right).all(|item| {
-        let at = left.iter().position(|&new| new == item);
-        at.and_then(|at| left.remove(at)).is_some()
-            || (is_set && new.children().any(|new| new == item))
-    })
+    let items = spot.node.into_iter().flat_map(Node::children).enumerate();
+    items
+        .filter(|(_, item)| !wrong.contains_key(&item.index()))
+        .all(|(at, item)| {
+            let has_fault = (item.index()..item.end()).any(|at| wrong.contains_key(&at));
+            let faulty = has_fault
+                .then(|| spot.child(inside, &at.to_string()))
+                .flatten();
+            let is_version = |new: Node<'_>| match &faulty {
+                Some(item) => Difference::of(item, new, wrong) == Difference::default(),
+                None => new == item,
+            };
+            let at = left.iter().position(|&new| is_version(new));
+            at.and_then(|at| left.remove(at)).is_some()
+                || (inside.is_set() && new.children().any(is_version))
+        })
 }
 
 /// Puts the members of the object `new` into `old`, and takes out the wrong ones that it lacks.
