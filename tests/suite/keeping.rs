@@ -387,3 +387,20 @@ async fn a_wrong_row_of_a_list_that_is_written_again_is_known_by_its_right_parts
         );
     }
 }
+
+#[tokio::test]
+async fn a_key_of_an_inner_record_is_passed_over_only_with_its_own_value() {
+    let schema = object(json!({"order": object(json!({"id": {}, "ids": {}}))}));
+    let rests = [
+        (r#"{"order.ids": [2, 3], "id": 1}"#, true),
+        (r#"{"order.ids": [2, 3], "id": 9}"#, false),
+    ];
+    let whole = json!({"order": {"id": 1, "ids": [1, 2, 3]}});
+    joins(
+        &schema,
+        r#"{"order": {"id": 1, "ids": [1, 2,…"#,
+        whole,
+        &rests,
+    )
+    .await;
+}

@@ -66,12 +66,12 @@ impl Wanted {
                 .filter(|_| object.is_none())
                 .unwrap_or_default();
             for (key, value) in own.members().filter(|&(_, value)| !is_asked(value)) {
-                let is_in = |(record, _): &(Spot<'_>, _)| {
-                    record.node.is_some_and(|kept| has_named(kept, key))
+                let is_repeat_in = |(record, _): &(Spot<'_>, _)| {
+                    record.node.and_then(|kept| kept.get(key)) == Some(value)
                 };
                 let is_allowed_in =
                     |(_, inside): &(_, Inside<'_>)| !inside.member(key).is_forbidden();
-                if has_named(kept, key) || inner.iter().any(is_in) {
+                if has_named(kept, key) || inner.iter().any(is_repeat_in) {
                     continue;
                 } else if inner.iter().any(is_allowed_in) {
                     return None;
