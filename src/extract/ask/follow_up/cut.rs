@@ -2,37 +2,30 @@
 
 use crate::extract::ask::draft::{Draft, WrongValues};
 use crate::schema::{SchemaJudge, Spelling};
-use crate::value::{Kind, Node};
+use crate::value::{Kind, Node, Snapshot};
 
 /// The child of `container` that was being written.
 pub(super) fn open_child(container: Node<'_>) -> Option<Node<'_>> {
     container.last().filter(|last| !last.is_done())
 }
 
-/// The innermost value of `root` that was being written.
-fn tip(root: Node<'_>) -> Node<'_> {
-    open_child(root).map_or(root, tip)
-}
-
-/// Whether a `reply` that its model ended with `root` still open is sure to lack nothing before its end.
-pub(in crate::extract::ask) fn lacks_only_its_end(root: Node<'_>, reply: &str) -> bool {
-    let tip = tip(root);
-    match tip.kind() {
+/// Whether a `reply` that its model ended by itself, with this `value`, is sure to lack nothing before its end.
+pub(in crate::extract::ask) fn lacks_only_its_end(value: &Snapshot, reply: &str) -> bool {
+    value.writing().is_none_or(|tip| match tip.kind() {
         // A string that lacks its quote has taken in the closers.
         Kind::String => reply.trim_end().ends_with(['"', '\'']),
         // A value that lacks its closer has taken in its neighbours, and the closer around them.
         kind => tip.last().is_none_or(|last| last.kind() != kind),
-    }
+    })
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Cut {
     begun: Option<Begun>,
     wrong: WrongValues,
 }
 
 /// A value that the draft lacks, since a number, `true`, `false` or `null` shows only when it has ended.
-#[derive(Clone)]
 struct Begun {
     /// The tape index of its list or object.
     parent: u32,
@@ -125,7 +118,11 @@ impl Cut {
     /// `reply` is the text that was cut.
     pub fn of(draft: &Draft, reply: &str) -> Self {
         Self {
-            begun: Begun::at_end_of(reply, tip(draft.document.root())),
+            begun: draft
+                .document
+                .value
+                .writing()
+                .and_then(|tip| Begun::at_end_of(reply, tip)),
             wrong: draft.wrong_values(),
         }
     }

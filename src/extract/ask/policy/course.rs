@@ -105,7 +105,7 @@ impl Policy {
         let stops_short = wanted.kind() == FollowUpKind::Continue && finish.is_normal();
         let has_reason = if stops_short {
             // The reply to a follow-up had to pass this test to be put in.
-            earlier.is_some() || lacks_only_its_end(draft.document.root(), &attempt.text)
+            earlier.is_some() || lacks_only_its_end(&draft.document.value, &attempt.text)
         } else {
             draft.document.value.is_done() || is_dropped || finish == Finish::Length
         };

@@ -93,9 +93,8 @@ impl Following {
             }
             Err(error) => {
                 let is_sound = |draft: &Document| {
-                    draft.value.is_done()
-                        || !attempt.reply.finish.is_normal()
-                        || lacks_only_its_end(draft.root(), &attempt.text)
+                    !attempt.reply.finish.is_normal()
+                        || lacks_only_its_end(&draft.value, &attempt.text)
                 };
                 (draft.filter(is_sound), Some(error))
             }
