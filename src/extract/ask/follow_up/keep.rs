@@ -74,9 +74,11 @@ impl Wanted {
         wrong: &WrongValues,
     ) -> bool {
         let judge = &self.kept.judge;
-        let root = Spot::root(self.root(), judge.schema()).filter(|_| old.kind().is_container());
-        let difference = root
-            .and_then(|root| root.at(&old.path()))
+        let difference = old
+            .kind()
+            .is_container()
+            .then(|| Spot::root(self.root(), judge.schema())?.at(&old.path()))
+            .flatten()
             .map(|spot| Difference::of(&spot, judge.for_place_of(old).coerce(new).root(), wrong));
         let is_checked =
             (old.index()..old.end()).any(|at| wrong.get(&at) == Some(&ProblemKind::Check));

@@ -159,15 +159,18 @@ impl<'a> Merge<'a> {
                 },
             ));
         }
-        let asked = places.iter().zip(self.values.clone());
-        let asked = asked.filter_map(|(place, value)| Some((&*place.key, place.clone(), value?)));
-        let unasked = self.unasked.clone().into_iter();
-        for (key, place, value) in
-            asked.chain(unasked.map(|(place, value)| (value.key_text(), place, value)))
-        {
-            if place.parent == Some(kept.index()) && place.node.is_none() {
-                members.push((key, (self.added(&place, value), !value.is_done())));
+        let is_here = |place: &Place| place.parent == Some(kept.index()) && place.node.is_none();
+        for (index, place) in places.iter().enumerate() {
+            if let Some(value) = self.values[index].filter(|_| is_here(place)) {
+                members.push((&place.key, (self.added(place, value), !value.is_done())));
             }
+        }
+        let unasked = Vec::from_iter(self.unasked.extract_if(.., |(place, _)| is_here(place)));
+        for (place, value) in unasked {
+            members.push((
+                value.key_text(),
+                (self.added(&place, value), !value.is_done()),
+            ));
         }
         // Only the last value of a tape can be open.
         members.sort_by_key(|(_, (_, is_open))| *is_open);
