@@ -12,15 +12,15 @@ use crate::problem::wording;
 use crate::schema::Inside;
 use crate::value::{Kind, Node};
 
-/// Where the open records of an answer lead.
-pub(super) struct Way<'a> {
+/// The records of an answer that were being written.
+pub(super) struct OpenRecords<'a> {
     /// From the root inwards. They are kept as they are, and only what they lack is asked for.
     pub records: Vec<(Spot<'a>, Inside<'a>)>,
     /// The open value inside them, which is no record.
     end: Option<Spot<'a>>,
 }
 
-impl<'a> Way<'a> {
+impl<'a> OpenRecords<'a> {
     pub fn of(draft: &'a Draft) -> Self {
         let (mut records, mut end) = (
             Vec::new(),
@@ -83,27 +83,27 @@ impl Wanted {
         let root = kept.document.root();
         // What is kept has to be mended in the end.
         wrong_spots(root, &kept.problems, &kept.judge)?;
-        let (way, cut) = (Way::of(kept), Cut::of(kept, reply));
-        let mut unwritten = way.unwritten();
+        let (open, cut) = (OpenRecords::of(kept), Cut::of(kept, reply));
+        let mut unwritten = open.unwritten();
         // A continuation that is cut in an outer place closes the inner records, though it may not have come to them yet.
         let passed = earlier.iter().filter(|place| place.form == Form::Unwritten);
         unwritten.extend(
             passed
-                .filter_map(|place| way.records.first()?.0.at(&place.path))
+                .filter_map(|place| open.records.first()?.0.at(&place.path))
                 .filter(|spot| spot.node.is_none() && spot.parent.is_some_and(Node::is_done)),
         );
-        let key = cut.begun_key().filter(|_| way.end.is_none());
-        let begun = key.map(|key| way.members_for(key, &unwritten, !earlier.is_empty()));
+        let key = cut.begun_key().filter(|_| open.end.is_none());
+        let begun = key.map(|key| open.members_for(key, &unwritten, !earlier.is_empty()));
         let start = match &begun.unwrap_or_default()[..] {
             [member] => {
                 unwritten.retain(|other| other.path != member.path);
                 Some(member.clone())
             }
             // Where only closers are left, the last value is the seam.
-            [] => way
+            [] => open
                 .end
                 .clone()
-                .or_else(|| way.last_member().filter(|_| unwritten.is_empty())),
+                .or_else(|| open.last_member().filter(|_| unwritten.is_empty())),
             _ => return None,
         };
         let place = start.as_ref().and_then(|start| start.node);

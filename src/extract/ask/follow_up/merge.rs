@@ -1,7 +1,7 @@
 //! Adding the reply to a continuation to what is kept.
 
 use super::Wanted;
-use super::continuation::Way;
+use super::continuation::OpenRecords;
 use super::cut::open_child;
 use super::places::{Form, Place, Spot};
 use crate::Change;
@@ -49,7 +49,7 @@ impl Wanted {
                 .flatten()
                 .any(|value| value.holds(member.index()) || member.holds(value.index()))
         };
-        let records = Way::of(&self.kept).records;
+        let records = OpenRecords::of(&self.kept).records;
         if records.is_empty() && self.root().kind() == Kind::Object {
             let is_known = |(key, member)| is_asked(member) || self.root().get(key).is_some();
             return reply.members().all(is_known).then(Vec::new);

@@ -9,7 +9,7 @@
 //! | `edits` | Changing values of a draft |
 //! | `continuation` | Which places are not written yet |
 //! | `cut` | Knowing a half-written or wrong value when it comes again |
-//! | `merge` | Adding them to what is kept |
+//! | `merge` | Adding the reply to a continuation to what is kept |
 //! | `seam` | Proving where the rest of a list joins what is kept |
 //! | `view` | Showing the whole answer while the rest of it comes |
 
