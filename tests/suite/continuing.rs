@@ -302,9 +302,14 @@ async fn what_a_later_backslash_shows_holds_for_the_rows_that_are_kept() {
 async fn a_continuation_that_adds_nothing_ends_it_only_after_the_token_limit() {
     let truth = truth(40);
     let text = truth.to_string();
-    for (end, requests) in [(End::Limit, 2), (End::Dropped, 3), (End::Stop, 3)] {
+    let rows_end = text.rfind(']').unwrap();
+    for (end, at, requests) in [
+        (End::Limit, 2000, 2),
+        (End::Dropped, 2000, 3),
+        (End::Stop, rows_end, 3),
+    ] {
         let replies = [
-            (&text[..text.rfind(']').unwrap()], end),
+            (&text[..at], end),
             (&text[..2000], End::Limit),
             (&text[..], End::Stop),
         ];
